@@ -42,7 +42,7 @@ StageSpec inspect(std::function<void(const Frame&)> function, int hold) {
         throw Error(ErrorCode::BadInput, fmt::format("inspect: hold must be from 0 to {}", graph::kMaxHold));
     return functionStage("inspect", true,
                          {[hold](const VideoFormat& input) {
-                              return graph::Contract{.output = input, .inputNeeds = {.frames = hold}};
+                              return graph::Contract{.output = input, .inputRequirements = {.frames = hold}};
                           },
                           [function = std::move(function)](graph::Work& work) { function(work.input); }});
 }

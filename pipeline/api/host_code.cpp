@@ -12,19 +12,19 @@ class HostCodeStage : public graph::Filter {
 public:
     explicit HostCodeStage(std::shared_ptr<const HostCode> code) : code_(std::move(code)) {}
 
-    void open(Host& host) override {
+    void open(StageContext& context) override {
         const DeviceStageOptions& options = code_->options;
-        binder_.emplace(code_->openDevice(), host,
+        binder_.emplace(code_->openDevice(), context,
                         compute::LayoutDemand{options.pitchAlignment, options.spareBytes});
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const DeviceStageOptions& options = code_->options;
-        return stages::deviceContract(input, options.format ? options.format(input) : input, binder_->needs(),
-                                      options.inPlace, options.history);
+        return stages::deviceContract(input, options.format ? options.format(input) : input,
+                                      binder_->requirements(), options.inPlace, options.history);
     }
 
-    Routes prepare(const Feed& input, const Feed* output) override {
+    Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
         return binder_->prepare(input, output, code_->options.history);
     }
 
@@ -35,7 +35,9 @@ public:
             });
     }
 
-    Venue venue() const override { return binder_ ? binder_->venue() : Venue{std::string(code_->api)}; }
+    ExecutionInfo executionInfo() const override {
+        return binder_ ? binder_->executionInfo() : ExecutionInfo{std::string(code_->api)};
+    }
 
 private:
     std::shared_ptr<const HostCode> code_;

@@ -51,7 +51,7 @@ public:
     ~Stage() override { state_->set(state_->ended); }
 
     bool live() const override { return state_->live; }
-    void open(graph::SourceHost& host) override { stop_ = host.cancel().token(); }
+    void open(graph::SourceContext& context) override { stop_ = context.cancel().token(); }
     void finish() override { abandon(); }
     void abandon() noexcept override { state_->set(state_->ended); }
 

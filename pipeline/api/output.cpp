@@ -43,22 +43,22 @@ public:
     }
     ~Stage() override { end(); }
 
-    void open(Host& host) override { host_ = &host; }
+    void open(StageContext& context) override { context_ = &context; }
     void finish() override { end(); }
     void abandon() noexcept override { end(); }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return {.output = input, .inputNeeds = {.frames = state_->hold}};
+        return {.output = input, .inputRequirements = {.frames = state_->hold}};
     }
 
     Fence process(graph::Work& work) override {
         State& state = *state_;
         std::unique_lock lock(state.mutex);
-        if (!state.changed.wait(lock, host_->cancel().token(),
+        if (!state.changed.wait(lock, context_->cancel().token(),
                                 [&] { return state.lent < state.hold || state.gone; }))
             return {};
         if (state.gone) {
-            host_->countDropped(1);
+            context_->countDropped(1);
             return {};
         }
         state.ready.push(sublease(std::move(work.input), Access::ReadWrite, state_,
@@ -74,7 +74,7 @@ private:
     }
 
     std::shared_ptr<State> state_;
-    Host* host_ = nullptr;
+    StageContext* context_ = nullptr;
 };
 
 Output::Output(int hold) {

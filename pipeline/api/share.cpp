@@ -68,11 +68,11 @@ Publisher::~Publisher() = default;
 Pool Publisher::makePool(const VideoFormat& format, int frames, Allocator allocator) {
     if (frames < 1 || frames > graph::kMaxHold)
         throw Error(ErrorCode::BadInput, "publish: a pool must have from 1 to 1024 frames of your own");
-    Needs needs = share::publishingNeeds();
+    BufferRequirements requirements = share::publishingNeeds();
     // One more may be on its way home.
-    needs.frames = frames + 1;
-    Pool pool(format, poolOptions(needs, allocator));
-    impl_->server.expect(Feed::of(pool));
+    requirements.frames = frames + 1;
+    Pool pool(format, poolOptions(requirements, allocator));
+    impl_->server.expect(StreamConfig::of(pool));
     return pool;
 }
 

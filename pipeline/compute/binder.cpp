@@ -44,9 +44,9 @@ size_t routeSpareBytes(const Device& device) {
 
 }  // namespace
 
-Binder::Binder(std::shared_ptr<Device> device, Host& host, LayoutDemand demand)
+Binder::Binder(std::shared_ptr<Device> device, StageContext& context, LayoutDemand demand)
     : device_(std::move(device)),
-      host_(host),
+      context_(context),
       demand_(demand),
       pitchReason_(fmt::format("the stage needs rows that start at multiples of {} bytes, and these do not; "
                                "let Framelane allocate the frames (memory=import on v4l2), or pad their rows",
@@ -54,7 +54,7 @@ Binder::Binder(std::shared_ptr<Device> device, Host& host, LayoutDemand demand)
       spareReason_(
           fmt::format("the stage needs {} spare bytes after each frame, and these buffers lack them; "
                       "let Framelane allocate the frames (memory=import on v4l2), or enlarge the buffers",
-                      needs().spareBytes)),
+                      requirements().spareBytes)),
       input_(*device_, Side::Input),
       output_(*device_, Side::Output) {
     bindings_.reserve(size_t{kMaxHistory + 2} * kMaxPlanes);
@@ -72,7 +72,7 @@ void Binder::drain() noexcept {
     }
 }
 
-Needs Binder::needs() const {
+BufferRequirements Binder::requirements() const {
     const size_t alignment = std::lcm(demand_.pitchAlignment, kWordBytes);
     return {
         .pitchAlignment = alignment,
@@ -81,11 +81,11 @@ Needs Binder::needs() const {
         .dmaBuf = std::ranges::count(device_->capabilities().routes, Face::DmaBuf, &ImportRoute::face) > 0};
 }
 
-Venue Binder::venue() const {
+ExecutionInfo Binder::executionInfo() const {
     return {std::string(device_->capabilities().api), device_->capabilities().name};
 }
 
-Routes Binder::prepare(const Feed& input, const Feed* output, int history) {
+Routes Binder::prepare(const StreamConfig& input, const StreamConfig* output, int history) {
     drain();
     inPlace_ = !output;
     Routes routes{.input = preparePort(input_, input, history + 1)};
@@ -94,33 +94,35 @@ Routes Binder::prepare(const Feed& input, const Feed* output, int history) {
     return routes;
 }
 
-Route Binder::preparePort(Port& port, const Feed& feed, int frames) {
+Route Binder::preparePort(Port& port, const StreamConfig& config, int frames) {
     const Capabilities& device = device_->capabilities();
-    for (int index = 0; index < feed.layout.planeCount; ++index)
-        if (const size_t length = feed.layout.planes[index].length; length > device.maxBindingBytes)
+    for (int index = 0; index < config.layout.planeCount; ++index)
+        if (const size_t length = config.layout.planes[index].length; length > device.maxBindingBytes)
             throw Error(ErrorCode::BadInput,
                         fmt::format("{} cannot address {}: a plane has {} bytes", device.name,
-                                    toString(feed.format), length),
+                                    toString(config.format), length),
                         fmt::format("its limit is {}; use a smaller size, or another device",
                                     device.maxBindingBytes));
 
     port.importer.forget();
-    port.stagedLayout = alignedLayout(feed.format, needs().pitchAlignment, needs().planeAlignment);
+    port.stagedLayout =
+        alignedLayout(config.format, requirements().pitchAlignment, requirements().planeAlignment);
     port.stagings.clear();
     port.stagings.resize(frames);
 
     // The layout is only the first frame's. The other buffers may be as large, or smaller windows of a file.
-    const size_t perFrame = buffersPerFrame(feed.layout);
+    const size_t perFrame = buffersPerFrame(config.layout);
     bindings_.clear();
-    const std::string* reason = bindInPlace(port, feed.layout, feed.buffers, feed.idle);
-    for (size_t index = perFrame; index < feed.buffers.size(); ++index) {
-        const Buffer& buffer = *feed.buffers[index];
-        if (!port.importer.find(buffer, extentIn(feed.layout, int(index % perFrame)), feed.idle) && !reason)
+    const std::string* reason = bindInPlace(port, config.layout, config.buffers, config.idle);
+    for (size_t index = perFrame; index < config.buffers.size(); ++index) {
+        const Buffer& buffer = *config.buffers[index];
+        if (!port.importer.find(buffer, extentIn(config.layout, int(index % perFrame)), config.idle) &&
+            !reason)
             reason = &port.importer.refusal(buffer);
     }
     if (reason)
         return Route::copy(*reason);
-    return {std::string(device_->trusted(*feed.buffers[feed.layout.planes[0].buffer])->route->name)};
+    return {std::string(device_->trusted(*config.buffers[config.layout.planes[0].buffer])->route->name)};
 }
 
 const std::string* Binder::bindInPlace(Port& port, const Layout& layout,
@@ -156,12 +158,12 @@ bool Binder::awaitWriters(const Frame& frame, Access access) {
     // Any other fence is waited for here, not on the queue, where it would hold up other stages' jobs.
     if (device_->follows(frame.fence()))
         return true;
-    if (!frame.fence().wait(host_.cancel().token()))
+    if (!frame.fence().wait(context_.cancel().token()))
         return false;
     // GL and VA-API keep their fences in the dma-buf itself, and neither OpenCL nor Vulkan looks there.
     return std::ranges::all_of(frame.buffers(), [&](const std::shared_ptr<Buffer>& buffer) {
         return buffer->dmaBuf() < 0 || buffer->origin() != "import" ||
-               host_.cancel().waitFor(buffer->dmaBuf(), access == Access::Read ? POLLIN : POLLOUT);
+               context_.cancel().waitFor(buffer->dmaBuf(), access == Access::Read ? POLLIN : POLLOUT);
     });
 }
 
@@ -184,10 +186,10 @@ bool Binder::bindInput(const Frame& frame, const Frame& input, std::span<const F
                    std::ranges::count(history, candidate.holds, whereItLies) == 0;
         });
 
-    const std::stop_token& stop = host_.cancel().token();
+    const std::stop_token& stop = context_.cancel().token();
     if (!last_.wait(stop) || !frame.fence().wait(stop))
         return false;
-    host_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), *reason);
+    context_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), *reason);
     staging->holds = {};
     const size_t first = bindings_.size();
     bindStaging(input_, *staging);
@@ -223,12 +225,12 @@ bool Binder::bind(const Frame& input, const Frame& output, std::span<const Frame
 Fence Binder::finish(Frame& output) {
     if (!copyReason_)
         return last_;
-    if (!last_.wait(host_.cancel().token())) {
+    if (!last_.wait(context_.cancel().token())) {
         output = {};
         return last_;
     }
-    host_.countCopy((inPlace_ ? input_ : output_).side, payloadBytes(output.format(), output.layout()),
-                    *copyReason_);
+    context_.countCopy((inPlace_ ? input_ : output_).side, payloadBytes(output.format(), output.layout()),
+                       *copyReason_);
     const WriteView pixels = output.write();
     const size_t first = bindings_.size() - size_t(pixels.planeCount());
     for (int index = 0; index < pixels.planeCount(); ++index)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "compute/importer.h"
-#include "frame/feed.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
+#include "frame/stream_config.h"
 
 namespace framelane::compute {
 
@@ -21,7 +21,7 @@ struct LayoutDemand {
 /// Serves one stage. For one thread at a time, apart from needs().
 class Binder {
 public:
-    Binder(std::shared_ptr<Device> device, Host& host, LayoutDemand demand = {});
+    Binder(std::shared_ptr<Device> device, StageContext& context, LayoutDemand demand = {});
     Binder(const Binder&) = delete;
     Binder& operator=(const Binder&) = delete;
     /// Waits for the last job.
@@ -29,11 +29,11 @@ public:
 
     Device& device() const { return *device_; }
     /// What to ask of the pools on both sides.
-    Needs needs() const;
-    Venue venue() const;
+    BufferRequirements requirements() const;
+    ExecutionInfo executionInfo() const;
 
     /// Imports every buffer that the feeds name. Without `output`, the stage works in place.
-    Routes prepare(const Feed& input, const Feed* output, int history);
+    Routes prepare(const StreamConfig& input, const StreamConfig* output, int history);
 
     /// Calls `submit(bindings)`, which returns its job's fence, once the frames are ready or will be by
     /// the time that job runs. The bindings are the input's planes, each past frame's, and then the
@@ -68,7 +68,7 @@ private:
         std::vector<Staging> stagings;
     };
 
-    Route preparePort(Port& port, const Feed& feed, int frames);
+    Route preparePort(Port& port, const StreamConfig& config, int frames);
     /// Appends the frame's planes to bindings_. If it must be copied, appends nothing and says why.
     const std::string* bindInPlace(Port& port, const Layout& layout,
                                    std::span<const std::shared_ptr<Buffer>> buffers, bool idle);
@@ -79,7 +79,7 @@ private:
     Fence finish(Frame& output);
 
     std::shared_ptr<Device> device_;
-    Host& host_;
+    StageContext& context_;
     LayoutDemand demand_;
     std::string pitchReason_;
     std::string spareReason_;

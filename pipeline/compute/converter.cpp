@@ -7,10 +7,11 @@
 
 namespace framelane::compute {
 
-std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, Host& host) {
+std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device,
+                                         StageContext& context) {
     if (on == "cpu")
-        return cpu::makeConverter(host);
-    return convert::makeConverter(sharedDevice(on, device), host);
+        return cpu::makeConverter(context);
+    return convert::makeConverter(sharedDevice(on, device), context);
 }
 
 }  // namespace framelane::compute

@@ -4,16 +4,16 @@
 
 #include <framelane/frame.h>
 
-#include "frame/feed.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
+#include "frame/stream_config.h"
 #include "kernels/conversion.h"
 
 namespace framelane::compute {
 
 /// What a converter asks of the pools on either side of it.
 struct ConverterNeeds {
-    Needs input{};
-    Needs output{};
+    BufferRequirements input{};
+    BufferRequirements output{};
     int inFlight = 0;  ///< Fences that may be pending at once, the newest apart.
 };
 
@@ -23,17 +23,18 @@ class Converter {
 public:
     virtual ~Converter() = default;
 
-    virtual Venue venue() const = 0;
+    virtual ExecutionInfo executionInfo() const = 0;
     /// Throws BadInput for a conversion that the device cannot do. Any thread may call it at any time.
-    virtual ConverterNeeds needs(const kernels::Conversion& /*conversion*/) const { return {}; }
+    virtual ConverterNeeds requirements(const kernels::Conversion& /*conversion*/) const { return {}; }
     /// Before the first frame, and whenever formats, strides or the kind of memory change.
-    virtual Routes prepare(const kernels::Conversion& conversion, const Feed& input, const Feed& output) = 0;
+    virtual Routes prepare(const kernels::Conversion& conversion, const StreamConfig& input,
+                           const StreamConfig& output) = 0;
     /// The input's fence may be pending. Returns a fence if a device is still working. If the host's
     /// cancellation ends a wait, it empties `output`.
     virtual Fence convert(const Frame& input, Frame& output) = 0;
 };
 
 /// `on` is "cpu", "opencl" or "vulkan"; `device` is as the property gives it. The host outlives the result.
-std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, Host& host);
+std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, StageContext& context);
 
 }  // namespace framelane::compute

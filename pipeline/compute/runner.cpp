@@ -87,10 +87,10 @@ Error explainCompileError(std::string log, const std::string& fileName) {
 
 }  // namespace
 
-Routes Runner::prepare(const Kernel& kernel, const Feed& input, const Feed* output) {
+Routes Runner::prepare(const Kernel& kernel, const StreamConfig& input, const StreamConfig* output) {
     binder_.drain();
     Device& device = binder_.device();
-    const Feed& result = output ? *output : input;
+    const StreamConfig& result = output ? *output : input;
     grid_ = kernel.grid.value_or(Grid{result.format.width, result.format.height});
     fileName_ = kernel.fileName;
     inputBindings_ = size_t(input.layout.planeCount) * size_t(kernel.history + 1);

@@ -29,15 +29,15 @@ struct Kernel {
 /// Serves one stage. For one thread at a time, apart from needs().
 class Runner {
 public:
-    Runner(std::shared_ptr<Device> device, Host& host) : binder_(std::move(device), host) {}
+    Runner(std::shared_ptr<Device> device, StageContext& context) : binder_(std::move(device), context) {}
     /// Waits for the last job.
     ~Runner() { binder_.drain(); }
 
-    Needs needs() const { return binder_.needs(); }
-    Venue venue() const { return binder_.venue(); }
+    BufferRequirements requirements() const { return binder_.requirements(); }
+    ExecutionInfo executionInfo() const { return binder_.executionInfo(); }
 
     /// Compiles the kernel, and imports the feeds' buffers. Without `output`, the kernel works in place.
-    Routes prepare(const Kernel& kernel, const Feed& input, const Feed* output);
+    Routes prepare(const Kernel& kernel, const StreamConfig& input, const StreamConfig* output);
     /// Starts the kernel, which reads `values` by fl_value(). See Binder::run().
     Fence run(const Frame& input, Frame& output, std::span<const Frame> history = {},
               std::span<const uint32_t> values = {});

@@ -14,9 +14,9 @@ constexpr std::chrono::milliseconds kBackOff{1000};
 
 }  // namespace
 
-Puller::Puller(PullerOptions options, Host& host, Session::Landing landing)
+Puller::Puller(PullerOptions options, StageContext& context, Session::Landing landing)
     : options_(std::move(options)),
-      host_(host),
+      context_(context),
       landing_(std::move(landing)),
       key_(options_.keyFile ? Key::load(*options_.keyFile) : Key()) {
     library();
@@ -24,7 +24,7 @@ Puller::Puller(PullerOptions options, Host& host, Session::Landing landing)
         throw noRdma();
 }
 
-Venue Puller::venue() const {
+ExecutionInfo Puller::executionInfo() const {
     return {.path = provider_ ? providerNames(*provider_) : "", .registered = tally_.report()};
 }
 
@@ -41,7 +41,7 @@ void Puller::keepWaiting() {
 
 Frame Puller::next() {
     const std::lock_guard lock(mutex_);
-    while (!ended_ && !host_.cancel().requested()) {
+    while (!ended_ && !context_.cancel().requested()) {
         if (!session_) {
             connect();
             continue;
@@ -56,13 +56,13 @@ Frame Puller::next() {
         if (const std::optional<Session::Parting> parting = session_->parting())
             part(*parting);
         else
-            session_->wait(host_.cancel());
+            session_->wait(context_.cancel());
     }
     return {};
 }
 
 void Puller::connect() {
-    if (!host_.cancel().sleepUntil(retryNs_))
+    if (!context_.cancel().sleepUntil(retryNs_))
         return;
     std::vector<Address> addresses;
     try {
@@ -73,7 +73,7 @@ void Puller::connect() {
     for (const Address& address : addresses) {
         Fd socket;
         try {
-            socket = connectTo(address, options_.timeout, host_.cancel());
+            socket = connectTo(address, options_.timeout, context_.cancel());
         } catch (const Error& error) {
             if (&address == &addresses.back())
                 return retry(error, kRetryInterval);
@@ -101,20 +101,20 @@ void Puller::follow() {
         everAdmitted_ = true;
         provider_ = facts.provider;
         if (!std::exchange(complaint_, {}).empty())
-            host_.notify(EventKind::Connected, "connected to " + options_.from.str());
+            context_.notify(EventKind::Connected, "connected to " + options_.from.str());
     }
     // A recording's frames are asked for again.
     if (facts.lost > seen_.lost && !facts.recording)
         countLost(facts.lost - seen_.lost);
     if (facts.ioBytes > seen_.ioBytes)
-        host_.countIo(facts.ioBytes - seen_.ioBytes);
+        context_.countIo(facts.ioBytes - seen_.ioBytes);
     live_ = facts.live;
     seen_ = facts;
 }
 
 void Puller::countLost(uint64_t frames) {
     lostSinceLast_ += frames;
-    host_.countDropped(frames);
+    context_.countDropped(frames);
 }
 
 /// Nobody counted the frames that passed while there was no connection, but their numbers show.
@@ -134,8 +134,8 @@ void Puller::part(const Session::Parting& parting) {
     if (parting.why == Ended) {
         ended_ = true;
         if (parting.reason)
-            host_.notify(EventKind::Warning,
-                         fmt::format("cut off from {} before its end: {}", name, parting.reason->cause()));
+            context_.notify(EventKind::Warning,
+                            fmt::format("cut off from {} before its end: {}", name, parting.reason->cause()));
         return;
     }
     const Error reason(parting.reason->code(),
@@ -147,8 +147,8 @@ void Puller::part(const Session::Parting& parting) {
                        parting.reason->remedy());
     if (seen_.provider == kVerbs && !everAdmitted_ && options_.providers == kAnyProvider) {
         tcpAlone_ = true;
-        return host_.notify(EventKind::Warning, fmt::format("verbs does not reach {}, so trying tcp: {}",
-                                                            name, parting.reason->cause()));
+        return context_.notify(EventKind::Warning, fmt::format("verbs does not reach {}, so trying tcp: {}",
+                                                               name, parting.reason->cause()));
     }
     // A refusal at the start is the user's to mend. Later it may be a server that is still starting.
     if (parting.why == Refused && !lastSequence_)
@@ -162,8 +162,8 @@ void Puller::retry(const Error& reason, std::chrono::nanoseconds time) {
         throw Error(reason);
     retryNs_ = monotonicNs() + time.count();
     if (std::exchange(complaint_, reason.cause()) != reason.cause())
-        host_.notify(EventKind::Disconnected,
-                     reason.cause() + (everAdmitted_ ? "; reconnecting" : "; waiting for it"));
+        context_.notify(EventKind::Disconnected,
+                        reason.cause() + (everAdmitted_ ? "; reconnecting" : "; waiting for it"));
 }
 
 }  // namespace framelane::fabric

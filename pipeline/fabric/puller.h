@@ -4,7 +4,7 @@
 #include <framelane/options.h>
 
 #include "fabric/session.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
 #include "frame/supply.h"
 
 namespace framelane::fabric {
@@ -25,13 +25,13 @@ struct PullerOptions {
 class Puller final : public Supply {
 public:
     /// Checks the key and the provider, and connects to nothing. The host outlives it.
-    Puller(PullerOptions options, Host& host, Session::Landing landing);
+    Puller(PullerOptions options, StageContext& context, Session::Landing landing);
 
     /// Empty at the end of the stream, and when cancelled.
     Frame next();
     /// Whether the last frame's source is live.
     bool live() const { return live_; }
-    Venue venue() const;
+    ExecutionInfo executionInfo() const;
     void leave();
 
     void reserve(int /*frames*/, const std::stop_token& /*stop*/) override {}
@@ -47,7 +47,7 @@ private:
     void retry(const Error& reason, std::chrono::nanoseconds time);
 
     const PullerOptions options_;
-    Host& host_;
+    StageContext& context_;
     const Session::Landing landing_;
     Key key_;
     Tally tally_;

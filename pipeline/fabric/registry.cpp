@@ -180,10 +180,10 @@ bool Registry::evict(size_t count) {
     return std::erase(kept_, nullptr) > 0;
 }
 
-Route probeRoute(const Registrar& registrar, const Feed& feed, Purpose purpose) {
+Route probeRoute(const Registrar& registrar, const StreamConfig& config, Purpose purpose) {
     Route route;
-    for (int plane = 0; plane < feed.layout.planeCount; ++plane) {
-        const Buffer& buffer = *feed.buffers[feed.layout.planes[plane].buffer];
+    for (int plane = 0; plane < config.layout.planeCount; ++plane) {
+        const Buffer& buffer = *config.buffers[config.layout.planes[plane].buffer];
         try {
             route.name = Region(registrar, buffer, purpose).route();
         } catch (const Error& error) {

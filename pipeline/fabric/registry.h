@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "fabric/region.h"
-#include "frame/feed.h"
+#include "frame/stream_config.h"
 
 namespace framelane::fabric {
 
@@ -100,6 +100,6 @@ private:
 
 /// How frames of these buffers reach the provider, found by registering the first frame's: a copy if they
 /// cannot be pinned. Throws if a copy would not help.
-Route probeRoute(const Registrar& registrar, const Feed& feed, Purpose purpose);
+Route probeRoute(const Registrar& registrar, const StreamConfig& config, Purpose purpose);
 
 }  // namespace framelane::fabric

@@ -23,9 +23,9 @@ int64_t after(int64_t timeNs, std::chrono::nanoseconds time) {
 
 }  // namespace
 
-Server::Server(ServerOptions options, Host& host)
+Server::Server(ServerOptions options, StageContext& context)
     : options_(std::move(options)),
-      host_(host),
+      context_(context),
       address_(options_.listen.resolve().front()),
       admission_(options_.hold) {
     if (options_.keyFile)
@@ -43,42 +43,43 @@ Server::Server(ServerOptions options, Host& host)
     providers_ = rdma_ ? options_.providers : kTcp;
 }
 
-Venue Server::venue() const {
+ExecutionInfo Server::executionInfo() const {
     return {.path = providerNames(providersUsed_ != 0 ? providersUsed_ : providers_),
             .registered = tally_.report()};
 }
 
-Route Server::chooseRoute(const Feed& feed) {
+Route Server::chooseRoute(const StreamConfig& config) {
     if ((providers_ & kVerbs) != 0) {
         try {
-            return probeRoute(Domain(kVerbs, *rdma_).registrar(), feed, Purpose::Lending);
+            return probeRoute(Domain(kVerbs, *rdma_).registrar(), config, Purpose::Lending);
         } catch (const Error& error) {
             if (providers_ == kVerbs)
                 throw;
-            host_.notify(EventKind::Warning, "serving over tcp alone: " + oneLine(error));
+            context_.notify(EventKind::Warning, "serving over tcp alone: " + oneLine(error));
             providers_ = kTcp;
         }
     }
-    return probeRoute(Domain(kTcp, address_).registrar(), feed, Purpose::Lending);
+    return probeRoute(Domain(kTcp, address_).registrar(), config, Purpose::Lending);
 }
 
-Route Server::expect(const Feed& feed) {
-    Route route = chooseRoute(feed);
+Route Server::expect(const StreamConfig& config) {
+    Route route = chooseRoute(config);
     copyReason_ = route.reason;
     if (!route.copies())
         copier_.reset();
-    const Feed served = route.copies() ? Feed::of(copier_.poolFor(feed.format, feed.layout)) : feed;
+    const StreamConfig served =
+        route.copies() ? StreamConfig::of(copier_.poolFor(config.format, config.layout)) : config;
     tally_.plan(served.buffers);
     useSupply(served.supply);
     return route;
 }
 
-Address Server::listen(Run& run) {
+Address Server::listen(RunState& run) {
     run_ = &run;
     listener_ = listenAt(address_, options_.timeout);
     const Address bound = Address::localOf(listener_.get());
     if (address_.port() == 0)
-        host_.notify(EventKind::Connected, "listening on " + bound.str());
+        context_.notify(EventKind::Connected, "listening on " + bound.str());
     return bound;
 }
 
@@ -89,7 +90,7 @@ void Server::useSupply(const std::shared_ptr<Supply>& supply) {
         return;
     const std::lock_guard coverLock(coverMutex_);
     supply_ = supply;
-    reconcile(host_.cancel().token());
+    reconcile(context_.cancel().token());
 }
 
 bool Server::await(Lock& lock, int64_t deadlineNs, const std::function<bool()>& condition) {
@@ -98,9 +99,9 @@ bool Server::await(Lock& lock, int64_t deadlineNs, const std::function<bool()>& 
             throw Error(*failure_);
         if (condition())
             return true;
-        if (host_.cancel().requested() || monotonicNs() >= deadlineNs)
+        if (context_.cancel().requested() || monotonicNs() >= deadlineNs)
             return false;
-        if (!changed_.wait_for(lock, host_.cancel().token(), kBusyInterval,
+        if (!changed_.wait_for(lock, context_.cancel().token(), kBusyInterval,
                                [&] { return failure_ || condition(); })) {
             // Or the publisher of the stream that we relay would evict us for our own laggard's fault.
             lock.unlock();
@@ -121,19 +122,19 @@ void Server::awaitAudience() {
 Frame Server::copy(const Frame& frame) {
     Pool& pool = copier_.poolFor(frame.format(), frame.layout());
     useSupply(supplyOf(pool));
-    Frame made = run_->live ? pool.tryAcquire() : pool.acquire(host_.cancel().token());
+    Frame made = run_->live ? pool.tryAcquire() : pool.acquire(context_.cancel().token());
     if (!made) {
-        host_.countDropped(1);
+        context_.countDropped(1);
         return made;
     }
-    host_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), copyReason_);
+    context_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), copyReason_);
     copyPixels(frame, made);
     inheritDescription(frame, made);
     return made;
 }
 
 void Server::serve(Frame frame) {
-    if (!frame.fence().wait(host_.cancel().token()))
+    if (!frame.fence().wait(context_.cancel().token()))
         return;
     if (copyReason_.empty())
         useSupply(sharedSupplyOf(frame));
@@ -157,9 +158,9 @@ void Server::offerTo(Peer& peer, const Frame& frame, int64_t sinceNs) {
     Lock lock(mutex_);
     const auto hasRoom = [&] { return !peer.admitted() || peer.latest() || run_->live || peer.hasRoom(); };
     const auto dueNs = [&] { return after(std::max(sinceNs, peer.sinceNs), options_.timeout); };
-    while (!hasRoom() && monotonicNs() < dueNs() && !host_.cancel().requested())
+    while (!hasRoom() && monotonicNs() < dueNs() && !context_.cancel().requested())
         await(lock, dueNs(), hasRoom);
-    if (!hasRoom() && !host_.cancel().requested())
+    if (!hasRoom() && !context_.cancel().requested())
         dismiss(peer, Kind::Evict,
                 Error(ErrorCode::Failed, fmt::format("it read no frame for {} ms", options_.timeout.count()),
                       "give `serve` a longer `timeout`, or pull with policy=latest"));
@@ -196,7 +197,7 @@ Frame Server::serveArchive() {
         return peer != nullptr;
     };
     while (!await(lock, after(monotonicNs(), kBusyInterval), std::cref(findWanting))) {
-        if (host_.cancel().requested())
+        if (context_.cancel().requested())
             return {};
         lock.unlock();
         options_.archive->check();

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "fabric/peer.h"
-#include "frame/admission.h"
 #include "frame/copier.h"
-#include "frame/host.h"
-#include "frame/run.h"
+#include "frame/pool_reservation.h"
+#include "frame/run_state.h"
+#include "frame/stage_context.h"
 
 namespace framelane::fabric {
 
@@ -35,12 +35,12 @@ struct ServerOptions {
 class Server {
 public:
     /// Checks the address and the key, and opens no port. The host outlives it.
-    Server(ServerOptions options, Host& host);
+    Server(ServerOptions options, StageContext& context);
 
     /// Says what is coming, and returns its route.
-    Route expect(const Feed& feed);
+    Route expect(const StreamConfig& config);
     /// Returns the address, with the port that was chosen if it was 0. The run outlives the server.
-    Address listen(Run& run);
+    Address listen(RunState& run);
     /// Waits for ServerOptions::wait pullers, or until the run is stopped.
     void awaitAudience();
     void serve(Frame frame);
@@ -53,7 +53,7 @@ public:
     void serveAdmissions(const Cancel& end) noexcept;
 
     /// Any thread may call it.
-    Venue venue() const;
+    ExecutionInfo executionInfo() const;
 
 private:
     using Lock = std::unique_lock<std::mutex>;
@@ -71,7 +71,7 @@ private:
     };
 
     // server.cpp: frames.
-    Route chooseRoute(const Feed& feed);
+    Route chooseRoute(const StreamConfig& config);
     void useSupply(const std::shared_ptr<Supply>& supply);
     Frame copy(const Frame& frame);
     void offerTo(Peer& peer, const Frame& frame, int64_t sinceNs);
@@ -102,8 +102,8 @@ private:
     void reconcile(const std::stop_token& stop);
 
     const ServerOptions options_;
-    Host& host_;
-    Run* run_ = nullptr;
+    StageContext& context_;
+    RunState* run_ = nullptr;
     Address address_;
     Key key_;
     std::optional<Address> rdma_;  ///< Where routes are tried.
@@ -129,7 +129,7 @@ private:
     std::map<std::string, Site> sites_;  ///< For serveAdmissions(), which is called the steward here.
 
     std::mutex coverMutex_;  ///< Taken before `mutex_`, and for these two.
-    Admission admission_;
+    PoolReservation admission_;
     std::optional<std::shared_ptr<Supply>> supply_;  ///< Null for foreign frames.
 
     mutable std::mutex mutex_;  ///< For all that follows. No frame is let go under it.

@@ -59,7 +59,7 @@ void Server::turn(const Cancel& end) {
     std::vector<std::string> warnings = std::exchange(warnings_, {});
     lock.unlock();
     for (std::string& warning : warnings)
-        host_.notify(EventKind::Warning, std::move(warning));
+        context_.notify(EventKind::Warning, std::move(warning));
 
     const timespec wait = toTimespec(timeout.value_or(std::chrono::nanoseconds()));
     ppoll(watched_.data(), watched_.size(), timeout ? &wait : nullptr, nullptr);
@@ -150,7 +150,7 @@ void Server::receive(Peer& peer) {
     for (const Exposure& exposure : settled_) {
         const Frame& frame = exposure.frame();
         for (int plane = 0; peer.provider == kTcp && plane < frame.layout().planeCount; ++plane)
-            host_.countIo(spanOf(frame.format(), frame.layout(), plane));
+            context_.countIo(spanOf(frame.format(), frame.layout(), plane));
     }
     settled_.clear();
     changed_.notify_all();

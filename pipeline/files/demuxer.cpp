@@ -19,7 +19,7 @@ std::string_view directObstacle(const InputOptions& options) {
 
 class Y4mDemuxer : public Demuxer {
 public:
-    Y4mDemuxer(InputFile& file, Host& host) : Demuxer(file), host_(host) {
+    Y4mDemuxer(InputFile& file, StageContext& context) : Demuxer(file), context_(context) {
         file.chooseDirect("Y4M does not align its frames");
     }
 
@@ -104,7 +104,8 @@ private:
             return;
         packing_ = packingOf(format_, {.frameBytes = int64_t(packing_.bytes / 3 * 4)});
         if (!std::exchange(warnedOfAlpha_, true))
-            host_.notify(EventKind::Warning, fmt::format("the alpha plane of {} is left out", file_.name()));
+            context_.notify(EventKind::Warning,
+                            fmt::format("the alpha plane of {} is left out", file_.name()));
     }
 
     /// Later GStreamers write the same header and no padding, so only the second frame can tell.
@@ -118,7 +119,7 @@ private:
             packing_ = padded;
     }
 
-    Host& host_;
+    StageContext& context_;
     std::string headerLine_;
     Y4mHeader header_;
     bool warnedOfAlpha_ = false;
@@ -142,13 +143,13 @@ private:
 
 class IndexedDemuxer : public Demuxer {
 public:
-    IndexedDemuxer(InputFile& file, const InputOptions& options, Index index, Host& host)
+    IndexedDemuxer(InputFile& file, const InputOptions& options, Index index, StageContext& context)
         : Demuxer(file), index_(std::move(index)) {
         file.chooseDirect(directObstacle(options));
         if (index_.missing() == 1)
-            host.notify(EventKind::Warning,
-                        fmt::format("the recording {} was interrupted; it has {} whole frames", file.name(),
-                                    index_.size()));
+            context.notify(EventKind::Warning,
+                           fmt::format("the recording {} was interrupted; it has {} whole frames",
+                                       file.name(), index_.size()));
     }
 
 private:
@@ -195,7 +196,7 @@ Error undescribed(InputFile& file, const InputOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& options, Host& host) {
+std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& options, StageContext& context) {
     const bool y4m = startsAsY4m(file);
     if (!y4m && options.pixels && options.width && options.height && hasRows({*options.pixels}))
         return std::make_unique<RawDemuxer>(file, options);
@@ -209,8 +210,8 @@ std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& opti
         throw Error(ErrorCode::BadInput, fmt::format("{} gives its own layout", file.name()),
                     "leave out stride, offsets and frame-size");
     if (y4m)
-        return std::make_unique<Y4mDemuxer>(file, host);
-    return std::make_unique<IndexedDemuxer>(file, options, std::move(*index), host);
+        return std::make_unique<Y4mDemuxer>(file, context);
+    return std::make_unique<IndexedDemuxer>(file, options, std::move(*index), context);
 }
 
 bool Demuxer::advance() {

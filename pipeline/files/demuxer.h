@@ -4,7 +4,7 @@
 
 #include "files/input_file.h"
 #include "files/packing.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
 
 namespace framelane::files {
 
@@ -20,7 +20,7 @@ struct InputOptions {
 class Demuxer {
 public:
     /// Reads the header, if there is one. The file and the host outlive the result.
-    static std::unique_ptr<Demuxer> open(InputFile& file, const InputOptions& options, Host& host);
+    static std::unique_ptr<Demuxer> open(InputFile& file, const InputOptions& options, StageContext& context);
     virtual ~Demuxer() = default;
 
     /// Leaves the file at the next frame's first byte, all of the last having been read or skipped. False

@@ -3,9 +3,8 @@
 
 #include <algorithm>
 
+#include "frame/downstream_allocator.h"
 #include "frame/layout.h"
-#include "frame/offer.h"
-#include "frame/stock.h"
 
 namespace framelane::files {
 namespace {
@@ -18,28 +17,31 @@ Packing roomyPacking(const VideoFormat& format, const Packing& first) {
         std::min(kMaxFrameBytes, std::max(2 * first.bytes, size_t(format.width) * format.height)));
 }
 
-Layout poolLayoutFor(const VideoFormat& format, const Layout& inFile, const Needs& needs) {
+Layout poolLayoutFor(const VideoFormat& format, const Layout& inFile,
+                     const BufferRequirements& requirements) {
     const bool suits = std::ranges::all_of(inFile.planes, [&](const PlaneLayout& plane) {
-        return plane.stride % needs.pitchAlignment == 0 && plane.offset % needs.planeAlignment == 0;
+        return plane.stride % requirements.pitchAlignment == 0 &&
+               plane.offset % requirements.planeAlignment == 0;
     });
-    return suits ? inFile : alignedLayout(format, needs.pitchAlignment, needs.planeAlignment);
+    return suits ? inFile : alignedLayout(format, requirements.pitchAlignment, requirements.planeAlignment);
 }
 
-Pool poolForFile(const VideoFormat& format, const Packing& packing, const Needs& needs, Allocator allocator) {
-    if (std::optional<Pool> offered = offeredPool(format, needs, allocator))
+Pool poolForFile(const VideoFormat& format, const Packing& packing, const BufferRequirements& requirements,
+                 Allocator allocator) {
+    if (std::optional<Pool> offered = downstreamPool(format, requirements, allocator))
         return std::move(*offered);
-    Pool pool(format, poolLayoutFor(format, packing.layout, needs));
-    const size_t bytes =
-        (pool.layout() == packing.layout ? packing.bytes : pool.layout().extent()) + needs.spareBytes;
-    stock(pool, needs.frames, bytes, allocator);
-    return pool;
+    const Layout layout = poolLayoutFor(format, packing.layout, requirements);
+    PoolOptions options = poolOptions(requirements, allocator);
+    if (layout == packing.layout)
+        options.spareBytes += packing.bytes - layout.extent();
+    return {format, layout, options};
 }
 
 }  // namespace
 
-FrameReader::FrameReader(const VideoFormat& format, const Packing& packing, const Needs& needs,
-                         Allocator allocator)
-    : packing_(roomyPacking(format, packing)), pool_(poolForFile(format, packing_, needs, allocator)) {
+FrameReader::FrameReader(const VideoFormat& format, const Packing& packing,
+                         const BufferRequirements& requirements, Allocator allocator)
+    : packing_(roomyPacking(format, packing)), pool_(poolForFile(format, packing_, requirements, allocator)) {
     // An offered buffer has no room for what the file keeps between frames.
     if (pool_.layout() != packing_.layout || pool_.buffers().front()->size() < packing_.bytes)
         scatter_.emplace(format, packing_, pool_.layout());

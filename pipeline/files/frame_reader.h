@@ -3,15 +3,16 @@
 
 #include "files/input_file.h"
 #include "files/packing.h"
-#include "frame/feed.h"
+#include "frame/stream_config.h"
 
 namespace framelane::files {
 
 /// A pool for a file's frames of one format, and the reads that fill it.
 class FrameReader {
 public:
-    /// The pool has the file's own layout if `needs` allow, and else one that they do.
-    FrameReader(const VideoFormat& format, const Packing& packing, const Needs& needs, Allocator allocator);
+    /// The pool has the file's own layout if `requirements` allow, and else one that they do.
+    FrameReader(const VideoFormat& format, const Packing& packing, const BufferRequirements& requirements,
+                Allocator allocator);
 
     Pool& pool() { return pool_; }
     /// Whether the pool can take such a frame. Its field order may differ.

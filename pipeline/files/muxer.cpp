@@ -34,21 +34,21 @@ std::string steadyingRemedy(const VideoFormat& format) {
 
 class RawMuxer : public Muxer {
 public:
-    RawMuxer(const OutputOptions& options, Host& host)
-        : host_(host),
-          file_(options.path, host.cancel(), options.direct ? "" : "direct=false"),
+    RawMuxer(const OutputOptions& options, StageContext& context)
+        : context_(context),
+          file_(options.path, context.cancel(), options.direct ? "" : "direct=false"),
           indexed_(options.index) {
         file_.check();
     }
 
-    void expect(const Feed& feed) override {
+    void expect(const StreamConfig& config) override {
         if (!std::exchange(nameChecked_, true))
-            warnOfName(feed.format.pixels);
-        if (feed.buffers.empty() || !std::ranges::all_of(feed.buffers, &Buffer::mapping))
+            warnOfName(config.format.pixels);
+        if (config.buffers.empty() || !std::ranges::all_of(config.buffers, &Buffer::mapping))
             return;
         runs_.clear();
-        appendRows(runs_, feed.format, feed.layout, feed.buffers);
-        file_.direct().consider(runs_, feed.buffers, file_.written());
+        appendRows(runs_, config.format, config.layout, config.buffers);
+        file_.direct().consider(runs_, config.buffers, file_.written());
     }
 
     void write(const Frame& frame) override {
@@ -74,7 +74,7 @@ public:
                 index_->takeBack(kIndexRecordBytes);
             throw;
         }
-        host_.countIo(file_.written() - start);
+        context_.countIo(file_.written() - start);
     }
 
     void finish() override {
@@ -100,10 +100,10 @@ private:
         if (endsIn({".mp4", ".mkv", ".mov", ".avi", ".webm", ".mpg", ".ts", ".h264", ".h265", ".gif", ".bmp",
                     ".tif", ".tiff", ".webp", ".ppm", ".pgm"}) ||
             (pixels != PixelFormat::Mjpeg && endsIn({".jpg", ".jpeg", ".mjpg", ".mjpeg"})))
-            host_.notify(EventKind::Warning,
-                         fmt::format("{} will be raw video, whatever its name; to encode it, pipe "
-                                     "`write path=- container=y4m` into FFmpeg",
-                                     file_.name()));
+            context_.notify(EventKind::Warning,
+                            fmt::format("{} will be raw video, whatever its name; to encode it, pipe "
+                                        "`write path=- container=y4m` into FFmpeg",
+                                        file_.name()));
     }
 
     void startIndex() {
@@ -120,13 +120,14 @@ private:
         try {
             if (!replaceable)
                 throw Error(ErrorCode::Failed, quote(path) + " is in the way, or cannot be made");
-            index_.emplace(path, host_.cancel(), "it is small");
+            index_.emplace(path, context_.cancel(), "it is small");
             index_->check();
         } catch (const Error& error) {
             index_.reset();
-            host_.notify(EventKind::Warning,
-                         fmt::format("{} gets no index, so reading it takes format=, width= and height=: {}",
-                                     file_.name(), error.cause()));
+            context_.notify(
+                EventKind::Warning,
+                fmt::format("{} gets no index, so reading it takes format=, width= and height=: {}",
+                            file_.name(), error.cause()));
             return;
         }
         index_->write(indexHeader());
@@ -134,15 +135,15 @@ private:
 
     void warnOfChange(const VideoFormat& format) {
         if (last_ && !sameGeometry(*last_, format))
-            host_.notify(EventKind::Warning,
-                         fmt::format("{} at byte {} of {}; {}; to keep one format: {} ! write",
-                                     describeChange(*last_, format), file_.written(), file_.name(),
-                                     index_ ? "only its index says so" : "its reader cannot tell",
-                                     steadyingRemedy(*last_)));
+            context_.notify(EventKind::Warning,
+                            fmt::format("{} at byte {} of {}; {}; to keep one format: {} ! write",
+                                        describeChange(*last_, format), file_.written(), file_.name(),
+                                        index_ ? "only its index says so" : "its reader cannot tell",
+                                        steadyingRemedy(*last_)));
         last_ = format;
     }
 
-    Host& host_;
+    StageContext& context_;
     OutputFile file_;
     bool indexed_;
     bool nameChecked_ = false;
@@ -153,14 +154,14 @@ private:
 
 class Y4mMuxer : public Muxer {
 public:
-    Y4mMuxer(const OutputOptions& options, Host& host)
-        : host_(host), file_(options.path, host.cancel(), "Y4M does not align its frames") {
+    Y4mMuxer(const OutputOptions& options, StageContext& context)
+        : context_(context), file_(options.path, context.cancel(), "Y4M does not align its frames") {
         file_.check();
     }
 
-    void expect(const Feed& feed) override {
+    void expect(const StreamConfig& config) override {
         if (!file_.isOpen())
-            format_ = feed.format;
+            format_ = config.format;
     }
 
     void write(const Frame& frame) override {
@@ -178,7 +179,7 @@ public:
         appendRows(runs_, frame.format(), frame.layout(), frame.buffers());
         const uint64_t start = file_.written();
         file_.write(runs_, frame.buffers());
-        host_.countIo(file_.written() - start);
+        context_.countIo(file_.written() - start);
     }
 
     void finish() override {
@@ -196,7 +197,7 @@ public:
 private:
     bool writeHeader() {
         const bool done = file_.write(y4mHeaderLine(*format_));
-        host_.countIo(file_.written());
+        context_.countIo(file_.written());
         return done;
     }
 
@@ -208,13 +209,13 @@ private:
                             describeChange(*format_, format), file_.name()),
                 fmt::format("write a raw file, or keep one format: {} ! write", steadyingRemedy(*format_)));
         if (!std::exchange(warned_, true))
-            host_.notify(
+            context_.notify(
                 EventKind::Warning,
                 fmt::format("the frames' tags changed, and {} keeps the first; a raw file keeps them all",
                             file_.name()));
     }
 
-    Host& host_;
+    StageContext& context_;
     OutputFile file_;
     std::optional<VideoFormat> format_;
     bool warned_ = false;
@@ -223,8 +224,8 @@ private:
 
 class PngMuxer : public Muxer {
 public:
-    PngMuxer(const OutputOptions& options, Host& host)
-        : host_(host), paths_(options.path), first_(paths_.at(0), host.cancel(), kEncoded) {
+    PngMuxer(const OutputOptions& options, StageContext& context)
+        : context_(context), paths_(options.path), first_(paths_.at(0), context.cancel(), kEncoded) {
         first_.check();
         struct stat facts {};
         stream_ =
@@ -232,11 +233,11 @@ public:
             (namesAnFd(options.path) || (stat(options.path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)));
     }
 
-    void expect(const Feed& feed) override {
-        if (feed.format.colour.range == Range::Limited)
-            host_.notify(EventKind::Warning,
-                         "PNG is full range, so these frames will look pale; try: "
-                         "convert range=full ! write");
+    void expect(const StreamConfig& config) override {
+        if (config.format.colour.range == Range::Limited)
+            context_.notify(EventKind::Warning,
+                            "PNG is full range, so these frames will look pale; try: "
+                            "convert range=full ! write");
     }
 
     void write(const Frame& frame) override {
@@ -245,9 +246,9 @@ public:
             replace(paths_.at(frame.metadata().sequence));
         else if (!first_.write(bytes_))
             return;
-        host_.countIo(bytes_.size());
+        context_.countIo(bytes_.size());
         if (++pictures_ == 2 && !stream_ && !paths_.numbered())
-            host_.notify(
+            context_.notify(
                 EventKind::Warning,
                 fmt::format("each frame replaces the last in {}; to keep them all, put %04d in the name",
                             first_.name()));
@@ -256,7 +257,7 @@ public:
     void finish() override {
         first_.close();
         if (pictures_ == 0)
-            host_.notify(EventKind::Warning, "there was no frame, so no picture was written");
+            context_.notify(EventKind::Warning, "there was no frame, so no picture was written");
     }
 
     OutputFile& file() override { return first_; }
@@ -274,7 +275,7 @@ private:
         static std::atomic<unsigned> drafts;
         const std::string draft =
             inPlace ? path : fmt::format("{}/.framelane-{}-{}-{}", folder, getpid(), monotonicNs(), drafts++);
-        OutputFile file(draft, host_.cancel(), kEncoded);
+        OutputFile file(draft, context_.cancel(), kEncoded);
         file.nameAs(path);
         try {
             file.write(bytes_);
@@ -294,7 +295,7 @@ private:
         }
     }
 
-    Host& host_;
+    StageContext& context_;
     NumberedPath paths_;
     OutputFile first_;
     bool stream_ = false;  ///< Pictures follow one another in `first_`.
@@ -318,14 +319,14 @@ void checkHolds(Container container, const VideoFormat& format) {
         checkPngHolds(format);
 }
 
-std::unique_ptr<Muxer> Muxer::open(const OutputOptions& options, Host& host) {
+std::unique_ptr<Muxer> Muxer::open(const OutputOptions& options, StageContext& context) {
     if (inheritedOutput(options.path) == STDOUT_FILENO && isatty(STDOUT_FILENO) == 1)
         throw Error(ErrorCode::BadInput, "stdout is a terminal", "pipe it into a program, or name a file");
     if (options.container == Container::Y4m)
-        return std::make_unique<Y4mMuxer>(options, host);
+        return std::make_unique<Y4mMuxer>(options, context);
     if (options.container == Container::Png)
-        return std::make_unique<PngMuxer>(options, host);
-    return std::make_unique<RawMuxer>(options, host);
+        return std::make_unique<PngMuxer>(options, context);
+    return std::make_unique<RawMuxer>(options, context);
 }
 
 }  // namespace framelane::files

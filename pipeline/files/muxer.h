@@ -5,8 +5,8 @@
 #include <string>
 
 #include "files/output_file.h"
-#include "frame/feed.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
+#include "frame/stream_config.h"
 
 namespace framelane::files {
 
@@ -28,10 +28,10 @@ struct OutputOptions {
 class Muxer {
 public:
     /// Throws BadInput if the path cannot be written. The host outlives the result.
-    static std::unique_ptr<Muxer> open(const OutputOptions& options, Host& host);
+    static std::unique_ptr<Muxer> open(const OutputOptions& options, StageContext& context);
     virtual ~Muxer() = default;
 
-    virtual void expect(const Feed& feed) = 0;
+    virtual void expect(const StreamConfig& config) = 0;
     /// All of the frame or, in a file, none of it. Its fence has signalled.
     virtual void write(const Frame& frame) = 0;
     virtual void finish() = 0;

@@ -3,7 +3,6 @@
 
 #include "base/system.h"
 #include "frame/layout.h"
-#include "frame/stock.h"
 
 namespace framelane {
 namespace {
@@ -13,7 +12,8 @@ constexpr int kCopierFrames = 2;
 
 }  // namespace
 
-Pool poolLike(const VideoFormat& format, const Layout& like, const Needs& needs, Allocator allocator) {
+Pool poolLike(const VideoFormat& format, const Layout& like, const BufferRequirements& requirements,
+              Allocator allocator) {
     Layout layout{.planeCount = like.planeCount};
     size_t end = 0;
     for (int index = 0; index < like.planeCount; ++index) {
@@ -21,12 +21,10 @@ Pool poolLike(const VideoFormat& format, const Layout& like, const Needs& needs,
         const size_t length = hasRows(format) ? model.stride * size_t(planeShape(format, like, index).rows)
                                               : roundUp(2 * model.length + 1, pageSize());
         layout.planes[index] = {
-            .offset = roundUp(end, needs.planeAlignment), .stride = model.stride, .length = length};
+            .offset = roundUp(end, requirements.planeAlignment), .stride = model.stride, .length = length};
         end = layout.planes[index].offset + length;
     }
-    Pool pool(format, layout);
-    stock(pool, needs.frames, end + needs.spareBytes, allocator);
-    return pool;
+    return {format, layout, poolOptions(requirements, allocator)};
 }
 
 bool takesPlanes(const Pool& pool, const VideoFormat& format, const Layout& layout) {
@@ -40,15 +38,16 @@ bool takesPlanes(const Pool& pool, const VideoFormat& format, const Layout& layo
     return true;
 }
 
-Copier::Copier(const Needs& needs, Allocator allocator) : needs_(needs), allocator_(allocator) {
-    needs_.frames = kCopierFrames;
+Copier::Copier(const BufferRequirements& requirements, Allocator allocator)
+    : requirements_(requirements), allocator_(allocator) {
+    requirements_.frames = kCopierFrames;
 }
 
 Pool& Copier::poolFor(const VideoFormat& format, const Layout& layout) {
     if (pool_ && (hasRows(format) ? pool_->format() == format : takesPlanes(*pool_, format, layout)))
         return *pool_;
-    return hasRows(format) ? pool_.emplace(format, poolOptions(needs_, allocator_))
-                           : pool_.emplace(poolLike(format, layout, needs_, allocator_));
+    return hasRows(format) ? pool_.emplace(format, poolOptions(requirements_, allocator_))
+                           : pool_.emplace(poolLike(format, layout, requirements_, allocator_));
 }
 
 }  // namespace framelane

@@ -5,7 +5,6 @@
 #include "frame/layout.h"
 #include "frame/lease.h"
 #include "frame/shelf.h"
-#include "frame/stock.h"
 
 namespace framelane {
 
@@ -28,16 +27,17 @@ Pool::Pool(const VideoFormat& format, const Layout& layout)
     : state_(std::make_shared<State>(format, layout)) {}
 
 Pool::Pool(const VideoFormat& format, const PoolOptions& options)
-    : Pool(format, alignedLayout(format, options.pitchAlignment, options.planeAlignment)) {
-    stock(*this, options.frames, layout().extent() + options.spareBytes, options.allocator);
-}
+    : Pool(format, alignedLayout(format, options.pitchAlignment, options.planeAlignment), options) {}
 
-void stock(Pool& pool, int frames, size_t bytes, Allocator allocator) {
-    const auto allocate = [=] { return PoolGrowth::Buffers{Buffer::allocate(bytes, allocator)}; };
-    checkPoolFits(frames, bytes);
-    for (int index = 0; index < frames; ++index)
-        pool.add(allocate());
-    setGrowth(pool, {.add = allocate, .replace = allocate, .shrinks = true});
+Pool::Pool(const VideoFormat& format, const Layout& layout, const PoolOptions& options)
+    : Pool(format, layout) {
+    const auto allocate = [bytes = layout.extent() + options.spareBytes, allocator = options.allocator] {
+        return PoolGrowth::Buffers{Buffer::allocate(bytes, allocator)};
+    };
+    checkPoolFits(options.frames, layout.extent() + options.spareBytes);
+    for (int index = 0; index < options.frames; ++index)
+        add(allocate());
+    setGrowth(*this, {.add = allocate, .replace = allocate, .shrinks = true});
 }
 
 const VideoFormat& Pool::format() const {

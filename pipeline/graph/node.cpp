@@ -10,7 +10,7 @@ namespace framelane::graph {
 
 Node::Node(std::string nodeName, const StageType& stageType, StageSpec stageSpec, RunContext& context)
     : name(std::move(nodeName)), type(stageType), spec(std::move(stageSpec)), context_(context) {
-    report_ = {.name = name, .type = std::string(type.name), .on = Venue{}.on};
+    report_ = {.name = name, .type = std::string(type.name), .on = ExecutionInfo{}.on};
     guarded([&] {
         if (!type.make)
             throw Error(ErrorCode::BadInput, whyUnavailable(type));
@@ -64,7 +64,7 @@ void Node::start() {
 void Node::finish() {
     guarded([&] { stage_->finish(); });
     services_.reset();
-    refreshVenue();
+    refreshExecutionInfo();
 }
 
 void Node::abandon() {
@@ -144,37 +144,37 @@ const Cancel& Node::cancel() const {
     return type.role == Role::Source ? context_.stop : context_.abort;
 }
 
-void Node::describeInput(const Feed& feed) {
+void Node::describeInput(const StreamConfig& config) {
     if (parent && parent->junction())
-        parent->describeInput(feed);
+        parent->describeInput(config);
     const std::lock_guard lock(mutex_);
-    link_.format = feed.format;
-    link_.memory = memoryName(*feed.buffers.front());
+    link_.format = config.format;
+    link_.memory = memoryName(*config.buffers.front());
     if (junction())
         link_.route = "reference";
 }
 
-void Node::describePool(const Feed& feed) {
-    const Buffer& first = *feed.buffers.front();
+void Node::describePool(const StreamConfig& config) {
+    const Buffer& first = *config.buffers.front();
     PoolReport pool{.allocator = std::string(first.origin()),
-                    .stride = feed.layout.planes[0].stride,
+                    .stride = config.layout.planes[0].stride,
                     .note = Internals::of(first).note};
     int buffersInFrame = 1;
-    for (int plane = 0; plane < feed.layout.planeCount; ++plane)
-        buffersInFrame = std::max(buffersInFrame, feed.layout.planes[plane].buffer + 1);
-    pool.frames = int(feed.buffers.size()) / buffersInFrame;
-    for (const std::shared_ptr<Buffer>& buffer : feed.buffers)
+    for (int plane = 0; plane < config.layout.planeCount; ++plane)
+        buffersInFrame = std::max(buffersInFrame, config.layout.planes[plane].buffer + 1);
+    pool.frames = int(config.buffers.size()) / buffersInFrame;
+    for (const std::shared_ptr<Buffer>& buffer : config.buffers)
         pool.bytes += buffer->size();
     const std::lock_guard lock(mutex_);
     report_.pool = std::move(pool);
 }
 
-void Node::refreshVenue() {
-    Venue venue = stage_->venue();
+void Node::refreshExecutionInfo() {
+    ExecutionInfo executionInfo = stage_->executionInfo();
     const std::lock_guard lock(mutex_);
-    report_.on = std::move(venue.on);
-    report_.path = std::move(venue.path);
-    report_.registered = venue.registered;
+    report_.on = std::move(executionInfo.on);
+    report_.path = std::move(executionInfo.path);
+    report_.registered = executionInfo.registered;
 }
 
 void Node::countFrame(int64_t durationNs) {

@@ -23,7 +23,7 @@ struct QueueRule {
 
 /// A stage in its place, with the accounts of it and of the link that leads to it. The public members are
 /// fixed before the run; any thread may call the rest.
-class Node final : public Host {
+class Node final : public StageContext {
 public:
     /// Checks the properties, and makes the stage.
     Node(std::string nodeName, const StageType& stageType, StageSpec stageSpec, RunContext& context);
@@ -54,7 +54,7 @@ public:
 
     /// Whether the pipeline's source lends its frames to be edited.
     bool inEditor() const;
-    Run& run() const { return context_; }
+    RunState& run() const { return context_; }
 
     /// Starts a filter and its services, unless that has been done.
     void start();
@@ -71,11 +71,11 @@ public:
     Workers& workers() override { return context_.workers(); }
 
     /// Records what comes along the link into this node, and into the junctions before it.
-    void describeInput(const Feed& feed);
+    void describeInput(const StreamConfig& config);
     /// Records a route before frames take it. Throws if it is a copy, and copies are forbidden.
     void declareRoute(Side side, const Route& route);
-    void describePool(const Feed& feed);
-    void refreshVenue();
+    void describePool(const StreamConfig& config);
+    void refreshExecutionInfo();
     void countFrame(int64_t durationNs);
 
     /// Why the frames that leave this node may not be written in place. Empty if they may.

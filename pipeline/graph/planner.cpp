@@ -42,27 +42,27 @@ void planQueuesBelow(Node& node, bool live, QueueWishes wishes) {
         planQueuesBelow(*child, live, wishes);
 }
 
-Needs needsBelow(const Node& node, const VideoFormat& format) {
-    Needs total;
+BufferRequirements requirementsBelow(const Node& node, const VideoFormat& format) {
+    BufferRequirements total;
     for (const Node* child : node.children) {
         if (child->junction()) {
-            total += needsBelow(*child, format);
+            total += requirementsBelow(*child, format);
             continue;
         }
         const Contract contract = negotiate(*child, format);
-        total += contract.inputNeeds;
+        total += contract.inputRequirements;
         total.frames += child->queue.capacity + 1 + contract.history + contract.inFlight;
         total.kept += contract.history;
         // Asked of a producer's stages too, so that any refusal comes before memory is allocated.
-        Needs further = needsBelow(*child, contract.output);
+        BufferRequirements further = requirementsBelow(*child, contract.output);
         // A crop is a view of a larger frame than the offer would be for.
         if (contract.output.width != format.width || contract.output.height != format.height)
-            further.offer = nullptr;
+            further.allocator = nullptr;
         if (contract.flow != Flow::Produce)
             total += further;
     }
     if (node.children.size() > 1 || total.published)
-        total.offer = nullptr;
+        total.allocator = nullptr;
     return total;
 }
 
@@ -71,7 +71,7 @@ void checkInPlace(const Node& node, const Contract& contract, const VideoFormat&
         throw notInPlace("it makes new frames");
     if (contract.history > 0)
         throw notInPlace("it keeps past frames");
-    if (contract.inputNeeds.published)
+    if (contract.inputRequirements.published)
         throw notInPlace("it sends the frames elsewhere");
     if (contract.flow == Flow::InPlace && !node.parent->sharedBecause().empty())
         throw notInPlace("it would need a copy, as others share its frames");
@@ -128,17 +128,17 @@ Contract negotiate(const Node& node, const VideoFormat& input) {
     });
 }
 
-Needs demand(const Node& node, const VideoFormat& output) {
+BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& output) {
     checkSize(output);
-    Needs needs = needsBelow(node, output);
-    ++needs.frames;
-    return needs;
+    BufferRequirements requirements = requirementsBelow(node, output);
+    ++requirements.frames;
+    return requirements;
 }
 
-std::string whyShared(const Feed& feed) {
-    if (feed.sharedBecause.empty() && !std::ranges::all_of(feed.buffers, &Buffer::writable))
+std::string whyShared(const StreamConfig& config) {
+    if (config.sharedBecause.empty() && !std::ranges::all_of(config.buffers, &Buffer::writable))
         return "its input is read-only memory; do not work in place";
-    return feed.sharedBecause;
+    return config.sharedBecause;
 }
 
 }  // namespace framelane::graph

@@ -20,9 +20,9 @@ Error notInPlace(const std::string& why);
 /// What the stages below `node` need of the frames that leave it, with the one that it is working on. A
 /// pool that provides it cannot be drained by one stalled branch. It changes nothing, so that a source can
 /// plan for a new mode while the stages below it still work on the old one.
-Needs demand(const Node& node, const VideoFormat& output);
+BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& output);
 
 /// Why the frames of a feed may not be written in place. Empty if they may.
-std::string whyShared(const Feed& feed);
+std::string whyShared(const StreamConfig& config);
 
 }  // namespace framelane::graph

@@ -4,12 +4,12 @@
 #include <mutex>
 
 #include "base/workers.h"
-#include "frame/run.h"
+#include "frame/run_state.h"
 
 namespace framelane::graph {
 
 /// What all the stages of one run share. After configure(), any thread may use it.
-class RunContext : public Run {
+class RunContext : public RunState {
 public:
     void configure(const RunOptions& options);
 

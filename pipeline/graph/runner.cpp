@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "frame/downstream_allocator.h"
 #include "frame/layout.h"
 #include "frame/lease.h"
-#include "frame/offer.h"
 #include "graph/planner.h"
 
 namespace framelane::graph {
@@ -23,18 +23,18 @@ Runner::Shape::Shape(const VideoFormat& videoFormat, const Layout& layout,
     }
 }
 
-Feed Runner::prepare(const Feed& input) {
+StreamConfig Runner::prepare(const StreamConfig& input) {
     return node_.guarded([&] { return plan(input, nullptr); });
 }
 
-Feed Runner::makePool(const VideoFormat& format, Needs needs) {
-    needs += demand(node_, contract_.output);
-    Feed feed = Feed::of(pool_.emplace(poolFor(format, needs)));
-    node_.describePool(feed);
-    return feed;
+StreamConfig Runner::makePool(const VideoFormat& format, BufferRequirements requirements) {
+    requirements += downstreamRequirements(node_, contract_.output);
+    StreamConfig config = StreamConfig::of(pool_.emplace(poolFor(format, requirements)));
+    node_.describePool(config);
+    return config;
 }
 
-Feed Runner::plan(Feed input, const Frame* target) {
+StreamConfig Runner::plan(StreamConfig input, const Frame* target) {
     reset();
     const Shape shape(input.format, input.layout, input.buffers);
     node_.describeInput(input);
@@ -49,23 +49,23 @@ Feed Runner::plan(Feed input, const Frame* target) {
             throw notInPlace(input.sharedBecause);
         copyReason_ = "it works in place, but " + input.sharedBecause;
         node_.declareRoute(Side::Input, Route::copy(copyReason_));
-        input = makePool(input.format, contract_.inputNeeds);
+        input = makePool(input.format, contract_.inputRequirements);
     }
 
     const bool produces = contract_.flow == Flow::Produce;
-    Feed output = !produces ? input
-                  : target  ? Feed::of(*target)
-                            : makePool(contract_.output, contract_.outputNeeds);
+    StreamConfig output = !produces ? input
+                          : target  ? StreamConfig::of(*target)
+                                    : makePool(contract_.output, contract_.outputRequirements);
     const Routes routes = node_.filter()->prepare(input, produces ? &output : nullptr);
-    node_.refreshVenue();
-    venueKnown_ = false;
+    node_.refreshExecutionInfo();
+    executionInfoKnown_ = false;
     if (copyReason_.empty())
         node_.declareRoute(Side::Input, routes.input);
     node_.declareRoute(Side::Output, routes.output);
 
     output.format = contract_.output;
     output.layout = routes.view.value_or(output.layout);
-    const bool keepsFrames = contract_.history + contract_.inputNeeds.frames > 0 ||
+    const bool keepsFrames = contract_.history + contract_.inputRequirements.frames > 0 ||
                              (contract_.flow == Flow::Pass && contract_.inFlight > 0);
     if (!produces && keepsFrames)
         output.sharedBecause =
@@ -80,12 +80,12 @@ Feed Runner::plan(Feed input, const Frame* target) {
 
 void Runner::planIfChanged(const Frame& frame, const Frame* target) {
     if (input_ != Shape(frame) || target_ != (target ? std::optional(Shape(*target)) : std::nullopt))
-        plan(Feed::of(frame), target);
+        plan(StreamConfig::of(frame), target);
     if (contract_.flow == Flow::InPlace && copyReason_.empty() && !frame.exclusive()) {
-        Feed feed = Feed::of(frame);
-        feed.sharedBecause =
+        StreamConfig config = StreamConfig::of(frame);
+        config.sharedBecause =
             "something else still holds the frame; hand it over with std::move, and keep no copy";
-        plan(std::move(feed), target);
+        plan(std::move(config), target);
     }
 }
 
@@ -93,7 +93,7 @@ Frame Runner::acquire() {
     if (whenStarved_ == WhenStarved::Grow && pool_->available() == 0) {
         const std::shared_ptr<Buffer> buffer = Buffer::allocate(pool_->buffers().front()->size());
         pool_->add({&buffer, 1});
-        node_.describePool(Feed::of(*pool_));
+        node_.describePool(StreamConfig::of(*pool_));
     }
     return pool_->acquire(node_.cancel().token());
 }
@@ -163,8 +163,8 @@ void Runner::run(Frame& input, Frame& output) {
         std::shift_right(history_.begin(), history_.end(), 1);
         history_.front() = std::move(kept);
     }
-    if (!std::exchange(venueKnown_, true))
-        node_.refreshVenue();
+    if (!std::exchange(executionInfoKnown_, true))
+        node_.refreshExecutionInfo();
 }
 
 void Runner::drain() {

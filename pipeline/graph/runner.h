@@ -15,7 +15,7 @@ public:
     Runner(Node& node, WhenStarved whenStarved) : node_(node), whenStarved_(whenStarved) {}
 
     /// Plans ahead of the first frame, and returns what will come out.
-    Feed prepare(const Feed& input);
+    StreamConfig prepare(const StreamConfig& input);
     /// Waits until the device can take another job.
     void waitForRoom();
     /// Replaces `frame` with the result, which may be empty. With a `target`, a stage that makes new frames
@@ -39,8 +39,8 @@ private:
         bool operator==(const Shape&) const = default;
     };
 
-    Feed plan(Feed input, const Frame* target);
-    Feed makePool(const VideoFormat& format, Needs needs);
+    StreamConfig plan(StreamConfig input, const Frame* target);
+    StreamConfig makePool(const VideoFormat& format, BufferRequirements requirements);
     void planIfChanged(const Frame& frame, const Frame* target);
     Frame acquire();
     bool replaceWithCopy(Frame& frame);
@@ -54,7 +54,7 @@ private:
     std::optional<Pool> pool_;  ///< Of new frames, or of copies to work in place on.
     std::string copyReason_;    ///< Empty unless it is the latter.
     std::vector<Frame> history_;
-    bool venueKnown_ = false;
+    bool executionInfoKnown_ = false;
     std::optional<InFlight> inFlight_;
 };
 

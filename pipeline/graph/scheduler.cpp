@@ -48,13 +48,13 @@ void Scheduler::plan() {
     for (const std::unique_ptr<Node>& node : graph_.nodes())
         if (editor_ && node->filter())
             checkEditing(*node);
-    if (const std::optional<Feed> feed = source_.open())
-        prepareBelow(*tasks_.front(), *feed);
+    if (const std::optional<StreamConfig> config = source_.open())
+        prepareBelow(*tasks_.front(), *config);
 }
 
-void Scheduler::prepareBelow(Task& task, const Feed& feed) {
+void Scheduler::prepareBelow(Task& task, const StreamConfig& config) {
     for (Task* child : task.children)
-        prepareBelow(*child, child->runner ? child->runner->prepare(feed) : feed);
+        prepareBelow(*child, child->runner ? child->runner->prepare(config) : config);
 }
 
 void Scheduler::start() {

@@ -34,7 +34,7 @@ private:
     };
 
     Task& addTask(Node& node);
-    void prepareBelow(Task& task, const Feed& feed);
+    void prepareBelow(Task& task, const StreamConfig& config);
     void runSource(Task& task);
     void runFilter(Task& task);
     void deliver(Task& from, Frame frame);

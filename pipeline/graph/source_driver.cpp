@@ -5,11 +5,11 @@
 
 namespace framelane::graph {
 
-std::optional<Feed> SourceDriver::open() {
+std::optional<StreamConfig> SourceDriver::open() {
     opening_ = true;
     node_.guarded([&] { node_.source()->open(*this); });
     opening_ = false;
-    node_.refreshVenue();
+    node_.refreshExecutionInfo();
     return std::exchange(announced_, std::nullopt);
 }
 
@@ -27,22 +27,22 @@ Frame SourceDriver::next() {
             if (format_)
                 notify(EventKind::FormatChanged, "the format is now " + toString(frame.format()));
             format_ = frame.format();
-            node_.refreshVenue();
+            node_.refreshExecutionInfo();
         }
         return frame;
     });
 }
 
-Needs SourceDriver::demand(const VideoFormat& format) {
-    return graph::demand(node_, format);
+BufferRequirements SourceDriver::downstreamRequirements(const VideoFormat& format) {
+    return graph::downstreamRequirements(node_, format);
 }
 
-void SourceDriver::announce(const Feed& feed, const Route& route) {
-    node_.describePool(feed);
-    node_.setSharedBecause(whyShared(feed));
+void SourceDriver::announce(const StreamConfig& config, const Route& route) {
+    node_.describePool(config);
+    node_.setSharedBecause(whyShared(config));
     node_.declareRoute(Side::Output, route);
     if (opening_)
-        announced_ = feed;
+        announced_ = config;
 }
 
 }  // namespace framelane::graph

@@ -6,18 +6,18 @@
 namespace framelane::graph {
 
 /// Drives a source on the caller's thread, and is its host. Its errors name the stage.
-class SourceDriver final : public SourceHost {
+class SourceDriver final : public SourceContext {
 public:
     explicit SourceDriver(Node& node) : node_(node) {}
 
     /// Returns the feed, if the source knows it by now.
-    std::optional<Feed> open();
+    std::optional<StreamConfig> open();
     /// Empty at the end of the stream, after the source's `frames`, and once the run is stopped.
     Frame next();
 
-    Needs demand(const VideoFormat& format) override;
-    void announce(const Feed& feed, const Route& route) override;
-    Run& run() override { return node_.run(); }
+    BufferRequirements downstreamRequirements(const VideoFormat& format) override;
+    void announce(const StreamConfig& config, const Route& route) override;
+    RunState& run() override { return node_.run(); }
 
     void countCopy(Side, size_t bytes, std::string_view reason) override {
         node_.countCopy(Side::Output, bytes, reason);
@@ -31,7 +31,7 @@ public:
 private:
     Node& node_;
     bool opening_ = false;
-    std::optional<Feed> announced_;
+    std::optional<StreamConfig> announced_;
     std::optional<VideoFormat> format_;
     uint64_t frames_ = 0;
 };

@@ -5,7 +5,7 @@
 
 #include "base/internals.h"
 #include "base/text.h"
-#include "frame/offer.h"
+#include "frame/downstream_allocator.h"
 
 namespace framelane {
 
@@ -22,11 +22,11 @@ StageSpec customStage(StageType type) {
     return Internals::customSpec(name, std::make_shared<const StageType>(std::move(type)));
 }
 
-Pool SourceHost::allocate(const VideoFormat& format, const Needs& own, Allocator allocator) {
-    Needs needs = demand(format);
-    needs += own;
-    Pool pool = poolFor(format, needs, allocator);
-    announce(Feed::of(pool));
+Pool SourceContext::allocate(const VideoFormat& format, const BufferRequirements& own, Allocator allocator) {
+    BufferRequirements requirements = downstreamRequirements(format);
+    requirements += own;
+    Pool pool = poolFor(format, requirements, allocator);
+    announce(StreamConfig::of(pool));
     return pool;
 }
 

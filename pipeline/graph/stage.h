@@ -3,12 +3,12 @@
 // are Errors, to which the graph adds the stage's name.
 #pragma once
 
-#include "frame/feed.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
+#include "frame/stream_config.h"
 #include "graph/properties.h"
 
 namespace framelane {
-class Run;
+class RunState;
 }
 
 namespace framelane::graph {
@@ -22,7 +22,7 @@ public:
     virtual ~Stage() = default;
 
     /// Asked after each prepare() and after the first frame.
-    virtual Venue venue() const { return {}; }
+    virtual ExecutionInfo executionInfo() const { return {}; }
     /// The last call of a run, whether it ended well or not. Nothing is in flight any more.
     virtual void finish() {}
     /// Instead of finish(), if the run failed or was stopped before this stage had a frame. It changes no
@@ -30,18 +30,19 @@ public:
     virtual void abandon() noexcept {}
 };
 
-class SourceHost : public Host {
+class SourceContext : public StageContext {
 public:
     /// What the stages downstream need of frames in this format, with the one that the source is filling.
     /// Throws if they cannot take it.
-    virtual Needs demand(const VideoFormat& format) = 0;
+    virtual BufferRequirements downstreamRequirements(const VideoFormat& format) = 0;
     /// Says what frames are coming: from open() if that is known by then, and again for each new pool.
     /// Without it, the stages plan when the first frame arrives. `route` declares a copy made on the way in.
-    virtual void announce(const Feed& feed, const Route& route = {}) = 0;
-    virtual Run& run() = 0;
+    virtual void announce(const StreamConfig& config, const Route& route = {}) = 0;
+    virtual RunState& run() = 0;
 
-    /// The usual way: a pool that covers demand() and the source's own needs, announced.
-    Pool allocate(const VideoFormat& format, const Needs& own = {}, Allocator allocator = Allocator::Default);
+    /// The usual way: a pool that covers downstreamRequirements() and the source's own needs, announced.
+    Pool allocate(const VideoFormat& format, const BufferRequirements& own = {},
+                  Allocator allocator = Allocator::Default);
 };
 
 class Source : public Stage {
@@ -49,12 +50,12 @@ public:
     /// A live source is never made to wait. Asked before open().
     virtual bool live() const = 0;
     /// Gets ready without starting to stream; `explain` goes no further.
-    virtual void open(SourceHost& host) = 0;
+    virtual void open(SourceContext& context) = 0;
     /// Waits for the next frame. Empty at the end of the stream, and when cancelled.
     virtual Frame next() = 0;
 
     /// For a source that relays another process's stream: the policy by which it gets frames, which the
-    /// first queue then keeps to. It sets Run::live once it knows.
+    /// first queue then keeps to. It sets RunState::live once it knows.
     virtual std::optional<Policy> relays() const { return std::nullopt; }
     /// Whether its frames are lent to be edited. Then every stage must work in place, and no sink is needed.
     virtual bool edits() const { return false; }
@@ -73,8 +74,8 @@ struct Contract {
     Flow flow = Flow::Pass;
     VideoFormat output{};
     /// `frames` is how many the stage itself keeps after process() returns, apart from the two below.
-    Needs inputNeeds{};
-    Needs outputNeeds{};
+    BufferRequirements inputRequirements{};
+    BufferRequirements outputRequirements{};
     /// Past inputs that process() is given. Not with Flow::InPlace.
     int history = 0;
     /// How many fences from process() may be pending at once, the newest apart.
@@ -100,17 +101,18 @@ using Service = std::function<void(const Cancel& end)>;
 class Filter : public Stage {
 public:
     /// Acquires what does not depend on the format, such as a device. It changes no file.
-    virtual void open(Host& /*host*/) {}
+    virtual void open(StageContext& /*context*/) {}
     /// Throws BadInput for a format that it cannot take. It changes nothing: after open(), any thread may
     /// call it at any time, also for a format that is yet to arrive. Tiled formats never get here unless
     /// StageType::anyModifier is set.
     virtual Contract negotiate(const VideoFormat& input) const { return {.output = input}; }
     /// Gets ready for these frames, with nothing in flight: before the first, and whenever their format,
     /// strides or kind of memory change. `output` is given only for Flow::Produce. It changes no file.
-    virtual Routes prepare(const Feed& /*input*/, const Feed* /*output*/) { return {}; }
+    virtual Routes prepare(const StreamConfig& /*input*/, const StreamConfig* /*output*/) { return {}; }
     /// The run begins, which `explain` never does: the moment to become visible to other processes.
-    virtual std::vector<Service> start(Run& /*run*/) { return {}; }
-    /// Holds back the source's first frame, until Run::stop at the latest. Called on the source's thread.
+    virtual std::vector<Service> start(RunState& /*run*/) { return {}; }
+    /// Holds back the source's first frame, until RunState::stop at the latest. Called on the source's
+    /// thread.
     virtual void awaitReady() {}
     /// Returns a fence if a device is still working. The graph gives that to a written frame, and holds
     /// the input and the history until it signals. Fences signal in order.

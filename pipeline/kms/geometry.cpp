@@ -28,15 +28,17 @@ bool modeHolds(const drmModeModeInfo& mode, const VideoFormat& format) {
     return mode.hdisplay >= format.width && mode.vdisplay >= format.height;
 }
 
-Canvas borderedCanvas(const drmModeModeInfo& mode, const VideoFormat& format, const Needs& needs) {
+Canvas borderedCanvas(const drmModeModeInfo& mode, const VideoFormat& format,
+                      const BufferRequirements& requirements) {
     Canvas canvas{.format = format};
     canvas.format.width = mode.hdisplay;
     canvas.format.height = mode.vdisplay;
     canvas.format.pixelAspect = {1, 1};
-    canvas.layout = alignedLayout(canvas.format, std::lcm(needs.pitchAlignment, needs.planeAlignment), 1);
+    canvas.layout =
+        alignedLayout(canvas.format, std::lcm(requirements.pitchAlignment, requirements.planeAlignment), 1);
 
     const size_t pixelBytes = kernels::formatInfo(format.pixels).rowBytes(0, 1);
-    const size_t step = std::lcm(pixelBytes, needs.planeAlignment);
+    const size_t step = std::lcm(pixelBytes, requirements.planeAlignment);
     const Rect place = centredIn(mode, format.width, format.height).target;
     canvas.picture = canvas.layout;
     PlaneLayout& plane = canvas.picture.planes[0];
@@ -64,8 +66,8 @@ std::vector<Projection> projections(std::span<const drmModeModeInfo> modes, cons
 }
 
 std::vector<Canvas> canvases(std::span<const drmModeModeInfo> modes, const VideoFormat& format,
-                             const Needs& needs) {
-    const Layout plain = alignedLayout(format, needs.pitchAlignment, needs.planeAlignment);
+                             const BufferRequirements& requirements) {
+    const Layout plain = alignedLayout(format, requirements.pitchAlignment, requirements.planeAlignment);
     std::vector<Canvas> list{{format, plain, plain}};
     if (kernels::formatInfo(format.pixels).model != kernels::Model::Rgb)
         return list;
@@ -76,7 +78,7 @@ std::vector<Canvas> canvases(std::span<const drmModeModeInfo> modes, const Video
     for (const drmModeModeInfo& mode : bySize)
         if (modeHolds(mode, format) &&
             (mode.hdisplay != list.back().format.width || mode.vdisplay != list.back().format.height))
-            list.push_back(borderedCanvas(mode, format, needs));
+            list.push_back(borderedCanvas(mode, format, requirements));
     return list;
 }
 

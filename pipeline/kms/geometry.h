@@ -4,7 +4,7 @@
 
 #include <xf86drmMode.h>
 
-#include "frame/feed.h"
+#include "frame/stream_config.h"
 
 namespace framelane::kms {
 
@@ -27,6 +27,6 @@ struct Canvas {
 /// Best first: the picture alone; then, for planes that must cover the screen, with a border that fills a
 /// mode. Only RGB gets one, as new memory is zeroed and that is black.
 std::vector<Canvas> canvases(std::span<const drmModeModeInfo> modes, const VideoFormat& format,
-                             const Needs& needs);
+                             const BufferRequirements& requirements);
 
 }  // namespace framelane::kms

@@ -26,17 +26,18 @@ bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
 
 }  // namespace
 
-Screen::Screen(const std::string& device, const std::string& connector, Host& host)
-    : host_(host), output_(findHead(device, connector)), framebuffers_(output_.head().card) {}
+Screen::Screen(const std::string& device, const std::string& connector, StageContext& context)
+    : context_(context), output_(findHead(device, connector)), framebuffers_(output_.head().card) {}
 
-Needs Screen::needs(const VideoFormat& format) const {
+BufferRequirements Screen::requirements(const VideoFormat& format) const {
     const Head& head = output_.head();
     std::vector<std::string> offers;
     for (const auto& [pixels, code] : drmFormats()) {
         if (std::ranges::count(head.fourccs, code) == 0)
             continue;
         if (pixels == format.pixels)
-            return {.pitchAlignment = kScanoutPitch, .frames = 1, .kept = 1, .dmaBuf = true, .offer = this};
+            return {
+                .pitchAlignment = kScanoutPitch, .frames = 1, .kept = 1, .dmaBuf = true, .allocator = this};
         offers.push_back(toString(pixels));
     }
     throw Error(ErrorCode::BadInput,
@@ -57,13 +58,13 @@ Projection Screen::project(Framebuffers& framebuffers, const VideoFormat& format
     throw Error(ErrorCode::Failed, "it can neither scale them nor set a mode of their size");
 }
 
-OfferedMemory Screen::ownMemory(const VideoFormat& format, const Needs& needs) const {
+DownstreamMemory Screen::ownMemory(const VideoFormat& format, const BufferRequirements& requirements) const {
     const Head& head = output_.head();
     std::string why;
-    for (const Canvas& canvas : canvases(head.modes, format, needs)) {
-        OfferedMemory memory{canvas.picture, [card = head.card, canvas, spare = needs.spareBytes] {
-                                 return allocateDumb(card, canvas, spare);
-                             }};
+    for (const Canvas& canvas : canvases(head.modes, format, requirements)) {
+        DownstreamMemory memory{canvas.picture, [card = head.card, canvas, spare = requirements.spareBytes] {
+                                    return allocateDumb(card, canvas, spare);
+                                }};
         try {
             Framebuffers trial(head.card);
             project(trial, format, memory.layout, std::array{memory.allocate()});
@@ -79,7 +80,8 @@ OfferedMemory Screen::ownMemory(const VideoFormat& format, const Needs& needs) c
                             head.modes.front().hdisplay, head.modes.front().vdisplay));
 }
 
-std::optional<OfferedMemory> Screen::offer(const VideoFormat& format, const Needs& needs) const {
+std::optional<DownstreamMemory> Screen::memoryFor(const VideoFormat& format,
+                                                  const BufferRequirements& requirements) const {
     const auto succeeds = [](const auto& attempt) {
         try {
             attempt();
@@ -89,19 +91,20 @@ std::optional<OfferedMemory> Screen::offer(const VideoFormat& format, const Need
         }
     };
     const bool imports = succeeds([&] {
-        const Layout layout = alignedLayout(format, needs.pitchAlignment, needs.planeAlignment);
+        const Layout layout = alignedLayout(format, requirements.pitchAlignment, requirements.planeAlignment);
         Framebuffers trial(output_.head().card);
-        project(trial, format, layout, std::array{Buffer::allocate(layout.extent() + needs.spareBytes)});
+        project(trial, format, layout,
+                std::array{Buffer::allocate(layout.extent() + requirements.spareBytes)});
     });
     // If there is none, prepare() says why, under this stage's name.
-    std::optional<OfferedMemory> memory;
+    std::optional<DownstreamMemory> memory;
     if (!imports)
-        succeeds([&] { memory = ownMemory(format, needs); });
+        succeeds([&] { memory = ownMemory(format, requirements); });
     return memory;
 }
 
 void Screen::resortToCopies(const VideoFormat& format, const Error& refusal) {
-    const OfferedMemory memory = ownMemory(format, needs(format));
+    const DownstreamMemory memory = ownMemory(format, requirements(format));
     copies_ = poolOf(format, memory, 2);
     projection_ = project(framebuffers_, format, memory.layout, std::array{copies_->buffers().front()});
     projected_ = false;
@@ -112,19 +115,19 @@ void Screen::resortToCopies(const VideoFormat& format, const Error& refusal) {
         output_.head().card->driver(), refusal.cause());
 }
 
-Route Screen::prepare(const Feed& feed) {
+Route Screen::prepare(const StreamConfig& config) {
     copies_.reset();
     projected_ = false;
     size_t perFrame = 1;
-    for (const PlaneLayout& plane : feed.layout.planes)
+    for (const PlaneLayout& plane : config.layout.planes)
         perFrame = std::max(perFrame, size_t(plane.buffer) + 1);
-    const std::span buffers(feed.buffers);
+    const std::span buffers(config.buffers);
     try {
-        projection_ = project(framebuffers_, feed.format, feed.layout, buffers.first(perFrame));
-        for (size_t first = perFrame; feed.idle && first + perFrame <= buffers.size(); first += perFrame)
-            framebuffers_.get(feed.format, feed.layout, buffers.subspan(first, perFrame));
+        projection_ = project(framebuffers_, config.format, config.layout, buffers.first(perFrame));
+        for (size_t first = perFrame; config.idle && first + perFrame <= buffers.size(); first += perFrame)
+            framebuffers_.get(config.format, config.layout, buffers.subspan(first, perFrame));
     } catch (const Error& refusal) {
-        resortToCopies(feed.format, refusal);
+        resortToCopies(config.format, refusal);
         return Route::copy(copyReason_);
     }
     return {buffers.front()->origin() == kDumbOrigin ? "kms-dumb" : "kms-dma-buf"};
@@ -143,12 +146,12 @@ void Screen::submit(Frame& frame) {
         projected_ = true;
     }
     if (output_.uploads())
-        host_.countIo(payloadBytes(frame.format(), frame.layout()));
+        context_.countIo(payloadBytes(frame.format(), frame.layout()));
     (flips ? coming_ : shown_) = Picture{std::move(frame), std::move(framebuffer)};
 }
 
 void Screen::show(Frame frame) {
-    if (coming_.frame || !frame.fence().wait(host_.cancel().token()))
+    if (coming_.frame || !frame.fence().wait(context_.cancel().token()))
         return;
     if (!copies_) {
         try {
@@ -161,13 +164,13 @@ void Screen::show(Frame frame) {
         }
     }
     if (copies_) {
-        host_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), copyReason_);
+        context_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), copyReason_);
         Frame copy = copies_->tryAcquire();
         copyPixels(frame, copy);
         frame = {};
         submit(copy);
     }
-    if (coming_.frame && output_.awaitFlip(host_.cancel()))
+    if (coming_.frame && output_.awaitFlip(context_.cancel()))
         shown_ = std::exchange(coming_, {});
 }
 

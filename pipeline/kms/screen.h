@@ -2,24 +2,25 @@
 // Frames on a monitor: where they lie if the device can scan out of that, and else by a declared copy.
 #pragma once
 
-#include "frame/host.h"
-#include "frame/offer.h"
+#include "frame/downstream_allocator.h"
+#include "frame/stage_context.h"
 #include "kms/output.h"
 
 namespace framelane::kms {
 
-/// Any thread may call needs() and offer(), and one at a time the rest.
-class Screen final : public PoolOffer {
+/// Any thread may call needs() and memoryFor(), and one at a time the rest.
+class Screen final : public DownstreamAllocator {
 public:
     /// It changes nothing on the screen before the first frame.
-    Screen(const std::string& device, const std::string& connector, Host& host);
+    Screen(const std::string& device, const std::string& connector, StageContext& context);
     ~Screen() override { release(); }
 
     /// Throws BadInput for pixels that the device cannot show.
-    Needs needs(const VideoFormat& format) const;
-    std::optional<OfferedMemory> offer(const VideoFormat& format, const Needs& needs) const override;
+    BufferRequirements requirements(const VideoFormat& format) const;
+    std::optional<DownstreamMemory> memoryFor(const VideoFormat& format,
+                                              const BufferRequirements& requirements) const override;
 
-    Route prepare(const Feed& feed);
+    Route prepare(const StreamConfig& config);
     /// Returns when the frame is on the screen, and keeps it until the next one is.
     void show(Frame frame);
     /// Restores the screen, and lets go of every frame.
@@ -35,7 +36,7 @@ private:
     };
 
     /// Throws BadInput if the device cannot show frames of that size.
-    OfferedMemory ownMemory(const VideoFormat& format, const Needs& needs) const;
+    DownstreamMemory ownMemory(const VideoFormat& format, const BufferRequirements& requirements) const;
     /// Throws the reason if the device cannot scan out of these.
     Projection project(Framebuffers& framebuffers, const VideoFormat& format, const Layout& layout,
                        std::span<const std::shared_ptr<Buffer>> buffers) const;
@@ -43,7 +44,7 @@ private:
     /// Takes the frame, unless it throws.
     void submit(Frame& frame);
 
-    Host& host_;
+    StageContext& context_;
     Output output_;
     Framebuffers framebuffers_;
     std::optional<Projection> projection_;

@@ -33,12 +33,12 @@ std::string_view whyUnshareable(const Catalog::Entry& entry, bool dmaBufAllowed)
     return entry.buffer.dmaBuf() >= 0 ? kCopyWithoutMemfd : kCopyWithoutFd;
 }
 
-std::string_view whyCopyFeed(const Feed& feed, const PublisherOptions& options) {
+std::string_view whyCopyFeed(const StreamConfig& config, const PublisherOptions& options) {
     Catalog catalog;
     const std::string_view reason =
-        whyUnshareable(Catalog::Entry(catalog, *feed.buffers.front()), options.dmaBuf);
-    return reason.empty() && !options.editors.empty() && !feed.sharedBecause.empty() ? kCopyForEditors
-                                                                                     : reason;
+        whyUnshareable(Catalog::Entry(catalog, *config.buffers.front()), options.dmaBuf);
+    return reason.empty() && !options.editors.empty() && !config.sharedBecause.empty() ? kCopyForEditors
+                                                                                       : reason;
 }
 
 bool canForfeit(const Frame& frame) {
@@ -48,7 +48,7 @@ bool canForfeit(const Frame& frame) {
 
 }  // namespace
 
-Needs publishingNeeds() {
+BufferRequirements publishingNeeds() {
     constexpr size_t kPitch = 256;
     return {.pitchAlignment = kPitch, .spareBytes = pageSize(), .published = true};
 }
@@ -77,18 +77,18 @@ void Server::Guard::flush() noexcept {
     }
     for (std::string& warning : std::exchange(server.warnings_, {})) {
         try {
-            unlocked([&] { server.host_.notify(EventKind::Warning, std::move(warning)); });
+            unlocked([&] { server.context_.notify(EventKind::Warning, std::move(warning)); });
         } catch (const std::exception& error) {
             server.fail(error);
         }
     }
 }
 
-Server::Server(const std::string& stream, PublisherOptions options, const ShareOptions& place, Host& host,
-               Run& run)
+Server::Server(const std::string& stream, PublisherOptions options, const ShareOptions& place,
+               StageContext& context, RunState& run)
     : stream_(stream),
       options_(std::move(options)),
-      host_(host),
+      context_(context),
       run_(run),
       copier_(makeCopier()),
       admission_(options_.hold) {
@@ -121,17 +121,17 @@ Copier Server::makeCopier() const {
     return {publishingNeeds(), options_.dmaBuf ? Allocator::Default : Allocator::Memfd};
 }
 
-Route Server::routeFor(const Feed& feed, const PublisherOptions& options) {
-    const std::string_view reason = whyCopyFeed(feed, options);
+Route Server::routeFor(const StreamConfig& config, const PublisherOptions& options) {
+    const std::string_view reason = whyCopyFeed(config, options);
     return reason.empty() ? Route{"reference"} : Route::copy(std::string(reason));
 }
 
-void Server::expect(const Feed& feed) {
-    std::shared_ptr<Supply> supply = feed.supply;
-    if (!whyCopyFeed(feed, options_).empty())
-        supply = supplyOf(copier_.poolFor(feed.format, feed.layout));
+void Server::expect(const StreamConfig& config) {
+    std::shared_ptr<Supply> supply = config.supply;
+    if (!whyCopyFeed(config, options_).empty())
+        supply = supplyOf(copier_.poolFor(config.format, config.layout));
     const Guard guard(*this);
-    tell(feed.format);
+    tell(config.format);
     useSupply(std::move(supply));
 }
 
@@ -177,7 +177,7 @@ bool Server::publish(Frame&& frame, const std::stop_token& stop, Caller caller) 
         return false;
     // Only this thread sets it before the first frame.
     if (!begun_ && !format_)
-        expect(Feed::of(frame));
+        expect(StreamConfig::of(frame));
 
     Guard guard(*this);
     if (closing_)
@@ -260,8 +260,8 @@ Frame Server::copy(Guard& guard, const Frame& frame, std::string_view reason, co
     guard.unlocked([&] {
         copy = run_.live ? pool->tryAcquire() : pool->acquire(stop);
         if (!copy)
-            return host_.countDropped(1);
-        host_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), reason);
+            return context_.countDropped(1);
+        context_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), reason);
         copyPixels(frame, copy);
         inheritDescription(frame, copy);
     });
@@ -370,7 +370,7 @@ void Server::offerTo(Client& reader, const Passage& passage) {
 
 void Server::drop(Frame& frame) {
     spent_.push_back(std::move(frame));
-    host_.countDropped(1);
+    context_.countDropped(1);
     countMiss(false);
 }
 

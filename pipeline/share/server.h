@@ -6,10 +6,10 @@
 #include <condition_variable>
 #include <map>
 
-#include "frame/admission.h"
 #include "frame/copier.h"
-#include "frame/host.h"
-#include "frame/run.h"
+#include "frame/pool_reservation.h"
+#include "frame/run_state.h"
+#include "frame/stage_context.h"
 #include "share/client.h"
 #include "share/directory.h"
 #include "share/poller.h"
@@ -17,7 +17,7 @@
 namespace framelane::share {
 
 /// What a pool that is made for publishing gives importers that come later.
-Needs publishingNeeds();
+BufferRequirements publishingNeeds();
 
 /// Throws BadInput for a value that is out of range.
 void checkOptions(const PublisherOptions& options);
@@ -29,17 +29,18 @@ class Server {
 public:
     enum class Caller : uint8_t { Program, Stage };
 
-    /// Takes the name, and listens. Run::live stands for PublisherOptions::live. The references outlive it.
-    Server(const std::string& stream, PublisherOptions options, const ShareOptions& place, Host& host,
-           Run& run);
+    /// Takes the name, and listens. RunState::live stands for PublisherOptions::live. The references outlive
+    /// it.
+    Server(const std::string& stream, PublisherOptions options, const ShareOptions& place,
+           StageContext& context, RunState& run);
     /// The services have returned.
     ~Server();
 
     /// How frames of these buffers will be published.
-    static Route routeFor(const Feed& feed, const PublisherOptions& options);
+    static Route routeFor(const StreamConfig& config, const PublisherOptions& options);
 
     /// Tells subscribers what is coming, so that they can be admitted before the first frame.
-    void expect(const Feed& feed);
+    void expect(const StreamConfig& config);
     /// Waits for PublisherOptions::wait subscribers, or until the run is stopped. False if `stop` ended it.
     bool awaitAudience(const std::stop_token& stop);
     /// False if `stop` ended a wait. The frame is moved from only once it has been taken.
@@ -193,10 +194,10 @@ private:
 
     const std::string stream_;
     const PublisherOptions options_;
-    Host& host_;
-    Run& run_;
-    Copier copier_;        ///< For the thread that publishes.
-    Admission admission_;  ///< For serveAdmissions(), which is called the steward here.
+    StageContext& context_;
+    RunState& run_;
+    Copier copier_;              ///< For the thread that publishes.
+    PoolReservation admission_;  ///< For serveAdmissions(), which is called the steward here.
     Poller poller_;
     PollFlag attention_;  ///< Has serveConnections() go round.
 

@@ -89,7 +89,8 @@ void Server::copyStranded(Guard& guard) {
     Frame original = passage->frame;
     Frame copy;
     guard.unlocked([&] {
-        host_.countCopy(Side::Input, payloadBytes(original.format(), original.layout()), kCopyForNewEditor);
+        context_.countCopy(Side::Input, payloadBytes(original.format(), original.layout()),
+                           kCopyForNewEditor);
         // The buffer goes with the frame.
         copy = makeCopier().poolFor(original.format(), original.layout()).tryAcquire();
         copyPixels(original, copy);

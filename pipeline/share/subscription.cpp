@@ -25,11 +25,11 @@ void checkOptions(const SubscriberOptions& options) {
 }
 
 Subscription::Subscription(std::string stream, SubscriberOptions options, const std::string& directory,
-                           Host& host, Planner planner)
+                           StageContext& context, Planner planner)
     : stream_(std::move(stream)),
       options_(std::move(options)),
       directories_(searchPath(directory)),
-      host_(host),
+      context_(context),
       planner_(std::move(planner)) {
     checkStreamName(stream_);
     checkOptions(options_);
@@ -77,7 +77,7 @@ void Subscription::connect() {
         throw Error(ErrorCode::Failed, absence,
                     "start its publisher first, or drop reconnect=false to wait for it");
     if (!std::exchange(away_, true))
-        host_.notify(EventKind::Disconnected, absence + "; waiting for it");
+        context_.notify(EventKind::Disconnected, absence + "; waiting for it");
     retryIn(kRetryInterval);
 }
 
@@ -89,7 +89,7 @@ void Subscription::follow() {
     if (view_.missed > counted_) {
         const uint64_t more = view_.missed - std::exchange(counted_, view_.missed);
         missed_ += more;
-        host_.countDropped(more);
+        context_.countDropped(more);
     }
     if (view_.format && view_.format != planned_) {
         if (planner_) {
@@ -104,7 +104,7 @@ void Subscription::follow() {
         everAdmitted_ = true;
         complaint_.clear();
         if (std::exchange(away_, false))
-            host_.notify(EventKind::Connected, "connected to " + quote(stream_));
+            context_.notify(EventKind::Connected, "connected to " + quote(stream_));
     }
     if (view_.parting) {
         const Session::Parting parting = *view_.parting;
@@ -123,7 +123,7 @@ void Subscription::countGap(uint64_t sequence) {
         const uint64_t gap = sequence - *lastSequence_ - 1;
         const uint64_t more = gap - std::min<uint64_t>(gap, missed_ - missedAtLast_);
         missed_ += more;
-        host_.countDropped(more);
+        context_.countDropped(more);
     }
     lastSequence_ = sequence;
     missedAtLast_ = missed_;
@@ -134,8 +134,8 @@ void Subscription::part(const Session::Parting& parting) {
     if (parting.why == Ended) {
         ended_ = true;
         if (!parting.cause.empty())
-            host_.notify(EventKind::Warning,
-                         fmt::format("evicted from {} before its end: {}", quote(stream_), parting.cause));
+            context_.notify(EventKind::Warning,
+                            fmt::format("evicted from {} before its end: {}", quote(stream_), parting.cause));
         return;
     }
     wasEvicted_ |= parting.why == Evicted;
@@ -151,7 +151,7 @@ void Subscription::part(const Session::Parting& parting) {
     away_ = true;
     retryIn(parting.why == Lost || parting.why == Evicted ? kRetryInterval : kBackOff);
     if (std::exchange(complaint_, cause) != cause)
-        host_.notify(EventKind::Disconnected, cause + "; reconnecting");
+        context_.notify(EventKind::Disconnected, cause + "; reconnecting");
 }
 
 void Subscription::wait(const std::stop_token& stop) {

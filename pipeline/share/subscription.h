@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "frame/host.h"
+#include "frame/stage_context.h"
 #include "share/poller.h"
 #include "share/session.h"
 
@@ -22,8 +22,8 @@ public:
     using Planner = std::function<Wish(const VideoFormat&)>;
 
     /// It connects at the first call. With a `planner`, it claims nothing until it knows the format.
-    Subscription(std::string stream, SubscriberOptions options, const std::string& directory, Host& host,
-                 Planner planner = {});
+    Subscription(std::string stream, SubscriberOptions options, const std::string& directory,
+                 StageContext& context, Planner planner = {});
     ~Subscription();
 
     /// Connects if it can, and does not wait.
@@ -60,7 +60,7 @@ private:
     const std::string stream_;
     SubscriberOptions options_;
     const std::vector<std::string> directories_;
-    Host& host_;
+    StageContext& context_;
     const Planner planner_;
     const std::shared_ptr<PollFlag> attention_ = std::make_shared<PollFlag>();
     std::optional<Loop> loop_;

@@ -4,7 +4,7 @@
 #include <zlib.h>
 
 #include "files/output_file.h"
-#include "frame/run.h"
+#include "frame/run_state.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -31,19 +31,19 @@ public:
     explicit ChecksumStage(const graph::Properties& properties)
         : path_(properties.has("path") ? properties.required("path", "sums.txt") : "-") {}
 
-    void open(Host& host) override {
-        host_ = &host;
-        file_.emplace(path_, host.cancel(), "it is text");
+    void open(StageContext& context) override {
+        context_ = &context;
+        file_.emplace(path_, context.cancel(), "it is text");
         file_->check();
     }
 
-    std::vector<graph::Service> start(Run& run) override {
+    std::vector<graph::Service> start(RunState& run) override {
         file_->giveUpAt(run.stop);
         return {};
     }
 
     Fence process(graph::Work& work) override {
-        if (!work.input.fence().wait(host_->cancel().token()))
+        if (!work.input.fence().wait(context_->cancel().token()))
             return {};
         const Metadata& metadata = work.input.metadata();
         fmt::basic_memory_buffer<char, 64> line;
@@ -51,7 +51,7 @@ public:
                        crcOfRows(work.input));
         file_->write(std::string_view(line.data(), line.size()));
         if (file_->gaveUp())
-            host_->countDropped(1);
+            context_->countDropped(1);
         return {};
     }
 
@@ -62,7 +62,7 @@ public:
 
 private:
     std::string path_;
-    Host* host_ = nullptr;
+    StageContext* context_ = nullptr;
     std::optional<files::OutputFile> file_;
 };
 

@@ -88,21 +88,21 @@ public:
                         "add on=opencl or on=vulkan");
     }
 
-    void open(Host& host) override { converter_ = compute::makeConverter(on_, device_, host); }
+    void open(StageContext& context) override { converter_ = compute::makeConverter(on_, device_, context); }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const kernels::Conversion conversion = kernels::planConversion(input, options_);
         if (conversion.work != kernels::Work::Compute)
             return {.output = conversion.output};
-        const compute::ConverterNeeds needs = converter_->needs(conversion);
+        const compute::ConverterNeeds requirements = converter_->requirements(conversion);
         return {.flow = graph::Flow::Produce,
                 .output = conversion.output,
-                .inputNeeds = needs.input,
-                .outputNeeds = needs.output,
-                .inFlight = needs.inFlight};
+                .inputRequirements = requirements.input,
+                .outputRequirements = requirements.output,
+                .inFlight = requirements.inFlight};
     }
 
-    Routes prepare(const Feed& input, const Feed* output) override {
+    Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
         conversion_ = kernels::planConversion(input.format, options_);
         if (conversion_.work == kernels::Work::Compute)
             return converter_->prepare(conversion_, input, *output);
@@ -122,9 +122,9 @@ public:
         return {};
     }
 
-    Venue venue() const override {
+    ExecutionInfo executionInfo() const override {
         if (conversion_.work == kernels::Work::Compute)
-            return converter_ ? converter_->venue() : Venue{.on = std::string(on_)};
+            return converter_ ? converter_->executionInfo() : ExecutionInfo{.on = std::string(on_)};
         return {.path = conversion_.work == kernels::Work::View ? "view" : "unchanged"};
     }
 

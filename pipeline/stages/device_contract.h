@@ -11,8 +11,9 @@
 namespace framelane::stages {
 
 /// Throws BadInput for formats that no kernel can work on.
-inline graph::Contract deviceContract(const VideoFormat& input, const VideoFormat& output, const Needs& needs,
-                                      bool inPlace = false, int history = 0) {
+inline graph::Contract deviceContract(const VideoFormat& input, const VideoFormat& output,
+                                      const BufferRequirements& requirements, bool inPlace = false,
+                                      int history = 0) {
     for (const VideoFormat& format : {input, output})
         if (!hasRows(format))
             throw Error(ErrorCode::BadInput,
@@ -26,8 +27,8 @@ inline graph::Contract deviceContract(const VideoFormat& input, const VideoForma
             "keep the format and the size, or do not work in place");
     return {.flow = inPlace ? graph::Flow::InPlace : graph::Flow::Produce,
             .output = output,
-            .inputNeeds = needs,
-            .outputNeeds = needs,
+            .inputRequirements = requirements,
+            .outputRequirements = requirements,
             .history = history,
             .inFlight = compute::kFramesInFlight};
 }

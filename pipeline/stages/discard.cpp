@@ -8,7 +8,7 @@ class Discard : public graph::Filter {
 public:
     explicit Discard(const graph::Properties& /*properties*/) {}
 
-    Routes prepare(const Feed& /*input*/, const Feed* /*output*/) override {
+    Routes prepare(const StreamConfig& /*input*/, const StreamConfig* /*output*/) override {
         return {.input = {"reference"}};
     }
     Fence process(graph::Work& /*work*/) override { return {}; }

@@ -17,20 +17,22 @@ public:
         : device_(properties.has("device") ? properties.required("device", "/dev/dri/card0") : ""),
           connector_(properties.has("connector") ? properties.required("connector", "HDMI-A-1") : "") {}
 
-    void open(Host& host) override { screen_.emplace(device_, connector_, host); }
+    void open(StageContext& context) override { screen_.emplace(device_, connector_, context); }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return {.output = input, .inputNeeds = screen_->needs(input)};
+        return {.output = input, .inputRequirements = screen_->requirements(input)};
     }
 
-    Routes prepare(const Feed& input, const Feed* /*output*/) override { return {screen_->prepare(input)}; }
+    Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
+        return {screen_->prepare(input)};
+    }
 
     Fence process(graph::Work& work) override {
         screen_->show(std::move(work.input));
         return {};
     }
 
-    Venue venue() const override { return {.path = screen_->describe()}; }
+    ExecutionInfo executionInfo() const override { return {.path = screen_->describe()}; }
 
     void finish() override { abandon(); }
     void abandon() noexcept override {

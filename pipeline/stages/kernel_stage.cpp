@@ -73,18 +73,18 @@ public:
             addParam(name, value);
     }
 
-    void open(Host& host) override {
+    void open(StageContext& context) override {
         kernel_.source = compute::readKernelFile(kernel_.fileName, kernel_.entry);
         for (const auto& [name, path] : tableFiles_)
             kernel_.tables.push_back({name, tableBytes_.emplace_back(compute::readTableFile(path))});
-        runner_.emplace(compute::sharedDevice(api_, selector_), host);
+        runner_.emplace(compute::sharedDevice(api_, selector_), context);
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return deviceContract(input, outputFormat(input), runner_->needs(), inPlace_, kernel_.history);
+        return deviceContract(input, outputFormat(input), runner_->requirements(), inPlace_, kernel_.history);
     }
 
-    Routes prepare(const Feed& input, const Feed* output) override {
+    Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
         const VideoFormat& result = (output ? *output : input).format;
         kernel_.grid = {int((result.width + block_[0] - 1) / block_[0]),
                         int((result.height + block_[1] - 1) / block_[1])};
@@ -105,7 +105,9 @@ public:
         std::ranges::copy(parseParam(key, value), values_.begin() + 2 * (name - paramNames_.begin()));
     }
 
-    Venue venue() const override { return runner_ ? runner_->venue() : Venue{std::string(api_)}; }
+    ExecutionInfo executionInfo() const override {
+        return runner_ ? runner_->executionInfo() : ExecutionInfo{std::string(api_)};
+    }
 
 private:
     void addParam(const std::string& name, const std::string& value) {

@@ -5,7 +5,7 @@
 #include <framelane/pool.h>
 
 #include "base/cancel.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
 
 namespace framelane::stages {
 
@@ -43,12 +43,12 @@ public:
     }
 
     /// Empty if cancelled, or if a live source has no free frame, which counts as a drop.
-    Frame acquire(Pool& pool, Host& host) const {
+    Frame acquire(Pool& pool, StageContext& context) const {
         if (!live_)
-            return pool.acquire(host.cancel().token());
+            return pool.acquire(context.cancel().token());
         Frame frame = pool.tryAcquire();
         if (!frame)
-            host.countDropped(1);
+            context.countDropped(1);
         return frame;
     }
 

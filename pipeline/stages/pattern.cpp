@@ -45,18 +45,18 @@ public:
 
     bool live() const override { return pacer_.live(); }
 
-    void open(graph::SourceHost& host) override {
-        host_ = &host;
-        pool_ = host.allocate(format_, {}, allocator_);
+    void open(graph::SourceContext& context) override {
+        context_ = &context;
+        pool_ = context.allocate(format_, {}, allocator_);
     }
 
     Frame next() override {
         while (true) {
             const uint64_t sequence = sequence_++;
             Metadata metadata{.sequence = sequence, .timestampNs = durationNs(sequence, format_.rate)};
-            if (!pacer_.await(metadata, host_->cancel()))
+            if (!pacer_.await(metadata, context_->cancel()))
                 return {};
-            if (Frame frame = pacer_.acquire(*pool_, *host_)) {
+            if (Frame frame = pacer_.acquire(*pool_, *context_)) {
                 frame.metadata() = metadata;
                 paint(frame);
                 return frame;
@@ -79,7 +79,7 @@ private:
     kernels::PatternPainter painter_;
     Pacer pacer_;
     Allocator allocator_;
-    graph::SourceHost* host_ = nullptr;
+    graph::SourceContext* context_ = nullptr;
     std::optional<Pool> pool_;
     uint64_t sequence_ = 0;
 };

@@ -31,13 +31,13 @@ public:
         checkStreamName(stream_);
     }
 
-    void open(Host& host) override { host_ = &host; }
+    void open(StageContext& context) override { context_ = &context; }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return {.output = input, .inputNeeds = share::publishingNeeds()};
+        return {.output = input, .inputRequirements = share::publishingNeeds()};
     }
 
-    Routes prepare(const Feed& input, const Feed* /*output*/) override {
+    Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
         if (server_)
             server_->expect(input);
         else
@@ -45,14 +45,14 @@ public:
         return {.input = share::Server::routeFor(input, options_)};
     }
 
-    std::vector<graph::Service> start(Run& run) override {
+    std::vector<graph::Service> start(RunState& run) override {
         run_ = &run;
         ShareOptions place = run.options().share;
         place.group = group_.value_or(place.group);
         place.editGroup = editGroup_.value_or(place.editGroup);
-        server_.emplace(stream_, options_, place, *host_, run);
-        if (const std::optional<Feed> feed = std::exchange(planned_, std::nullopt)) {
-            server_->expect(*feed);
+        server_.emplace(stream_, options_, place, *context_, run);
+        if (const std::optional<StreamConfig> config = std::exchange(planned_, std::nullopt)) {
+            server_->expect(*config);
             formatKnown_ = true;
         }
         return {[this](const Cancel& end) { server_->serveConnections(end); },
@@ -66,13 +66,13 @@ public:
     }
 
     Fence process(graph::Work& work) override {
-        server_->publish(std::move(work.input), host_->cancel().token(), share::Server::Caller::Stage);
+        server_->publish(std::move(work.input), context_->cancel().token(), share::Server::Caller::Stage);
         return {};
     }
 
     void finish() override {
         if (server_)
-            server_->close(!run_->comesBack(), host_->cancel().token());
+            server_->close(!run_->willRestart(), context_->cancel().token());
     }
 
     void abandon() noexcept override {
@@ -88,9 +88,9 @@ private:
     PublisherOptions options_;
     std::optional<std::string> group_;
     std::optional<std::string> editGroup_;
-    Host* host_ = nullptr;
-    Run* run_ = nullptr;
-    std::optional<Feed> planned_;  ///< Until the start.
+    StageContext* context_ = nullptr;
+    RunState* run_ = nullptr;
+    std::optional<StreamConfig> planned_;  ///< Until the start.
     bool formatKnown_ = false;
     std::optional<share::Server> server_;
 };

@@ -7,7 +7,7 @@
 #if FRAMELANE_HAVE_FABRIC
 #include "fabric/puller.h"
 #include "frame/copier.h"
-#include "frame/run.h"
+#include "frame/run_state.h"
 #endif
 
 namespace framelane::stages {
@@ -41,19 +41,21 @@ public:
 
     bool live() const override { return options_.policy == Policy::Latest; }
     std::optional<Policy> relays() const override { return options_.policy; }
-    Venue venue() const override { return puller_ ? puller_->venue() : Venue{}; }
+    ExecutionInfo executionInfo() const override {
+        return puller_ ? puller_->executionInfo() : ExecutionInfo{};
+    }
 
-    void open(graph::SourceHost& host) override {
-        host_ = &host;
+    void open(graph::SourceContext& context) override {
+        context_ = &context;
         puller_ =
-            std::make_shared<fabric::Puller>(options_, host, std::bind_front(&PullStage::poolFor, this));
-        host.run().setUpstream(puller_);
+            std::make_shared<fabric::Puller>(options_, context, std::bind_front(&PullStage::poolFor, this));
+        context.run().setUpstream(puller_);
     }
 
     Frame next() override {
         Frame frame = puller_->next();
         if (frame)
-            host_->run().live = live() || puller_->live();
+            context_->run().live = live() || puller_->live();
         return frame;
     }
 
@@ -67,23 +69,23 @@ private:
     Pool& poolFor(const VideoFormat& format, const Layout& layout, const fabric::Registrar& registrar) {
         if (pool_ && takesPlanes(*pool_, format, layout))
             return *pool_;
-        Needs needs = host_->demand(format);
-        needs.frames += std::min(options_.hold, fabric::Session::kInFlight) - 1;
+        BufferRequirements requirements = context_->downstreamRequirements(format);
+        requirements.frames += std::min(options_.hold, fabric::Session::kInFlight) - 1;
         pool_.reset();
-        pool_ = poolLike(format, layout, needs, allocator_);
+        pool_ = poolLike(format, layout, requirements, allocator_);
         // The pool is ours, so other memory spares a copy.
-        if (fabric::probeRoute(registrar, Feed::of(*pool_), fabric::Purpose::Landing).copies()) {
-            host_->notify(EventKind::Warning,
-                          "RDMA cannot reach the allocator's memory, so the pool is of memfds");
-            pool_ = poolLike(format, layout, needs, Allocator::Memfd);
+        if (fabric::probeRoute(registrar, StreamConfig::of(*pool_), fabric::Purpose::Landing).copies()) {
+            context_->notify(EventKind::Warning,
+                             "RDMA cannot reach the allocator's memory, so the pool is of memfds");
+            pool_ = poolLike(format, layout, requirements, Allocator::Memfd);
         }
-        host_->announce(Feed::of(*pool_));
+        context_->announce(StreamConfig::of(*pool_));
         return *pool_;
     }
 
     fabric::PullerOptions options_;
     Allocator allocator_;
-    graph::SourceHost* host_ = nullptr;
+    graph::SourceContext* context_ = nullptr;
     std::optional<Pool> pool_;
     std::shared_ptr<fabric::Puller> puller_;
 };

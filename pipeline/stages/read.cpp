@@ -78,9 +78,9 @@ public:
 
     bool live() const override { return pacer_.live(); }
 
-    void open(graph::SourceHost& host) override {
-        host_ = &host;
-        file_.emplace(path_, host.cancel());
+    void open(graph::SourceContext& context) override {
+        context_ = &context;
+        file_.emplace(path_, context.cancel());
         if ((loop_ || map_) && !file_->isRegular())
             throw Error(ErrorCode::BadInput,
                         fmt::format("{}=true needs a regular file, and {} is not one", loop_ ? "loop" : "map",
@@ -89,7 +89,7 @@ public:
         if (map_)
             tryMapping();
         unlessStopped([&] {
-            demuxer_ = files::Demuxer::open(*file_, options_, host);
+            demuxer_ = files::Demuxer::open(*file_, options_, context);
             found_ = demuxer_->advance();
             ended_ = !found_;
             if (demuxer_->format().width == 0)
@@ -108,11 +108,13 @@ public:
             while (!frame && !ended_)
                 frame = step();
         });
-        host_->countIo(file_->takeMoved());
+        context_->countIo(file_->takeMoved());
         return frame;
     }
 
-    Venue venue() const override { return {.path = pages_ ? "mapped" : file_->direct().describe()}; }
+    ExecutionInfo executionInfo() const override {
+        return {.path = pages_ ? "mapped" : file_->direct().describe()};
+    }
 
 private:
     /// A stop cuts reads short, and Ctrl-C ends the program that feeds the pipe too. Neither is bad input.
@@ -122,7 +124,7 @@ private:
             action();
         } catch (const Error& error) {
             ended_ = true;
-            if (file_->isRegular() || error.code() != ErrorCode::BadInput || !host_->cancel().requested())
+            if (file_->isRegular() || error.code() != ErrorCode::BadInput || !context_->cancel().requested())
                 throw;
         }
     }
@@ -131,9 +133,10 @@ private:
         pages_.emplace(file_->fd(), file_->name());
         if (pages_->unguardedBecause().empty())
             return;
-        host_->notify(EventKind::Warning,
-                      fmt::format("{} is read instead of mapped, since it cannot be kept from shrinking: {}",
-                                  file_->name(), pages_->unguardedBecause()));
+        context_->notify(
+            EventKind::Warning,
+            fmt::format("{} is read instead of mapped, since it cannot be kept from shrinking: {}",
+                        file_->name(), pages_->unguardedBecause()));
         pages_.reset();
     }
 
@@ -158,16 +161,17 @@ private:
 
     void makePool() {
         reader_.reset();
-        reader_.emplace(format(), demuxer_->packing(), host_->demand(format()), allocator_);
+        reader_.emplace(format(), demuxer_->packing(), context_->downstreamRequirements(format()),
+                        allocator_);
         reader_->rehearse(*file_, demuxer_->packing());
-        host_->announce(Feed::of(reader_->pool()));
+        context_->announce(StreamConfig::of(reader_->pool()));
     }
 
     void announceMapped(const Frame& frame) {
         mappedFormat_ = frame.format();
-        Feed feed = Feed::of(frame);
-        feed.sharedBecause = "the frames are a file's own read-only pages; leave out map=true";
-        host_->announce(feed);
+        StreamConfig config = StreamConfig::of(frame);
+        config.sharedBecause = "the frames are a file's own read-only pages; leave out map=true";
+        context_->announce(config);
     }
 
     bool findFrame() {
@@ -189,7 +193,7 @@ private:
         const std::optional<Metadata>& recorded = demuxer_->recorded();
         Metadata metadata =
             recorded && !rate_ ? timeline_.replay(*recorded, current.rate) : timeline_.count(current.rate);
-        ended_ = !pacer_.await(metadata, host_->cancel());
+        ended_ = !pacer_.await(metadata, context_->cancel());
         if (ended_)
             return {};
         Frame frame = pages_ ? mapFrame(current) : readFrame(current);
@@ -210,7 +214,7 @@ private:
         const files::Packing& packing = demuxer_->packing();
         if (!reader_->takes(current, packing))
             makePool();
-        Frame frame = pacer_.acquire(reader_->pool(), *host_);
+        Frame frame = pacer_.acquire(reader_->pool(), *context_);
         const size_t bytes =
             frame ? reader_->read(*file_, frame, current, packing) : file_->skip(packing.bytes);
         if (bytes < packing.bytes)
@@ -230,7 +234,7 @@ private:
     Pacer pacer_;
     ReadTimeline timeline_;
 
-    graph::SourceHost* host_ = nullptr;
+    graph::SourceContext* context_ = nullptr;
     std::optional<files::InputFile> file_;
     std::unique_ptr<files::Demuxer> demuxer_;
     std::optional<files::FrameReader> reader_;

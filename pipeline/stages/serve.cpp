@@ -34,17 +34,19 @@ class ServeStage : public graph::Filter {
 public:
     explicit ServeStage(const graph::Properties& properties) : options_(serverOptions(properties)) {}
 
-    Venue venue() const override { return server_ ? server_->venue() : Venue{}; }
-    void open(Host& host) override { server_.emplace(options_, host); }
+    ExecutionInfo executionInfo() const override {
+        return server_ ? server_->executionInfo() : ExecutionInfo{};
+    }
+    void open(StageContext& context) override { server_.emplace(options_, context); }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return {.output = input, .inputNeeds = {.published = true}};
+        return {.output = input, .inputRequirements = {.published = true}};
     }
-    Routes prepare(const Feed& input, const Feed* /*output*/) override {
+    Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
         return {.input = server_->expect(input)};
     }
 
-    std::vector<graph::Service> start(Run& run) override {
+    std::vector<graph::Service> start(RunState& run) override {
         server_->listen(run);
         run_ = &run;
         return servicesOf(*server_);
@@ -58,7 +60,7 @@ public:
 
     void finish() override {
         if (run_)
-            server_->close(!run_->comesBack());
+            server_->close(!run_->willRestart());
     }
     void abandon() noexcept override {
         try {
@@ -70,7 +72,7 @@ public:
 
 private:
     fabric::ServerOptions options_;
-    Run* run_ = nullptr;
+    RunState* run_ = nullptr;
     std::optional<fabric::Server> server_;
 };
 
@@ -81,25 +83,27 @@ public:
         : path_(properties.required("path", "take.raw")), options_(serverOptions(properties)) {}
 
     bool live() const override { return false; }
-    Venue venue() const override { return server_ ? server_->venue() : Venue{}; }
+    ExecutionInfo executionInfo() const override {
+        return server_ ? server_->executionInfo() : ExecutionInfo{};
+    }
 
-    void open(graph::SourceHost& host) override {
+    void open(graph::SourceContext& context) override {
         // RDMA reads in and pins a whole window for its first frame.
         constexpr size_t kWindowBytes = size_t{64} << 20;
-        host_ = &host;
+        context_ = &context;
         files::Recording& recording = recording_.emplace(path_, kWindowBytes);
         if (!recording.unguardedBecause().empty())
-            host.notify(EventKind::Warning, fmt::format("pullers will not be told if {} changes: {}",
-                                                        quote(path_), recording.unguardedBecause()));
+            context.notify(EventKind::Warning, fmt::format("pullers will not be told if {} changes: {}",
+                                                           quote(path_), recording.unguardedBecause()));
         options_.archive = {recording.size(),
                             [&recording](uint64_t number) { return recording.frame(number); },
                             [&recording] { recording.checkLease(); }};
-        server_.emplace(options_, host);
+        server_.emplace(options_, context);
     }
 
     Frame next() override {
         if (threads_.empty()) {
-            server_->listen(host_->run());
+            server_->listen(context_->run());
             for (graph::Service& service : servicesOf(*server_))
                 threads_.push_back(startThread("serve", [this, work = std::move(service)] { work(end_); }));
         }
@@ -120,7 +124,7 @@ public:
 private:
     std::string path_;
     fabric::ServerOptions options_;
-    graph::SourceHost* host_ = nullptr;
+    graph::SourceContext* context_ = nullptr;
     std::optional<files::Recording> recording_;
     std::optional<fabric::Server> server_;
     Cancel end_;

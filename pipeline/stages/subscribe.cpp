@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "frame/run.h"
+#include "frame/run_state.h"
 #include "share/directory.h"
 #include "share/subscription.h"
 #include "stages/table.h"
@@ -38,18 +38,18 @@ public:
     bool edits() const override { return options_.edit.has_value(); }
     void completed(const Frame& frame) override { share::Session::pass(frame); }
 
-    void open(graph::SourceHost& host) override {
-        host_ = &host;
-        subscription_.emplace(stream_, options_, host.run().options().share.directory, host,
+    void open(graph::SourceContext& context) override {
+        context_ = &context;
+        subscription_.emplace(stream_, options_, context.run().options().share.directory, context,
                               [this](const VideoFormat& format) { return plan(format); });
     }
 
     Frame next() override {
-        Frame frame = subscription_->next(host_->cancel().token());
+        Frame frame = subscription_->next(context_->cancel().token());
         if (!edits())
-            host_->run().live = live() || subscription_->live();
-        if (frame && !edits() && !host_->run().live)
-            host_->run().setUpstream(sharedSupplyOf(frame));
+            context_->run().live = live() || subscription_->live();
+        if (frame && !edits() && !context_->run().live)
+            context_->run().setUpstream(sharedSupplyOf(frame));
         return frame;
     }
 
@@ -58,23 +58,25 @@ public:
 
 private:
     share::Subscription::Wish plan(const VideoFormat& format) const {
-        const Needs needs = host_->demand(format);
-        const int usual = edits() ? kEditorHold : live() ? needs.frames : std::max(needs.frames, kQueueHold);
+        const BufferRequirements requirements = context_->downstreamRequirements(format);
+        const int usual = edits()  ? kEditorHold
+                          : live() ? requirements.frames
+                                   : std::max(requirements.frames, kQueueHold);
         const int hold = hold_.value_or(std::min(usual, share::kMaxSubscriberHold));
-        if (hold <= needs.kept)
+        if (hold <= requirements.kept)
             throw Error(
                 ErrorCode::BadInput,
                 fmt::format("later stages keep {} past frames, so hold={} leaves no room for a new one",
-                            needs.kept, hold),
-                fmt::format("use hold={} or more, or leave it out", needs.kept + 1));
-        return {hold, dmaBuf_.value_or(needs.dmaBuf)};
+                            requirements.kept, hold),
+                fmt::format("use hold={} or more, or leave it out", requirements.kept + 1));
+        return {hold, dmaBuf_.value_or(requirements.dmaBuf)};
     }
 
     std::string stream_;
     std::optional<int> hold_;
     std::optional<bool> dmaBuf_;
     SubscriberOptions options_;
-    graph::SourceHost* host_ = nullptr;
+    graph::SourceContext* context_ = nullptr;
     std::optional<share::Subscription> subscription_;
 };
 

@@ -40,21 +40,25 @@ public:
     explicit V4l2Source(const graph::Properties& properties) : settings_(captureSettings(properties)) {}
 
     bool live() const override { return true; }
-    Venue venue() const override { return {.path = capture_ ? capture_->method() : lastMethod_}; }
+    ExecutionInfo executionInfo() const override {
+        return {.path = capture_ ? capture_->method() : lastMethod_};
+    }
 
-    void open(graph::SourceHost& host) override {
+    void open(graph::SourceContext& context) override {
         capture_.emplace(
             settings_,
             v4l2::Downstream{
-                .host = host,
-                .demand = [&host](const VideoFormat& format) { return host.demand(format); },
-                .announce = [&host](const Feed& feed, const Route& route) { host.announce(feed, route); },
+                .context = context,
+                .downstreamRequirements =
+                    [&context](const VideoFormat& format) { return context.downstreamRequirements(format); },
+                .announce = [&context](const StreamConfig& config,
+                                       const Route& route) { context.announce(config, route); },
             });
     }
 
     Frame next() override { return capture_->next(); }
     void finish() override {
-        lastMethod_ = venue().path;
+        lastMethod_ = executionInfo().path;
         capture_.reset();
     }
     void abandon() noexcept override { capture_.reset(); }

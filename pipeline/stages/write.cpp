@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The `write` sink: frames to a file or a pipe.
 #include "files/muxer.h"
-#include "frame/run.h"
+#include "frame/run_state.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -20,9 +20,9 @@ public:
         options_.index = properties.flag("index").value_or(true);
     }
 
-    void open(Host& host) override {
-        host_ = &host;
-        muxer_ = files::Muxer::open(options_, host);
+    void open(StageContext& context) override {
+        context_ = &context;
+        muxer_ = files::Muxer::open(options_, context);
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
@@ -30,31 +30,31 @@ public:
         return {.output = input};
     }
 
-    Routes prepare(const Feed& input, const Feed* /*output*/) override {
+    Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
         muxer_->expect(input);
         return {};
     }
 
-    std::vector<graph::Service> start(Run& run) override {
+    std::vector<graph::Service> start(RunState& run) override {
         muxer_->file().giveUpAt(run.stop);
         return {};
     }
 
     Fence process(graph::Work& work) override {
-        if (work.input.fence().wait(host_->cancel().token()))
+        if (work.input.fence().wait(context_->cancel().token()))
             muxer_->write(work.input);
         if (muxer_->file().gaveUp())
-            host_->countDropped(1);
+            context_->countDropped(1);
         return {};
     }
 
-    Venue venue() const override { return {.path = muxer_->method()}; }
+    ExecutionInfo executionInfo() const override { return {.path = muxer_->method()}; }
 
     void finish() override { muxer_->finish(); }
 
 private:
     files::OutputOptions options_;
-    Host* host_ = nullptr;
+    StageContext* context_ = nullptr;
     std::unique_ptr<files::Muxer> muxer_;
 };
 

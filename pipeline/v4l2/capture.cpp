@@ -30,7 +30,7 @@ Capture::Capture(Settings settings, Downstream downstream)
 }
 
 Frame Capture::next() {
-    const Cancel& cancel = downstream_.host.cancel();
+    const Cancel& cancel = downstream_.context.cancel();
     while (!cancel.requested()) {
         try {
             if (!stream_)
@@ -72,17 +72,17 @@ void Capture::disconnect(const DeviceGone& gone) {
     complaint_ = gone.what();
     fruitlessRestarts_ = 0;
     if (news)
-        downstream_.host.notify(EventKind::Disconnected, gone.cause() + "; waiting for it");
+        downstream_.context.notify(EventKind::Disconnected, gone.cause() + "; waiting for it");
 }
 
 void Capture::plan() {
-    Host& host = downstream_.host;
+    StageContext& context = downstream_.context;
     takeSourceChange(*device_);
     const Signal signal = querySignal(*device_);
     if (!signal.absence.empty()) {
         if (!std::exchange(signalLost_, true))
-            host.notify(EventKind::SignalLost,
-                        fmt::format("{} has {}; waiting for one", device_->path(), signal.absence));
+            context.notify(EventKind::SignalLost,
+                           fmt::format("{} has {}; waiting for one", device_->path(), signal.absence));
         return;
     }
 
@@ -99,16 +99,16 @@ void Capture::plan() {
     method_ = fmt::format("{} {}", device_->driver(), stream_->method());
     complaint_.clear();
     if (std::exchange(signalLost_, false))
-        host.notify(EventKind::SignalRestored,
-                    fmt::format("{} has a signal{}", device_->path(),
-                                signal.timings ? ": " + signal.modeName() : std::string()));
+        context.notify(EventKind::SignalRestored,
+                       fmt::format("{} has a signal{}", device_->path(),
+                                   signal.timings ? ": " + signal.modeName() : std::string()));
 }
 
 void Capture::recover() {
     try {
         if (!device_) {
             connect();
-            downstream_.host.notify(EventKind::Connected, device_->path() + " is connected");
+            downstream_.context.notify(EventKind::Connected, device_->path() + " is connected");
         }
         plan();
     } catch (const DeviceGone&) {
@@ -136,15 +136,15 @@ Frame Capture::receive() {
     if (end == Stream::End::DriverFailed && querySignal(*device_).usable()) {
         if (++fruitlessRestarts_ > kMaxFruitlessRestarts)
             throw device_->failure("keep streaming", EIO);
-        downstream_.host.notify(EventKind::Warning,
-                                device_->path() + " stopped with an error; restarting it");
+        downstream_.context.notify(EventKind::Warning,
+                                   device_->path() + " stopped with an error; restarting it");
     }
     return {};
 }
 
 void Capture::complain(const Error& error) {
     if (std::exchange(complaint_, error.what()) != error.what())
-        downstream_.host.notify(EventKind::Warning, complaint_);
+        downstream_.context.notify(EventKind::Warning, complaint_);
 }
 
 }  // namespace framelane::v4l2

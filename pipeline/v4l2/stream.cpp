@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "base/cancel.h"
+#include "frame/downstream_allocator.h"
 #include "frame/layout.h"
-#include "frame/offer.h"
 
 namespace framelane::v4l2 {
 namespace {
@@ -22,11 +22,13 @@ int driverReserve(const Device& device) {
 }
 
 /// A later stage's own buffers, if the driver would fill them as that stage expects.
-std::function<std::shared_ptr<Buffer>()> offeredBuffers(const Mode& mode, Needs needs, Allocator allocator) {
+std::function<std::shared_ptr<Buffer>()> offeredBuffers(const Mode& mode, BufferRequirements requirements,
+                                                        Allocator allocator) {
     if (mode.driver.bufferCount != 1)
         return {};
-    needs.spareBytes += mode.driver.sizes[0] - std::min<size_t>(mode.driver.sizes[0], mode.layout.extent());
-    const std::optional<OfferedMemory> memory = offeredMemory(mode.delivered, needs, allocator);
+    requirements.spareBytes +=
+        mode.driver.sizes[0] - std::min<size_t>(mode.driver.sizes[0], mode.layout.extent());
+    const std::optional<DownstreamMemory> memory = downstreamMemory(mode.delivered, requirements, allocator);
     const auto alike = [](const PlaneLayout& a, const PlaneLayout& b) {
         return a.offset == b.offset && a.stride == b.stride;
     };
@@ -40,28 +42,28 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
                const Downstream& downstream, Numbering& numbering)
     : device_(device),
       signal_(signal),
-      host_(downstream.host),
+      context_(downstream.context),
       numbering_(numbering),
       mode_(setMode(device, settings, signal)) {
-    const Needs needs = downstream.demand(mode_.delivered);
+    const BufferRequirements requirements = downstream.downstreamRequirements(mode_.delivered);
     QueueOptions options{.frames = driverReserve(device), .import = settings.import};
     if (mode_.weaves()) {
-        weaver_.emplace(mode_, poolOptions(needs));
+        weaver_.emplace(mode_, poolOptions(requirements));
         // Fields come twice as fast as frames, and one waits for its partner.
         options.frames = 2 * options.frames + 2;
     } else {
-        mode_ = padRows(device, settings, signal, mode_, needs.pitchAlignment);
-        options.frames += needs.frames;
-        options.spareBytes = needs.spareBytes;
+        mode_ = padRows(device, settings, signal, mode_, requirements.pitchAlignment);
+        options.frames += requirements.frames;
+        options.spareBytes = requirements.spareBytes;
         if (settings.import)
-            options.offered = offeredBuffers(mode_, needs, *settings.import);
+            options.offered = offeredBuffers(mode_, requirements, *settings.import);
     }
     options.needed = options.frames;
     options.frames = settings.buffers.value_or(options.frames);
     queue_.emplace(device, mode_, options);
 
     if (const int given = queue_->pool().size(); given < options.frames)
-        host_.notify(
+        context_.notify(
             EventKind::Warning,
             fmt::format("{} gives only {} of {} buffers, so a slow stage can cost every branch frames",
                         device.path(), given, options.frames));
@@ -71,7 +73,7 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
         route = Route::copy(std::string(Weaver::kReason));
     else if (!queue_->bounceReason().empty())
         route = Route::copy(queue_->bounceReason());
-    downstream.announce(Feed::of(weaver_ ? weaver_->pool() : queue_->pool()), route);
+    downstream.announce(StreamConfig::of(weaver_ ? weaver_->pool() : queue_->pool()), route);
 }
 
 Frame Stream::next() {
@@ -106,7 +108,7 @@ bool Stream::wait() {
         std::array<pollfd, 2> fds{{{device_.fd(), events, 0}, {queue_->pool().readyFd(), POLLIN, 0}}};
         if (queue_->failed()) {
             fds[0].revents = POLLERR;
-        } else if (!host_.cancel().poll(fds, std::chrono::seconds(1))) {
+        } else if (!context_.cancel().poll(fds, std::chrono::seconds(1))) {
             end_ = End::Cancelled;
             return false;
         }
@@ -137,32 +139,32 @@ bool Stream::checkSilence() {
     std::string message = fmt::format("{} has sent no frame for {} seconds", device_.path(), silentSeconds_);
     if (queue_->queued() == 0)
         message += fmt::format(": later stages hold all its {} `buffers`", queue_->pool().size());
-    host_.notify(EventKind::Warning, std::move(message));
+    context_.notify(EventKind::Warning, std::move(message));
     return true;
 }
 
 Frame Stream::accept(Captured captured) {
     silentSeconds_ = 0;
     if (captured.frame && !queue_->bounceReason().empty())
-        host_.countCopy(Side::Output, payloadBytes(mode_.stored, captured.frame.layout()),
-                        queue_->bounceReason());
+        context_.countCopy(Side::Output, payloadBytes(mode_.stored, captured.frame.layout()),
+                           queue_->bounceReason());
 
     if (captured.frame && !weaver_)
         return deliver(std::move(captured));
     if (captured.frame) {
-        if (std::optional<Captured> woven = weaver_->add(std::move(captured), host_))
+        if (std::optional<Captured> woven = weaver_->add(std::move(captured), context_))
             return deliver(std::move(*woven));
     } else if (mode_.storage != Storage::FieldToWeave) {
         // A frame with a bad field shows as a gap instead, so that two bad fields count once.
         numbering_.spoil();
-        host_.countDropped(1);
+        context_.countDropped(1);
     }
 
     if (++uselessBuffers_ == kUselessBuffersToWarn)
-        host_.notify(EventKind::Warning,
-                     fmt::format("{} buffers in a row from {} made no frame: they were short, flagged as "
-                                 "errors, or fields that do not pair",
-                                 uselessBuffers_, device_.path()));
+        context_.notify(EventKind::Warning,
+                        fmt::format("{} buffers in a row from {} made no frame: they were short, flagged as "
+                                    "errors, or fields that do not pair",
+                                    uselessBuffers_, device_.path()));
     return {};
 }
 
@@ -179,7 +181,7 @@ Frame Stream::deliver(Captured captured) {
 
     const Numbering::Step step = numbering_.advance(sequence);
     if (step.missed != 0)
-        host_.countDropped(step.missed);
+        context_.countDropped(step.missed);
     frame.metadata() = {
         .sequence = step.sequence, .timestampNs = captured.timestampNs, .clock = Clock::Monotonic};
     return frame;

@@ -2,17 +2,17 @@
 // Frames from a device, for as long as its mode lasts.
 #pragma once
 
-#include "frame/feed.h"
+#include "frame/stream_config.h"
 #include "v4l2/numbering.h"
 #include "v4l2/weaver.h"
 
 namespace framelane::v4l2 {
 
-/// The stages behind a source. These are graph::SourceHost's functions.
+/// The stages behind a source. These are graph::SourceContext's functions.
 struct Downstream {
-    Host& host;
-    std::function<Needs(const VideoFormat&)> demand;
-    std::function<void(const Feed&, const Route&)> announce;
+    StageContext& context;
+    std::function<BufferRequirements(const VideoFormat&)> downstreamRequirements;
+    std::function<void(const StreamConfig&, const Route&)> announce;
 };
 
 class Stream {
@@ -39,7 +39,7 @@ private:
 
     const Device& device_;
     const Signal signal_;
-    Host& host_;
+    StageContext& context_;
     Numbering& numbering_;
     Mode mode_;
     std::optional<Weaver> weaver_;

@@ -31,7 +31,7 @@ Weaver::Weaver(const Mode& mode, const PoolOptions& options)
       bottomFirst_(mode.bottomFirst),
       pool_(mode.delivered, options) {}
 
-std::optional<Captured> Weaver::add(Captured captured, Host& host) {
+std::optional<Captured> Weaver::add(Captured captured, StageContext& context) {
     // Both fields of a frame have the same sequence number.
     const bool pairs =
         waiting_.frame && waiting_.sequence == captured.sequence && waiting_.field != captured.field;
@@ -44,7 +44,7 @@ std::optional<Captured> Weaver::add(Captured captured, Host& host) {
     Frame woven = pool_.tryAcquire();
     if (!woven)
         return std::nullopt;
-    host.countCopy(Side::Output, payloadBytes(woven.format(), woven.layout()), kReason);
+    context.countCopy(Side::Output, payloadBytes(woven.format(), woven.layout()), kReason);
     {
         const WriteView pixels = woven.write();
         if (stacked_) {

@@ -2,7 +2,7 @@
 // Interleaves fields into frames, for devices that cannot.
 #pragma once
 
-#include "frame/host.h"
+#include "frame/stage_context.h"
 #include "v4l2/queue.h"
 
 namespace framelane::v4l2 {
@@ -18,7 +18,7 @@ public:
     Pool& pool() { return pool_; }
 
     /// Takes a good buffer. Returns a frame once both of its fields are there, and the pool has room.
-    std::optional<Captured> add(Captured captured, Host& host);
+    std::optional<Captured> add(Captured captured, StageContext& context);
 
 private:
     bool stacked_;

@@ -27,10 +27,10 @@ void sendRaw(int socket, std::span<const uint8_t> bytes) {
 }
 
 /// A live server with its threads, which lasts through every input.
-struct Victim : fuzz::QuietHost {
+struct Victim : fuzz::QuietContext {
     Victim() {
         run.live = true;
-        server.expect(Feed::of(pool));
+        server.expect(StreamConfig::of(pool));
         address = server.listen(run);
         threads = {startThread("connections", [this] { server.serveConnections(cancel()); }),
                    startThread("admissions", [this] { server.serveAdmissions(cancel()); })};
@@ -42,7 +42,7 @@ struct Victim : fuzz::QuietHost {
         server.serve(std::move(frame));
     }
 
-    Run run;
+    RunState run;
     Pool pool{ScriptedServer::kFormat, PoolOptions{.frames = 2, .allocator = Allocator::Memfd}};
     Server server{{.listen = {"127.0.0.1"}, .providers = kTcp, .hold = 24}, *this};
     Address address;

@@ -21,7 +21,7 @@ constexpr size_t kRecordingBytes = 256;
 std::vector<VideoFormat> readFrames(const std::string& path, const files::InputOptions& options) {
     constexpr size_t kMostFrames = 8;
     constexpr size_t kLargestRead = 65536;
-    QuietHost host;
+    QuietContext host;
     std::vector<VideoFormat> formats;
     accepts([&] {
         files::InputFile file(path, host.cancel());

@@ -30,7 +30,7 @@ public:
         run_.live = true;
         connections_ = std::jthread([this] { server_.serveConnections(end_); });
         admissions_ = std::jthread([this] { server_.serveAdmissions(end_); });
-        server_.expect(Feed::of(pool_));
+        server_.expect(StreamConfig::of(pool_));
         require(healthy_.join({}), "a reader is admitted");
     }
 
@@ -116,8 +116,8 @@ private:
     }
 
     std::string directory_;
-    QuietHost host_;
-    Run run_;
+    QuietContext host_;
+    RunState run_;
     Pool pool_{{.pixels = PixelFormat::Gray8, .width = 16, .height = 16},
                {.frames = 8, .allocator = Allocator::Memfd}};
     Server server_;

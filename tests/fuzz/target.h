@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/cancel.h"
-#include "frame/host.h"
+#include "frame/stage_context.h"
 
 namespace framelane::fuzz {
 
@@ -51,7 +51,7 @@ inline FuzzedDataProvider choicesFrom(std::string_view input) {
 /// Gives a name in the working directory those contents, in memory. Returns the name.
 std::string fileWith(const std::string& name, std::string_view contents);
 
-class QuietHost : public Host {
+class QuietContext : public StageContext {
 public:
     void countCopy(Side /*side*/, size_t /*bytes*/, std::string_view /*reason*/) override {
         require(false, "no input can cause a copy");

@@ -21,19 +21,21 @@ Build buildFor(const kernels::Conversion& conversion) {
 
 class DeviceConverter : public Converter {
 public:
-    DeviceConverter(std::shared_ptr<Device> device, Host& host, Tuning tuning)
-        : binder_(std::move(device), host), tuning_(std::move(tuning)) {}
+    DeviceConverter(std::shared_ptr<Device> device, StageContext& context, Tuning tuning)
+        : binder_(std::move(device), context), tuning_(std::move(tuning)) {}
     /// The last job uses members that go before the binder does.
     ~DeviceConverter() override { binder_.drain(); }
 
-    Venue venue() const override { return binder_.venue(); }
+    ExecutionInfo executionInfo() const override { return binder_.executionInfo(); }
 
-    ConverterNeeds needs(const kernels::Conversion& conversion) const override {
+    ConverterNeeds requirements(const kernels::Conversion& conversion) const override {
         [[maybe_unused]] const Blocks possible(conversion);
-        return {.input = binder_.needs(), .output = binder_.needs(), .inFlight = kFramesInFlight};
+        return {
+            .input = binder_.requirements(), .output = binder_.requirements(), .inFlight = kFramesInFlight};
     }
 
-    Routes prepare(const kernels::Conversion& conversion, const Feed& input, const Feed& output) override {
+    Routes prepare(const kernels::Conversion& conversion, const StreamConfig& input,
+                   const StreamConfig& output) override {
         binder_.drain();
         conversion_ = conversion;
         variants_ = {};
@@ -113,8 +115,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Converter> makeConverter(std::shared_ptr<Device> device, Host& host, Tuning tuning) {
-    return std::make_unique<DeviceConverter>(std::move(device), host, std::move(tuning));
+std::unique_ptr<Converter> makeConverter(std::shared_ptr<Device> device, StageContext& context,
+                                         Tuning tuning) {
+    return std::make_unique<DeviceConverter>(std::move(device), context, std::move(tuning));
 }
 
 }  // namespace framelane::compute::convert

@@ -15,6 +15,7 @@ struct Tuning {
     std::string defines{};
 };
 
-std::unique_ptr<Converter> makeConverter(std::shared_ptr<Device> device, Host& host, Tuning tuning = {});
+std::unique_ptr<Converter> makeConverter(std::shared_ptr<Device> device, StageContext& context,
+                                         Tuning tuning = {});
 
 }  // namespace framelane::compute::convert

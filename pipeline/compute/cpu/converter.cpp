@@ -22,19 +22,21 @@ kernels::Planes<Byte> planesOf(const View<Byte>& view) {
 
 class CpuConverter : public Converter {
 public:
-    explicit CpuConverter(Host& host) : host_(host) {}
+    explicit CpuConverter(StageContext& context) : context_(context) {}
 
-    Venue venue() const override { return {.path = converter_ ? std::string(converter_->target()) : ""}; }
+    ExecutionInfo executionInfo() const override {
+        return {.path = converter_ ? std::string(converter_->target()) : ""};
+    }
 
-    Routes prepare(const kernels::Conversion& conversion, const Feed&, const Feed&) override {
+    Routes prepare(const kernels::Conversion& conversion, const StreamConfig&, const StreamConfig&) override {
         const char* target = std::getenv("FRAMELANE_SIMD");
-        converter_.emplace(conversion, kernels::cpu::Tuning{.threads = host_.workers().threads(),
+        converter_.emplace(conversion, kernels::cpu::Tuning{.threads = context_.workers().threads(),
                                                             .target = target ? target : ""});
         return {};
     }
 
     Fence convert(const Frame& input, Frame& output) override {
-        if (!input.fence().wait(host_.cancel().token())) {
+        if (!input.fence().wait(context_.cancel().token())) {
             output = {};
             return {};
         }
@@ -42,19 +44,19 @@ public:
         const WriteView to = output.write();
         const kernels::InputPlanes in = planesOf(from);
         const kernels::OutputPlanes out = planesOf(to);
-        host_.workers().run(converter_->bands(), [&](int band) { converter_->run(in, out, band); });
+        context_.workers().run(converter_->bands(), [&](int band) { converter_->run(in, out, band); });
         return {};
     }
 
 private:
-    Host& host_;
+    StageContext& context_;
     std::optional<kernels::cpu::Converter> converter_;
 };
 
 }  // namespace
 
-std::unique_ptr<Converter> makeConverter(Host& host) {
-    return std::make_unique<CpuConverter>(host);
+std::unique_ptr<Converter> makeConverter(StageContext& context) {
+    return std::make_unique<CpuConverter>(context);
 }
 
 }  // namespace framelane::compute::cpu

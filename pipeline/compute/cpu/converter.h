@@ -7,6 +7,6 @@
 namespace framelane::compute::cpu {
 
 /// FRAMELANE_SIMD, if it is set, names the instruction set to use.
-std::unique_ptr<Converter> makeConverter(Host& host);
+std::unique_ptr<Converter> makeConverter(StageContext& context);
 
 }  // namespace framelane::compute::cpu

@@ -21,6 +21,8 @@ struct PoolOptions {
 class FRAMELANE_API Pool {
 public:
     explicit Pool(const VideoFormat& format, const PoolOptions& options = {});
+    /// Frames of a layout that you choose, each in one buffer. The alignments in `options` are not used.
+    Pool(const VideoFormat& format, const Layout& layout, const PoolOptions& options);
     /// An empty pool, for buffers that you add().
     Pool(const VideoFormat& format, const Layout& layout);
 

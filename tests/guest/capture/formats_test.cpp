@@ -15,18 +15,19 @@ namespace {
 using Formats = Vivid;
 
 /// A stage that only asks for a layout, as an importer would.
-StageSpec demanding(const Needs& needs) {
+StageSpec demanding(const BufferRequirements& requirements) {
     struct Demanding : graph::Filter {
-        Needs needs;
+        BufferRequirements requirements;
         graph::Contract negotiate(const VideoFormat& input) const override {
-            return {.output = input, .inputNeeds = needs};
+            return {.output = input, .inputRequirements = requirements};
         }
         Fence process(graph::Work& /*work*/) override { return {}; }
     };
     return graph::customStage(
-        {.name = "demanding", .make = [needs](const graph::Properties&) -> std::unique_ptr<graph::Stage> {
+        {.name = "demanding",
+         .make = [requirements](const graph::Properties&) -> std::unique_ptr<graph::Stage> {
              auto stage = std::make_unique<Demanding>();
-             stage->needs = needs;
+             stage->requirements = requirements;
              return stage;
          }});
 }

@@ -107,8 +107,8 @@ Inverter::Inverter(std::shared_ptr<compute::Device> device, std::string defines)
       kernel_{.source = readFile(sourcePath("samples/kernels/invert.cl")), .defines = std::move(defines)} {}
 
 Routes Inverter::prepare(const Frame& input, const Frame& output, bool idle) {
-    Feed from = Feed::of(input);
-    Feed to = Feed::of(output);
+    StreamConfig from = StreamConfig::of(input);
+    StreamConfig to = StreamConfig::of(output);
     from.idle = to.idle = idle;
     return runner.prepare(kernel_, from, &to);
 }

@@ -52,7 +52,7 @@ private:
 };
 
 /// Inverts BGRA frames on a given device, with no graph around it.
-class Inverter : public Host {
+class Inverter : public StageContext {
 public:
     explicit Inverter(std::shared_ptr<compute::Device> device, std::string defines = {});
 

@@ -137,11 +137,11 @@ private:
                                                    .size = size,
                                                    .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT},
                                 "vkCreateBuffer");
-        VkMemoryRequirements needs{};
-        vkGetBufferMemoryRequirements(device_, buffer.get(), &needs);
+        VkMemoryRequirements requirements{};
+        vkGetBufferMemoryRequirements(device_, buffer.get(), &requirements);
         vk::MemoryHandle memory(
             device_, vkAllocateMemory,
-            VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size},
+            VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, requirements.size},
             "vkAllocateMemory");
         vk::check(vkBindBufferMemory(device_, buffer.get(), memory.get(), 0), "vkBindBufferMemory");
         if (void* mapped = nullptr;

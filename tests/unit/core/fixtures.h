@@ -78,7 +78,7 @@ public:
     explicit ScriptedSource(Script script) : script_(std::move(script)) {}
 
     bool live() const override { return script_.live; }
-    void open(graph::SourceHost& host) override {
+    void open(graph::SourceContext& host) override {
         host_ = &host;
         pool_ = host.allocate(kSmall);
     }
@@ -98,7 +98,7 @@ public:
 
 private:
     Script script_;
-    graph::SourceHost* host_ = nullptr;
+    graph::SourceContext* host_ = nullptr;
     std::optional<Pool> pool_;
     uint64_t sequence_ = 0;
 };

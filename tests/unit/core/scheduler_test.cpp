@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Queues, pools, fences and failures in a running graph.
-#include "frame/run.h"
+#include "frame/run_state.h"
 #include "tests/unit/core/fixtures.h"
 
 namespace framelane::test {
@@ -243,10 +243,10 @@ TEST(Scheduler, CancelCountsTheFramesThatItAbandons) {
 }
 
 TEST(Scheduler, ARunThatIsCutShortSaysSoBeforeItsSourceEnds) {
-    for (const auto end : {&framelane::Run::cancel, &framelane::Run::fail}) {
-        framelane::Run run;
+    for (const auto end : {&framelane::RunState::cancel, &framelane::RunState::fail}) {
+        framelane::RunState run;
         bool saidSo = false;
-        const std::stop_callback onStop(run.stop.token(), [&] { saidSo = run.comesBack(); });
+        const std::stop_callback onStop(run.stop.token(), [&] { saidSo = run.willRestart(); });
         (run.*end)();
         EXPECT_TRUE(saidSo);
     }
@@ -285,10 +285,10 @@ TEST(Planner, APoolGivesEveryUserItsPitchAndSparePage) {
         return Fence();
     };
     Pipeline pipeline(counting(1));
-    pipeline.then(filterWith({.inputNeeds = {.pitchAlignment = 96}}, check))
+    pipeline.then(filterWith({.inputRequirements = {.pitchAlignment = 96}}, check))
         .then("tee name=t ! discard")
         .branch("t");
-    pipeline.then(filterWith({.inputNeeds = {.pitchAlignment = 256, .spareBytes = 4096}}, check));
+    pipeline.then(filterWith({.inputRequirements = {.pitchAlignment = 256, .spareBytes = 4096}}, check));
     EXPECT_EQ(pipeline.run().stages.back().frames, 1U);
 }
 

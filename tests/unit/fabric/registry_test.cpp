@@ -61,7 +61,7 @@ protected:
         return {registrar(), nullptr, purpose, tally, limit};
     }
     Route routeOf(const std::shared_ptr<Buffer>& buffer) {
-        return probeRoute(registrar(), Feed::of(frameOver(buffer)), Purpose::Lending);
+        return probeRoute(registrar(), StreamConfig::of(frameOver(buffer)), Purpose::Lending);
     }
 
     bool takesDmaBufs = true;

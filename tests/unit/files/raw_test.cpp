@@ -83,7 +83,7 @@ std::pair<std::string, std::string> paddedAndTight(const PaddedCase& c) {
 class Importer : public graph::Filter {
     graph::Contract negotiate(const VideoFormat& input) const override {
         return {.output = input,
-                .inputNeeds = {.pitchAlignment = 256, .planeAlignment = 4096, .spareBytes = 4096}};
+                .inputRequirements = {.pitchAlignment = 256, .planeAlignment = 4096, .spareBytes = 4096}};
     }
     Fence process(graph::Work& work) override {
         for (const PlaneLayout& plane : work.input.layout().planes) {

@@ -20,7 +20,7 @@ using compute::convert::Tuning;
 using kernels::Conversion;
 using P = PixelFormat;
 
-class HostWithoutCopies : public Host {
+class ContextWithoutCopies : public StageContext {
 public:
     void countCopy(Side, size_t, std::string_view reason) override { ADD_FAILURE() << "a copy: " << reason; }
     void countIo(size_t) override {}
@@ -78,7 +78,7 @@ protected:
         const Frame input = frameOf(conversion.input, model::noise(conversion.input, random_()), from);
         Frame output = blankFrame(conversion.output, to);
         const auto converter = compute::convert::makeConverter(device_, host_, tuning);
-        converter->prepare(conversion, Feed::of(input), Feed::of(output));
+        converter->prepare(conversion, StreamConfig::of(input), StreamConfig::of(output));
         converter->convert(input, output).wait();
 
         const model::Difference difference = model::compare(
@@ -115,7 +115,7 @@ protected:
 
 private:
     std::shared_ptr<compute::Device> device_ = compute::sharedDevice(GetParam());
-    HostWithoutCopies host_;
+    ContextWithoutCopies host_;
     double worst_ = 0;
     int cases_ = 0;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "frame/feed.h"
+#include "frame/stream_config.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,7 +8,7 @@
 
 namespace framelane {
 
-Needs& Needs::operator+=(const Needs& other) {
+BufferRequirements& BufferRequirements::operator+=(const BufferRequirements& other) {
     pitchAlignment = std::lcm(pitchAlignment, other.pitchAlignment);
     planeAlignment = std::lcm(planeAlignment, other.planeAlignment);
     spareBytes = std::max(spareBytes, other.spareBytes);
@@ -16,19 +16,19 @@ Needs& Needs::operator+=(const Needs& other) {
     kept += other.kept;
     dmaBuf |= other.dmaBuf;
     published |= other.published;
-    offer = offer ? offer : other.offer;
+    allocator = allocator ? allocator : other.allocator;
     return *this;
 }
 
-PoolOptions poolOptions(const Needs& needs, Allocator allocator) {
-    return {.frames = needs.frames,
+PoolOptions poolOptions(const BufferRequirements& requirements, Allocator allocator) {
+    return {.frames = requirements.frames,
             .allocator = allocator,
-            .pitchAlignment = needs.pitchAlignment,
-            .planeAlignment = needs.planeAlignment,
-            .spareBytes = needs.spareBytes};
+            .pitchAlignment = requirements.pitchAlignment,
+            .planeAlignment = requirements.planeAlignment,
+            .spareBytes = requirements.spareBytes};
 }
 
-Feed Feed::of(const Pool& pool) {
+StreamConfig StreamConfig::of(const Pool& pool) {
     return {.format = pool.format(),
             .layout = pool.layout(),
             .buffers = pool.buffers(),
@@ -36,7 +36,7 @@ Feed Feed::of(const Pool& pool) {
             .supply = supplyOf(pool)};
 }
 
-Feed Feed::of(const Frame& frame) {
+StreamConfig StreamConfig::of(const Frame& frame) {
     return {.format = frame.format(),
             .layout = frame.layout(),
             .buffers = {frame.buffers().begin(), frame.buffers().end()},

@@ -14,7 +14,7 @@ namespace framelane {
 class Supply;
 
 /// The run as a whole, for a stage that speaks for it to other processes. Any thread may use it.
-class Run {
+class RunState {
 public:
     const RunOptions& options() const { return options_; }
 
@@ -31,7 +31,7 @@ public:
     }
 
     /// At its end: whether it was cut short or will be started again, so that its readers should wait for it.
-    bool comesBack() const { return cutShort_ || (options_.share.supervised && stop.requested()); }
+    bool willRestart() const { return cutShort_ || (options_.share.supervised && stop.requested()); }
 
     /// The stream that the source relays, if its publisher waits for us.
     std::shared_ptr<Supply> upstream() const {

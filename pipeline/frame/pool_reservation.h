@@ -7,16 +7,16 @@ namespace framelane {
 
 /// Sees to it that the frames which other processes may hold exist, so that none of them can starve the
 /// source or another. One thread uses it, and not one that moves frames.
-class Admission {
+class PoolReservation {
 public:
     /// Of frames with no Supply, without a limit.
     static constexpr int kForeignFrames = 16;
 
     /// `limit` is the most frames that it will cover.
-    explicit Admission(std::optional<int> limit) : limit_(limit) {}
-    Admission(const Admission&) = delete;
-    Admission& operator=(const Admission&) = delete;
-    ~Admission();
+    explicit PoolReservation(std::optional<int> limit) : limit_(limit) {}
+    PoolReservation(const PoolReservation&) = delete;
+    PoolReservation& operator=(const PoolReservation&) = delete;
+    ~PoolReservation();
 
     /// Throws the reason if `frames` are over the limit. It is all that can be checked before there is a
     /// pool.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "frame/admission.h"
+#include "frame/pool_reservation.h"
 
 #include <fmt/core.h>
 #include <framelane/error.h>
@@ -19,15 +19,15 @@ void checkFrames(int frames, int limit) {
 
 }  // namespace
 
-Admission::~Admission() {
+PoolReservation::~PoolReservation() {
     trim(0);
 }
 
-void Admission::checkLimit(int frames) const {
+void PoolReservation::checkLimit(int frames) const {
     checkFrames(frames, limit_.value_or(frames));
 }
 
-void Admission::cover(const std::shared_ptr<Supply>& supply, int frames, const std::stop_token& stop) {
+void PoolReservation::cover(const std::shared_ptr<Supply>& supply, int frames, const std::stop_token& stop) {
     checkFrames(frames, limit_.value_or(supply ? frames : kForeignFrames));
     trim(frames);
     if (!supply)
@@ -41,7 +41,7 @@ void Admission::cover(const std::shared_ptr<Supply>& supply, int frames, const s
     own->frames = frames;
 }
 
-void Admission::trim(int frames) noexcept {
+void PoolReservation::trim(int frames) noexcept {
     std::erase_if(reservations_, [](const Reservation& entry) { return entry.supply.expired(); });
     for (Reservation& entry : reservations_)
         if (const std::shared_ptr<Supply> supply = entry.supply.lock(); supply && entry.frames > frames)

@@ -14,9 +14,9 @@ enum class Side : uint8_t { Input, Output };
 
 /// What whoever runs a stage does for it: accounting, events, cancellation and threads. It outlives the
 /// stage, and any thread may call it.
-class Host {
+class StageContext {
 public:
-    virtual ~Host() = default;
+    virtual ~StageContext() = default;
 
     /// Call it before each copy of pixels, planned or not. Throws if copies are forbidden.
     virtual void countCopy(Side side, size_t bytes, std::string_view reason) = 0;

@@ -9,11 +9,11 @@
 
 namespace framelane {
 
-class PoolOffer;
+class DownstreamAllocator;
 class Supply;
 
-/// What a user of a pool asks of it. A pool that is not ours may not comply: check the Feed.
-struct Needs {
+/// What a user of a pool asks of it. A pool that is not ours may not comply: check the StreamConfig.
+struct BufferRequirements {
     size_t pitchAlignment = 1;
     size_t planeAlignment = 1;
     size_t spareBytes = 0;
@@ -23,18 +23,18 @@ struct Needs {
     bool dmaBuf = false;
     /// They go to other processes, which seals them.
     bool published = false;
-    /// A stage below that has memory of its own for these frames. See frame/offer.h.
-    const PoolOffer* offer = nullptr;
+    /// A stage below that has memory of its own for these frames. See frame/downstream_allocator.h.
+    const DownstreamAllocator* allocator = nullptr;
 
     /// What satisfies both, side by side.
-    Needs& operator+=(const Needs& other);
+    BufferRequirements& operator+=(const BufferRequirements& other);
 };
 
-PoolOptions poolOptions(const Needs& needs, Allocator allocator = Allocator::Default);
+PoolOptions poolOptions(const BufferRequirements& requirements, Allocator allocator = Allocator::Default);
 
 /// The frames that will come along a link. Their format, strides and kind of memory hold until the next
-/// Feed; their buffers, offsets and lengths may be new with any frame.
-struct Feed {
+/// StreamConfig; their buffers, offsets and lengths may be new with any frame.
+struct StreamConfig {
     VideoFormat format;
     Layout layout;
     /// Every buffer known so far, and at least one frame's: `layout` describes the first of them.
@@ -49,9 +49,9 @@ struct Feed {
     std::shared_ptr<Supply> supply{};
 
     /// For a pool whose frames are all at rest.
-    static Feed of(const Pool& pool);
+    static StreamConfig of(const Pool& pool);
     /// For frames like this one, which is in use.
-    static Feed of(const Frame& frame);
+    static StreamConfig of(const Frame& frame);
 };
 
 /// How a stage reaches a link's pixels.
@@ -71,7 +71,7 @@ struct Routes {
 };
 
 /// Where a stage computes, for the report.
-struct Venue {
+struct ExecutionInfo {
     std::string on = "cpu";
     std::string path{};
     std::optional<RegistrationReport> registered{};
