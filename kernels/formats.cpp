@@ -64,7 +64,12 @@ constexpr FormatInfo kFormats[] = {
                  3, {{{0, 0, 4}, {1, 0, 4}, {2, 0, 4}}}},
 
     {P::Mjpeg,       "mjpeg",  "mjpeg",       ""},
-    {opaque("H264"), "h264",   "h264",        ""},
+    {P::H264,        "h264",   "h264",        ""},
+    {P::Hevc,        "hevc",   "h265",        ""},
+    {P::PcmS16,      "pcm-s16", "pcm_s16le",  ""},
+    {P::PcmS32,      "pcm-s32", "pcm_s32le",  ""},
+    {P::PcmF32,      "pcm-f32", "pcm_f32le",  ""},
+    {P::None,        "none",   "",            ""},
     {opaque("BA81"), "bggr8",  "bayer_bggr8", "bggr", Opaque, 8, 0, 0, 1, {{{1, 1}}}},
     {opaque("GBRG"), "gbrg8",  "bayer_gbrg8", "gbrg", Opaque, 8, 0, 0, 1, {{{1, 1}}}},
     {opaque("GRBG"), "grbg8",  "bayer_grbg8", "grbg", Opaque, 8, 0, 0, 1, {{{1, 1}}}},

@@ -10,6 +10,9 @@
 
 namespace framelane::kernels {
 
+/// The most planes of a format in the table. A frame may have one more, such as a tiled format's metadata.
+inline constexpr int kMaxFormatPlanes = 3;
+
 /// `Opaque` formats have a name and perhaps a geometry, but we do not interpret their samples.
 enum class Model : uint8_t { Yuv, Rgb, Gray, Opaque };
 
@@ -37,7 +40,7 @@ struct FormatInfo {
     int chromaShiftX = 0;
     int chromaShiftY = 0;
     int planeCount = 1;
-    std::array<PlaneInfo, kMaxPlanes> planes{};
+    std::array<PlaneInfo, kMaxFormatPlanes> planes{};
     int componentCount = 0;
     /// Y, Cb, Cr; or R, G, B, alpha; or grey alone. BGRx has three, and its spare byte is written as 255.
     std::array<ComponentInfo, 4> components{};
@@ -54,8 +57,8 @@ struct FormatInfo {
 /// Borrowed pixels: each plane's first row, and the bytes from one row to the next.
 template <class Byte>
 struct Planes {
-    std::array<Byte*, kMaxPlanes> data{};
-    std::array<size_t, kMaxPlanes> stride{};
+    std::array<Byte*, kMaxFormatPlanes> data{};
+    std::array<size_t, kMaxFormatPlanes> stride{};
 
     Byte* row(int plane, int y) const { return data[plane] + size_t(y) * stride[plane]; }
 };

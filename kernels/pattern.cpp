@@ -168,7 +168,7 @@ void PatternPainter::paint(const OutputPlanes& planes, uint64_t sequence) {
             if (kind_ == PatternKind::Counter)
                 std::memset(row, uint8_t(sequence), bytes);
             else if (kind_ == PatternKind::Noise)
-                paintNoise(row, bytes, (sequence * kMaxPlanes + plane) * kMaxSide + y);
+                paintNoise(row, bytes, (sequence * kMaxFormatPlanes + plane) * kMaxSide + y);
             else
                 std::memcpy(row, (frameRow >= top && frameRow < top + side ? square_ : bars_)[plane].data(),
                             bytes);

@@ -25,7 +25,7 @@ public:
 
 private:
     /// One row of each plane.
-    using Stripe = std::array<std::vector<uint8_t>, kMaxPlanes>;
+    using Stripe = std::array<std::vector<uint8_t>, kMaxFormatPlanes>;
     /// A colour's samples, in the format table's order. Floats are held as their bits.
     using Samples = std::array<uint32_t, 4>;
 

@@ -15,12 +15,12 @@ constexpr size_t kStreamBytes = 8192;
 Prefetches::Prefetches(const LinePlan& plan, RowRange rows) : firstRow_(rows.begin) {
     const Setup& setup = plan.setup;
     const Rect& source = setup.conversion.source;
-    std::array<size_t, kMaxPlanes> rowBytes{};
+    std::array<size_t, kMaxFormatPlanes> rowBytes{};
     for (int plane = 0; plane < setup.from.planeCount; ++plane)
         rowBytes[plane] = setup.from.rowBytes(plane, source.x + source.width - firstPixelRead(setup));
     const size_t batch = kStreams * std::clamp<size_t>(kStreamBytes / std::ranges::max(rowBytes), 1, 8);
 
-    std::vector<bool> listed(size_t{kMaxPlanes} * setup.conversion.input.height);
+    std::vector<bool> listed(size_t{kMaxFormatPlanes} * setup.conversion.input.height);
     std::vector<size_t> needed;  // For each output row, how many input rows have been used by its end.
     for (int y = rows.begin; y < rows.end; ++y) {
         for (const RowProgram& program : plan.programs)
@@ -56,9 +56,9 @@ void Prefetches::start(RowReader& reader, Lookahead& lookahead) {
 void Prefetches::list(const Resampling& resampling, int y, std::vector<bool>& listed) {
     for (const ReadStep& read : resampling.reads) {
         for (const RowTaps::Tap& tap : resampling.down.of(y)) {
-            if (!listed[size_t(tap.row) * kMaxPlanes + read.plane])
+            if (!listed[size_t(tap.row) * kMaxFormatPlanes + read.plane])
                 order_.push_back({read.plane, tap.row});
-            listed[size_t(tap.row) * kMaxPlanes + read.plane] = true;
+            listed[size_t(tap.row) * kMaxFormatPlanes + read.plane] = true;
         }
     }
 }

@@ -50,7 +50,7 @@ RowReader::RowReader(const Setup& setup) {
 
 void RowReader::start(const InputPlanes& input) {
     input_ = input;
-    for (int index = 0; index < kMaxPlanes; ++index) {
+    for (int index = 0; index < kMaxFormatPlanes; ++index) {
         Plane& plane = planes_[index];
         for (int y = plane.safeRows; y < plane.rows; ++y)
             std::memcpy(plane.tail.bytes() + size_t(y - plane.safeRows) * plane.rowBytes, input.row(index, y),

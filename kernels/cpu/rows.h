@@ -34,7 +34,7 @@ private:
     };
 
     InputPlanes input_;
-    std::array<Plane, kMaxPlanes> planes_;
+    std::array<Plane, kMaxFormatPlanes> planes_;
 };
 
 /// The format that loops write: the output's, or Y210 for v210.
@@ -47,7 +47,7 @@ const Kernels& writingKernels(const Setup& setup);
 /// the frame's own. Otherwise it is staged in cache, and exactly its bytes go on to the frame.
 class RowWriter {
 public:
-    using Rows = std::array<uint8_t*, kMaxPlanes>;
+    using Rows = std::array<uint8_t*, kMaxFormatPlanes>;
 
     /// Up to `slots` rows may be open at once. A loop that cannot stream gets staged rows if the frame
     /// is to be streamed.
@@ -85,7 +85,7 @@ private:
     bool wholeSteps_;
     bool stages_ = false;
     OutputPlanes output_;
-    std::array<Plane, kMaxPlanes> planes_;
+    std::array<Plane, kMaxFormatPlanes> planes_;
     Scratch packed_;
 };
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 namespace framelane {
 namespace {
@@ -72,6 +73,24 @@ size_t pageSize() {
 
 int64_t monotonicNs() {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+uint64_t monotonicClockId() {
+    static const uint64_t kId = [] {
+        std::string bootId;
+        std::ifstream("/proc/sys/kernel/random/boot_id") >> bootId;
+        // FNV-1a, so that every build on this host gets the same number.
+        uint64_t hash = 0xcbf29ce484222325;
+        for (const char digit : bootId)
+            hash = (hash ^ uint8_t(digit)) * 0x100000001b3;
+        return hash | 1;
+    }();
+    return kId;
+}
+
+int64_t wallClockOffsetNs() {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() -
+           monotonicNs();
 }
 
 timespec toTimespec(std::chrono::nanoseconds time) {

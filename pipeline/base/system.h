@@ -35,6 +35,10 @@ auto retryInterrupted(Call call) {
 
 size_t pageSize();
 int64_t monotonicNs();
+/// Tells this boot's monotonic clock from that of any other boot or host. Never 0.
+uint64_t monotonicClockId();
+/// Added to a monotonic time, it gives nanoseconds since 1970.
+int64_t wallClockOffsetNs();
 timespec toTimespec(std::chrono::nanoseconds time);
 
 constexpr size_t roundUp(size_t value, size_t multiple) {

@@ -13,7 +13,7 @@ using namespace wire;
 static_assert(std::endian::native == std::endian::little, "the wire is little-endian");
 
 inline constexpr uint32_t kMagic = fourcc('F', 'L', 'H', 'O');
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 inline constexpr int kMaxPullerHold = 128;
 inline constexpr size_t kMaxPullers = 64;
@@ -112,7 +112,7 @@ struct Notice {
     Text<248> remedy;
 };
 
-static_assert(sizeof(Hello) == 40 && sizeof(Join) == 32 && sizeof(Door) == 32 && sizeof(Offer) == 224 &&
+static_assert(sizeof(Hello) == 40 && sizeof(Join) == 32 && sizeof(Door) == 32 && sizeof(Offer) == 256 &&
                   sizeof(Receipt) == 16 && sizeof(End) == 16 && sizeof(Notice) == 640,
               "a change to a message needs a new version");
 

@@ -40,6 +40,28 @@ std::string fourccText(uint32_t code) {
 
 }  // namespace
 
+StreamKind kindOf(PixelFormat format) {
+    using enum PixelFormat;
+    constexpr std::array kCoded{Mjpeg,
+                                H264,
+                                Hevc,
+                                PixelFormat{fourcc('V', 'P', '8', '0')},
+                                PixelFormat{fourcc('V', 'P', '9', '0')},
+                                PixelFormat{fourcc('A', 'V', '0', '1')},
+                                PixelFormat{fourcc('M', 'P', 'G', '2')},
+                                PixelFormat{fourcc('M', 'P', 'G', '4')}};
+    if (format == None)
+        return StreamKind::Data;
+    if (format == PcmS16 || format == PcmS32 || format == PcmF32)
+        return StreamKind::Audio;
+    return std::ranges::count(kCoded, format) > 0 ? StreamKind::CodedVideo : StreamKind::RawVideo;
+}
+
+std::string_view toString(StreamKind kind) {
+    constexpr std::array<std::string_view, 4> kNames{"raw video", "coded video", "audio", "data"};
+    return kNames.at(size_t(kind));
+}
+
 PixelFormat parsePixelFormat(std::string_view name) {
     const std::optional<PixelFormat> format = lowerCase(name).starts_with(kFourccPrefix)
                                                   ? parseFourcc(name.substr(kFourccPrefix.size()))
@@ -59,6 +81,10 @@ std::string toString(PixelFormat format) {
 }
 
 std::string toString(const VideoFormat& format) {
+    if (kindOf(format.pixels) == StreamKind::Data)
+        return "data";
+    if (kindOf(format.pixels) == StreamKind::Audio)
+        return fmt::format("{} {} channels {} Hz", toString(format.pixels), format.width, format.rate.num);
     std::string text = fmt::format("{} {}x{}", toString(format.pixels), format.width, format.height);
     if (format.rate.num != 0 && format.rate.den != 0)
         text += fmt::format(" {:.5g} fps", double(format.rate.num) / format.rate.den);

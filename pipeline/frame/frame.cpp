@@ -25,12 +25,16 @@ AttachmentHeader headerOf(std::span<const uint8_t> entry) {
     return header;
 }
 
+std::string_view keyOf(std::span<const uint8_t> entry) {
+    return {reinterpret_cast<const char*>(entry.data() + sizeof(AttachmentHeader)),
+            headerOf(entry).keyLength};
+}
+
 /// The whole entry, or nothing.
 std::span<const uint8_t> findEntry(std::span<const uint8_t> packed, std::string_view key) {
     while (!packed.empty()) {
         const AttachmentHeader header = headerOf(packed);
-        const auto* name = reinterpret_cast<const char*>(packed.data() + sizeof header);
-        if (key == std::string_view(name, header.keyLength))
+        if (key == keyOf(packed))
             return packed.first(header.entryLength());
         packed = packed.subspan(header.entryLength());
     }
@@ -104,6 +108,20 @@ std::optional<std::span<const uint8_t>> Frame::attachment(std::string_view key) 
     if (entry.empty())
         return std::nullopt;
     return entry.subspan(sizeof(AttachmentHeader) + key.size());
+}
+
+std::vector<std::string_view> Frame::attachmentKeys() const {
+    std::vector<std::string_view> keys;
+    for (std::span<const uint8_t> rest = data().attachments; !rest.empty();
+         rest = rest.subspan(headerOf(rest).entryLength()))
+        keys.push_back(keyOf(rest));
+    return keys;
+}
+
+Frame Frame::withoutPixels() {
+    // An empty plane in a real buffer lets these frames be shared and recorded like any other.
+    static const std::shared_ptr<Buffer> kEmpty = Buffer::allocate(1, Allocator::Memfd);
+    return wrap({.pixels = PixelFormat::None, .width = 1, .height = 1}, {.planeCount = 1}, kEmpty);
 }
 
 void inheritDescription(const Frame& from, Frame& to) {

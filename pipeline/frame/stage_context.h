@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <framelane/report.h>
+#include <framelane/options.h>
 
 #include <string_view>
 
@@ -11,6 +11,16 @@ class Cancel;
 class Workers;
 
 enum class Side : uint8_t { Input, Output };
+
+/// A stage's place in its graph, for the defaults that depend on it.
+struct StagePosition {
+    /// It is the graph's only sink.
+    bool onlySink = false;
+    /// Its frames reach a recorder: `write`, `checksum`, or a `queue` with `policy=queue`.
+    bool recorded = false;
+    /// The nearest policy that the user chose before it, on a `queue` or on the source.
+    std::optional<Policy> policy{};
+};
 
 /// What whoever runs a stage does for it: accounting, events, cancellation and threads. It outlives the
 /// stage, and any thread may call it.
@@ -24,11 +34,19 @@ public:
     virtual void countIo(size_t bytes) = 0;
     /// Frames lost inside the stage, or before it if it is a source.
     virtual void countDropped(uint64_t frames) = 0;
+    /// Bytes that a device moved between its own memory and the host's, without the CPU.
+    virtual void countDma(Side /*side*/, size_t /*bytes*/) {}
+    /// Frames that the stage sent or wrote again to fill time.
+    virtual void countRepeated(uint64_t /*frames*/) {}
+    /// Stream time that the stage leaves out of its output.
+    virtual void countLostTime(int64_t /*nanoseconds*/) {}
     virtual void notify(EventKind kind, std::string message) = 0;
 
     /// Every wait must end when this is requested: for a source at stop(), and for the rest at cancel().
     virtual const Cancel& cancel() const = 0;
     virtual Workers& workers() = 0;
+    /// Known from open() on.
+    virtual StagePosition position() const { return {}; }
 };
 
 }  // namespace framelane

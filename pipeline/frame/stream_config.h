@@ -58,6 +58,7 @@ struct StreamConfig {
 struct Route {
     std::string name = "cpu-map";
     std::string reason{};  ///< For a copy: the cause, then the remedy.
+    std::string note{};    ///< Why this route was chosen, where there was a choice.
 
     static Route copy(std::string reason) { return {"copy", std::move(reason)}; }
     bool copies() const { return name == "copy"; }

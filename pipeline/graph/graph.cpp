@@ -123,12 +123,14 @@ Report Graph::report() const {
 void addToReport(Report& report, const Node& node) {
     const StageReport& stage = report.stages.emplace_back(node.stageReport());
     report.ioBytes += stage.ioBytes;
+    report.repeated += stage.repeated;
     if (!node.parent)
         report.frames = stage.frames;
     if (node.type.role == Role::Source)
         return;
     const LinkReport& link = report.links.emplace_back(node.linkReport());
     report.dropped += link.dropped;
+    report.dmaBytes += link.dmaBytes;
     report.copiedBytes += link.copiedBytes;
 }
 

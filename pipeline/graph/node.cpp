@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "graph/lookup.h"
 #include "memory/buffer_state.h"
 
@@ -119,6 +121,8 @@ void Node::declareRoute(Side side, const Route& route) {
             owner.copyReasons_[size_t(side)].clear();
         if (side == Side::Input)
             link_.route = route.name;
+        if (!route.note.empty())
+            owner.link_.note = route.note;
     }
     if (route.copies())
         declareCopy(side, route.reason);
@@ -134,6 +138,38 @@ void Node::countDropped(uint64_t frames) {
     Node& owner = linkOwner(Side::Input);
     const std::lock_guard lock(owner.mutex_);
     owner.link_.dropped += frames;
+}
+
+void Node::countDma(Side side, size_t bytes) {
+    Node& owner = linkOwner(side);
+    const std::lock_guard lock(owner.mutex_);
+    owner.link_.dmaBytes += bytes;
+}
+
+void Node::countRepeated(uint64_t frames) {
+    const std::lock_guard lock(mutex_);
+    report_.repeated += frames;
+}
+
+void Node::countLostTime(int64_t nanoseconds) {
+    const std::lock_guard lock(mutex_);
+    report_.lostUs += uint64_t(nanoseconds / 1000);
+}
+
+StagePosition Node::position() const {
+    StagePosition position;
+    const auto anyBelow = [](const auto& self, const Node& node) -> bool {
+        return node.type.records || (node.junction() && node.junction()->policy == Policy::Queue) ||
+               std::ranges::any_of(node.children, [&](const Node* child) { return self(self, *child); });
+    };
+    position.recorded = anyBelow(anyBelow, *this);
+    position.onlySink = type.role == Role::Sink;
+    for (const Node* above = parent; above; above = above->parent) {
+        position.onlySink &= above->children.size() == 1;
+        if (!position.policy && (above->junction() || above->source()))
+            position.policy = Properties(above->spec.properties()).policy();
+    }
+    return position;
 }
 
 void Node::notify(EventKind kind, std::string message) {
@@ -201,6 +237,8 @@ StageReport Node::stageReport() const {
     const std::lock_guard lock(mutex_);
     StageReport report = report_;
     report.frames = times_.count();
+    if (const int64_t since = workingSinceNs)
+        report.currentFrameUs = uint64_t(monotonicNs() - since) / 1000;
     report.p50Us = times_.percentile(0.50);
     report.p99Us = times_.percentile(0.99);
     return report;

@@ -66,6 +66,12 @@ public:
     void countCopy(Side side, size_t bytes, std::string_view reason) override;
     void countIo(size_t bytes) override;
     void countDropped(uint64_t frames) override;
+    void countDma(Side side, size_t bytes) override;
+    void countRepeated(uint64_t frames) override;
+    void countLostTime(int64_t nanoseconds) override;
+    StagePosition position() const override;
+    /// When the stage began the oldest frame that it has not finished; 0 if there is none.
+    std::atomic<int64_t> workingSinceNs = 0;
     void notify(EventKind kind, std::string message) override;
     const Cancel& cancel() const override;
     Workers& workers() override { return context_.workers(); }

@@ -100,6 +100,11 @@ std::optional<std::chrono::milliseconds> Properties::duration(std::string_view k
         (unit == 1 ? 1000 : 1);
     if (constexpr double kDayMs = 86'400'000; milliseconds < 1 || milliseconds > kDayMs)
         throw wrong(key, "a time from 1 ms to a day", "give it in milliseconds, or with a unit: 250ms, 2s");
+    // Elsewhere, as in the daemon's config, a bare timeout is in seconds.
+    if (constexpr double kLeastBareTimeout = 100;
+        key == "timeout" && unit == 0 && milliseconds < kLeastBareTimeout)
+        throw Error(ErrorCode::BadInput, fmt::format("timeout={} could mean seconds or milliseconds", time),
+                    fmt::format("add the unit: timeout={0}s or timeout={0}ms", time));
     return std::chrono::milliseconds(std::llround(milliseconds));
 }
 

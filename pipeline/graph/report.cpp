@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/system.h"
@@ -28,6 +29,9 @@ Json linkJson(const LinkReport& link) {
             {"memory", textOrNull(link.memory)},
             {"route", textOrNull(link.route)},
             {"copied_bytes", link.copiedBytes},
+            {"dma_bytes", link.dmaBytes},
+            {"note", textOrNull(link.note)},
+            {"kind", format ? Json(toString(kindOf(format->pixels))) : Json()},
             {"reason", textOrNull(link.reason)},
             {"dropped", link.dropped},
             {"format", format ? Json(toString(format->pixels)) : Json()},
@@ -59,6 +63,13 @@ Json stageJson(const StageReport& stage) {
             {"frames", stage.frames},
             {"p50_us", stage.p50Us},
             {"p99_us", stage.p99Us},
+            {"busy", std::round(stage.busy * 1000) / 1000},
+            {"age_p50_us", stage.ageP50Us},
+            {"age_p99_us", stage.ageP99Us},
+            {"current_frame_us", stage.currentFrameUs},
+            {"repeated", stage.repeated},
+            {"lost_us", stage.lostUs},
+            {"error", textOrNull(stage.error)},
             {"io_bytes", stage.ioBytes},
             {"pool", stage.pool ? poolJson(*stage.pool) : Json()},
             {"registered", stage.registered ? registrationJson(*stage.registered) : Json()}};
@@ -72,10 +83,16 @@ Error cannotWriteReport(ErrorCode code, const std::string& path, int number) {
 }  // namespace
 
 std::string toJson(const Report& report) {
-    Json json = {
-        {"frames", report.frames},          {"dropped", report.dropped}, {"copied_bytes", report.copiedBytes},
-        {"io_bytes", report.ioBytes},       {"links", Json::array()},    {"stages", Json::array()},
-        {"error", textOrNull(report.error)}};
+    Json json = {{"frames", report.frames},
+                 {"dropped", report.dropped},
+                 {"copied_bytes", report.copiedBytes},
+                 {"io_bytes", report.ioBytes},
+                 {"links", Json::array()},
+                 {"stages", Json::array()},
+                 {"error", textOrNull(report.error)},
+                 {"dma_bytes", report.dmaBytes},
+                 {"repeated", report.repeated},
+                 {"bottleneck", textOrNull(report.bottleneck)}};
     for (const LinkReport& link : report.links)
         json["links"].push_back(linkJson(link));
     for (const StageReport& stage : report.stages)

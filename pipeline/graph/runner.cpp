@@ -143,7 +143,9 @@ void Runner::run(Frame& input, Frame& output) {
 
     const int64_t startNs = monotonicNs();
     Work work{input, output, history_};
+    node_.workingSinceNs = startNs;
     Fence fence = node_.filter()->process(work);
+    node_.workingSinceNs = 0;
 
     if (fence.timeline()) {
         if (contract_.flow != Flow::Pass && output)

@@ -23,6 +23,13 @@ Frame SourceDriver::next() {
             return frame;
         node_.countFrame(monotonicNs() - startNs);
         ++frames_;
+        Metadata& metadata = frame.metadata();
+        if (const Fraction rate = frame.format().rate; metadata.durationNs == 0 && rate.num != 0)
+            metadata.durationNs = int64_t{1'000'000'000} * rate.den / rate.num;
+        if (metadata.clock == Clock::Monotonic && metadata.clockId == 0) {
+            metadata.clockId = monotonicClockId();
+            metadata.wallClockOffsetNs = wallClockOffsetNs();
+        }
         if (format_ != frame.format()) {
             if (format_)
                 notify(EventKind::FormatChanged, "the format is now " + toString(frame.format()));

@@ -30,7 +30,7 @@ Pool SourceContext::allocate(const VideoFormat& format, const BufferRequirements
     return pool;
 }
 
-void Filter::set(std::string_view key, std::string_view /*value*/) {
+void Stage::set(std::string_view key, std::string_view /*value*/) {
     throw Error(ErrorCode::BadInput, fmt::format("{} cannot change while the stage runs", quote(key)),
                 "make a new stage with the new value");
 }

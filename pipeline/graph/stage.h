@@ -28,6 +28,9 @@ public:
     /// Instead of finish(), if the run failed or was stopped before this stage had a frame. It changes no
     /// file.
     virtual void abandon() noexcept {}
+    /// Changes a property, or throws and changes nothing. A filter gets the call between frames. A source
+    /// gets it on another thread, even while next() waits.
+    virtual void set(std::string_view key, std::string_view value);
 };
 
 class SourceContext : public StageContext {
@@ -117,8 +120,6 @@ public:
     /// Returns a fence if a device is still working. The graph gives that to a written frame, and holds
     /// the input and the history until it signals. Fences signal in order.
     virtual Fence process(Work& work) = 0;
-    /// Changes a property between frames.
-    virtual void set(std::string_view key, std::string_view value);
 };
 
 /// `tee` and `queue`, which shape the graph and do no work.
@@ -157,6 +158,8 @@ struct StageType {
     bool anyModifier = false;
     /// A source whose frames go elsewhere, so that no stage follows it.
     bool standsAlone = false;
+    /// A sink that should get every frame, even if that means working on older ones.
+    bool records = false;
     /// For a stage that some properties make another kind of: that kind, or null.
     const StageType* (*variant)(const Properties&) = nullptr;
 };

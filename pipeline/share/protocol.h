@@ -9,7 +9,7 @@ namespace framelane::share {
 using namespace wire;
 
 inline constexpr uint32_t kMagic = fourcc('F', 'L', 'S', 'H');
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 inline constexpr int kMaxSubscriberHold = 128;
 inline constexpr size_t kMaxSubscribers = 256;

@@ -76,6 +76,7 @@ graph::StageType checksumType() {
         .example = "pattern frames=3 ! checksum",
         .properties = {{"path", "FILE", "-", "Where the lines go; - is stdout", graph::FileUse::WritesLines}},
         .make = graph::makeStage<ChecksumStage>,
+        .records = true,
     };
 }
 

@@ -78,6 +78,7 @@ graph::StageType writeType() {
                  "Describe a raw file in PATH.index, so that read needs only its path"},
             },
         .make = graph::makeStage<WriteStage>,
+        .records = true,
     };
 }
 

@@ -33,5 +33,4 @@ if have_opencl and have_vulkan and cpp.sizeof('long') == 8
     depends: libframelane,
     suite: 'install',
   )
-  static_library('layouts', 'layouts.cpp', include_directories: public_includes, override_options: test_options)
 endif

@@ -64,7 +64,7 @@ public:
             const auto from = planes.first(input.layout().planeCount);
             const auto to = planes.subspan(from.size());
             // The slot of a plane that a format lacks is never used, yet must name some memory.
-            for (size_t plane = 0; plane < kMaxPlanes; ++plane) {
+            for (size_t plane = 0; plane < kernels::kMaxFormatPlanes; ++plane) {
                 bindings_[plane] = from[std::min(plane, from.size() - 1)];
                 bindings_[kOutputSlot + plane] = to[std::min(plane, to.size() - 1)];
             }

@@ -42,7 +42,7 @@ public:
     Recipe write(Alignment alignment) && {
         recipe_.source = {.text = std::string(kSource),
                           .buffers = kTableSlot + 1,
-                          .written = ((1U << kMaxPlanes) - 1) << kOutputSlot,
+                          .written = ((1U << kernels::kMaxFormatPlanes) - 1) << kOutputSlot,
                           .defines = std::string(kLanguageDefines)};
         recipe_.grid = {blocks_.across, blocks_.down};
         number(Home::Constant, "OUT_SLOT", kOutputSlot);
@@ -126,15 +126,18 @@ private:
             return words;
         };
         // No format has more than a word for each pixel of each plane.
-        number(Home::Constant, "MOST_WORDS",
-               specialised_ ? wordsBefore(kMaxPlanes) : kWidestBlock * kMaxPlanes);
+        number(
+            Home::Constant, "MOST_WORDS",
+            specialised_ ? wordsBefore(kernels::kMaxFormatPlanes) : kWidestBlock * kernels::kMaxFormatPlanes);
         number(shape_, "RAGGED", blocks_.ragged);
         list(shape_, "WRITES", kGrids, [&](int grid) { return blocks_.writes[grid]; });
         list(shape_, "SAMPLES_ACROSS", kGrids, [&](int grid) { return blocks_.samplesAcross(grid); });
         list(shape_, "SAMPLES_DOWN", kGrids, [&](int grid) { return blocks_.samplesDown(grid); });
-        list(shape_, "WORDS_ACROSS", kMaxPlanes, [&](int plane) { return blocks_.wordsAcross(plane); });
-        list(shape_, "WORDS_DOWN", kMaxPlanes, [&](int plane) { return blocks_.wordsDown(plane); });
-        list(shape_, "FIRST_WORD", kMaxPlanes, wordsBefore);
+        list(shape_, "WORDS_ACROSS", kernels::kMaxFormatPlanes,
+             [&](int plane) { return blocks_.wordsAcross(plane); });
+        list(shape_, "WORDS_DOWN", kernels::kMaxFormatPlanes,
+             [&](int plane) { return blocks_.wordsDown(plane); });
+        list(shape_, "FIRST_WORD", kernels::kMaxFormatPlanes, wordsBefore);
     }
 
     void describeSizes() {
@@ -145,9 +148,10 @@ private:
                  [&](int grid) { return grid == 0 ? pixels : (pixels + (1 << shift) - 1) >> shift; });
         };
         number(Home::Values, "BLOCKS", blocks_.across);
-        list(Home::Values, "ROW_BYTES", kMaxPlanes,
+        list(Home::Values, "ROW_BYTES", kernels::kMaxFormatPlanes,
              [&](int plane) { return int(to.rowBytes(plane, output.width)); });
-        list(Home::Values, "ROWS", kMaxPlanes, [&](int plane) { return to.rows(plane, output.height); });
+        list(Home::Values, "ROWS", kernels::kMaxFormatPlanes,
+             [&](int plane) { return to.rows(plane, output.height); });
         onGrids("GRID_SPAN", output.width, to.chromaShiftX);
         onGrids("PICTURE_X", conversion_.picture.x, to.chromaShiftX);
         onGrids("PICTURE_Y", conversion_.picture.y, to.chromaShiftY);

@@ -8,8 +8,8 @@
 namespace framelane::compute::convert {
 
 /// A job's buffers are three planes of input, three of output, the table, and perhaps the sums of slices.
-inline constexpr int kOutputSlot = kMaxPlanes;
-inline constexpr int kTableSlot = 2 * kMaxPlanes;
+inline constexpr int kOutputSlot = kernels::kMaxFormatPlanes;
+inline constexpr int kTableSlot = 2 * kernels::kMaxFormatPlanes;
 inline constexpr int kSumsSlot = kTableSlot + 1;
 
 enum class Build : uint8_t {

@@ -16,14 +16,12 @@ struct CaptureMode {
     int minHeight = 1;
     int maxHeight = kMaxSide;
     std::vector<Fraction> rates{};  ///< Empty unless the driver lists them one by one.
-    AbiPadding abiPadding{};
 };
 
 struct CaptureDevice {
     std::string path;
     std::string name;
     std::vector<CaptureMode> modes;  ///< In the driver's order of preference.
-    AbiPadding abiPadding{};
 };
 
 /// Throws if `path` cannot be opened for capture. It changes nothing in the device.

@@ -16,7 +16,6 @@ struct PropertyInfo {
     std::string values;  ///< "N", "FILE", "area|bilinear|nearest".
     std::string defaultValue;
     std::string help;
-    AbiPadding abiPadding{};
 };
 
 struct StageInfo {
@@ -26,7 +25,6 @@ struct StageInfo {
     std::string example;
     std::vector<PropertyInfo> properties;
     std::string unavailable;  ///< Why this build lacks the stage. Empty if it has it.
-    AbiPadding abiPadding{};
 };
 
 FRAMELANE_API std::vector<StageInfo> listStages();
@@ -39,7 +37,6 @@ struct DeviceInfo {
     std::string name;
     std::vector<std::string> offers;  ///< A capture device's formats; a compute device's routes.
     std::string problem;              ///< Why it cannot be used, and the remedy. Empty if it can.
-    AbiPadding abiPadding{};
 };
 
 FRAMELANE_API std::vector<DeviceInfo> listDevices();

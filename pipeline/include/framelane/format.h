@@ -12,7 +12,7 @@
 
 namespace framelane {
 
-inline constexpr int kMaxPlanes = 3;
+inline constexpr int kMaxPlanes = 4;
 inline constexpr int kMaxSide = 16384;
 inline constexpr size_t kMaxFrameBytes = size_t{1} << 30;
 
@@ -48,7 +48,22 @@ enum class PixelFormat : uint32_t {
     Bgrx = fourcc('X', 'R', '2', '4'),
     RgbpF32 = fourcc('R', 'P', 'F', '4'),
     Mjpeg = fourcc('M', 'J', 'P', 'G'),
+    H264 = fourcc('H', '2', '6', '4'),
+    Hevc = fourcc('H', 'E', 'V', 'C'),
+    // Interleaved audio, as one row. The format's width is the channel count, and its rate the sample rate.
+    PcmS16 = fourcc('P', 'S', '1', '6'),
+    PcmS32 = fourcc('P', 'S', '3', '2'),
+    PcmF32 = fourcc('P', 'F', '3', '2'),
+    /// No pixels: the frame is its metadata and attachments.
+    None = fourcc('N', 'O', 'N', 'E'),
 };
+
+/// What a link carries. The frames' PixelFormat decides it.
+enum class StreamKind : uint8_t { RawVideo, CodedVideo, Audio, Data };
+
+FRAMELANE_API StreamKind kindOf(PixelFormat format);
+/// "raw video", "coded video", "audio" or "data".
+FRAMELANE_API std::string_view toString(StreamKind kind);
 
 /// Takes our name, FFmpeg's or GStreamer's, in any case, or `fourcc:ABCD`. Throws if it is none of them.
 FRAMELANE_API PixelFormat parsePixelFormat(std::string_view name);

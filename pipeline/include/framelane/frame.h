@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <vector>
 
 namespace framelane {
 
@@ -32,6 +33,17 @@ struct Metadata {
     int64_t timestampNs = 0;
     Clock clock = Clock::Stream;
     std::optional<Placement> placement{};
+    /// How long the frame lasts; 0 if unknown. A pipeline fills it in from the format's rate.
+    int64_t durationNs = 0;
+    /// False for a coded frame that cannot be decoded without earlier ones.
+    bool keyFrame = true;
+    /// The timestamps or the picture do not follow on from the previous frame, as after a seek or a restart.
+    bool discontinuity = false;
+    /// Tells one boot of one host from any other, as their monotonic clocks cannot be compared. With 0, a
+    /// pipeline takes the frame for this host's, and fills in this and `wallClockOffsetNs`.
+    uint64_t clockId = 0;
+    /// Added to a Clock::Monotonic timestamp, it gives nanoseconds since 1970.
+    int64_t wallClockOffsetNs = 0;
 
     bool operator==(const Metadata&) const = default;
 };
@@ -73,6 +85,9 @@ public:
     static Frame wrap(const VideoFormat& format, const Layout& layout, const std::shared_ptr<Buffer>& buffer,
                       std::function<void()> onRelease = {});
 
+    /// A frame of a data stream, which has no pixels.
+    static Frame withoutPixels();
+
     explicit operator bool() const noexcept { return data_ != nullptr; }
 
     const VideoFormat& format() const;
@@ -88,6 +103,8 @@ public:
     void attach(std::string_view key, std::span<const uint8_t> value);
     /// Valid until this frame changes.
     std::optional<std::span<const uint8_t>> attachment(std::string_view key) const;
+    /// The key of every attachment. Valid until this frame changes.
+    std::vector<std::string_view> attachmentKeys() const;
 
     /// Signals when the pixels are complete.
     const Fence& fence() const;

@@ -43,7 +43,6 @@ struct DeviceStageOptions {
     /// Framelane's pools provide both. A frame that falls short is copied, and that copy is declared.
     size_t pitchAlignment = 4;
     size_t spareBytes = 0;
-    AbiPadding abiPadding{};
 };
 
 }  // namespace framelane

@@ -25,7 +25,6 @@ struct ShareOptions {
     std::string editGroup{};
     /// Something will start the publisher again, so subscribers wait for that if it is stopped.
     bool supervised = false;
-    AbiPadding abiPadding{};
 };
 
 /// How a Pipeline or a Processor runs. A plain value.
@@ -39,7 +38,17 @@ struct RunOptions {
     /// A file for a Pipeline's report as JSON, written when the run ends; "-" is stdout.
     std::string reportPath{};
     ShareOptions share{};
-    AbiPadding abiPadding{};
+    /// Names the Pipeline's control socket, NAME.control in the stream directory. By default it is the
+    /// process ID, and the run goes on if the socket cannot be made.
+    std::string name{};
+    /// A group, by name or number, that may use the control socket besides the pipeline's own user.
+    std::string controlGroup{};
+    /// A file for a Pipeline's trace, in Chrome's JSON trace format.
+    std::string tracePath{};
+    /// Starts a failed branch of a live pipeline again, after a pause that grows with each failure.
+    bool retryBranches = false;
+    /// No sink replaces a file that has content: it takes the next free name instead.
+    bool keepFiles = false;
 };
 
 }  // namespace framelane

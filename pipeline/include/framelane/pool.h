@@ -13,7 +13,6 @@ struct PoolOptions {
     size_t pitchAlignment = 1;
     size_t planeAlignment = 1;
     size_t spareBytes = 0;  ///< After the last plane, for devices that read beyond it.
-    AbiPadding abiPadding{};
 };
 
 /// Frames of one format and layout, to be used again and again. Copies refer to the same pool, and any

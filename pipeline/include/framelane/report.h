@@ -14,12 +14,13 @@ struct LinkReport {
     std::string from;
     std::string to;
     std::optional<VideoFormat> format;  ///< None until the source knows it.
-    std::string memory;                 ///< "dma-buf", "memfd", "file" or "host".
+    std::string memory;                 ///< "dma-buf", "memfd", "file", "host" or "device".
     std::string route;                  ///< How `to` reaches the pixels, or "copy".
     std::string reason;                 ///< Why the link copies, and the remedy. Empty if it does not.
     uint64_t copiedBytes = 0;
     uint64_t dropped = 0;
-    AbiPadding abiPadding{};
+    uint64_t dmaBytes = 0;  ///< Moved to or from a device's own memory, without the CPU.
+    std::string note;       ///< Why this route was chosen, where there was a choice.
 };
 
 struct PoolReport {
@@ -28,7 +29,6 @@ struct PoolReport {
     uint64_t bytes = 0;
     size_t stride = 0;
     std::string note;  ///< Why a better allocator was not used.
-    AbiPadding abiPadding{};
 };
 
 /// The memory that a stage has registered with a network provider, at its largest.
@@ -38,7 +38,6 @@ struct RegistrationReport {
     uint64_t pageBytes = 0;           ///< The largest that the layout and alignment of every region allow.
     uint64_t translationEntries = 0;  ///< What a card needs for them, each with its own largest pages.
     uint64_t registrations = 0;       ///< Made so far.
-    AbiPadding abiPadding{};
 };
 
 struct StageReport {
@@ -48,23 +47,34 @@ struct StageReport {
     std::string path;  ///< The SIMD target, device or method; may be empty.
     uint64_t frames = 0;
     uint64_t ioBytes = 0;
+    /// The time that a frame takes, without waiting for other stages.
     uint64_t p50Us = 0;
     uint64_t p99Us = 0;
     std::optional<PoolReport> pool;  ///< Where the stage's new frames come from.
     /// Of `serve` and `pull`.
     std::optional<RegistrationReport> registered;
-    AbiPadding abiPadding{};
+    double busy = 0;  ///< The share of the last few seconds spent on its own work, from 0 to 1.
+    /// From a frame's capture until this stage had finished it.
+    uint64_t ageP50Us = 0;
+    uint64_t ageP99Us = 0;
+    /// How long it has worked on its oldest unfinished frame; 0 while it waits, and for a source.
+    uint64_t currentFrameUs = 0;
+    uint64_t repeated = 0;  ///< Frames that it sent or wrote again to fill time.
+    uint64_t lostUs = 0;    ///< Stream time that is missing: a hole in capture, or a gap left in a file.
+    std::string error;      ///< Why its branch has ended, if this stage failed.
 };
 
 struct Report {
-    uint64_t frames = 0;  ///< The source's.
+    uint64_t frames = 0;  ///< The sources'.
     uint64_t dropped = 0;
     uint64_t copiedBytes = 0;
     uint64_t ioBytes = 0;  ///< What the kernel moved through files, pipes and sockets.
     std::vector<LinkReport> links;
     std::vector<StageReport> stages;
     std::string error;  ///< What ended the run, if it failed.
-    AbiPadding abiPadding{};
+    uint64_t dmaBytes = 0;
+    uint64_t repeated = 0;
+    std::string bottleneck;  ///< The stage that holds the others up. Empty if none does.
 };
 
 FRAMELANE_API std::string toJson(const Report& report);
@@ -77,13 +87,13 @@ enum class EventKind : uint8_t {
     SignalRestored,
     Disconnected,  ///< A device or stream has gone, and the stage waits for it.
     Connected,
+    BranchFailed,  ///< A stage has failed, and the rest of a live pipeline goes on.
 };
 
 struct Event {
     EventKind kind = EventKind::Warning;
     std::string stage;
     std::string message;
-    AbiPadding abiPadding{};
 };
 
 }  // namespace framelane

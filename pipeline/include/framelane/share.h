@@ -27,7 +27,6 @@ struct PublisherOptions {
     /// The most frames that subscribers may hold between them. By default a Pool grows as far as memory
     /// allows, and of any other frames they get 16.
     std::optional<int> hold{};
-    AbiPadding abiPadding{};
 };
 
 /// Serves one stream, on threads of its own. One thread at a time may publish or close; any may ask for
@@ -80,7 +79,6 @@ struct SubscriberOptions {
     bool dmaBuf = false;
     /// What `framelane streams` calls this subscriber. By default the program's name.
     std::string name{};
-    AbiPadding abiPadding{};
 };
 
 /// Takes one stream's frames. It has no thread: it connects and reconnects within its calls. One thread at

@@ -28,7 +28,6 @@ struct SubscriberStatus {
     uint64_t frames = 0;    ///< That it took and gave back.
     uint64_t dropped = 0;   ///< That it missed.
     Latency handOff;        ///< From a frame's offer to its taking.
-    AbiPadding abiPadding{};
 };
 
 struct StreamStatus {
@@ -55,7 +54,6 @@ struct StreamStatus {
     uint64_t evictions = 0;
     std::vector<int> absentEditors;  ///< Required positions that nobody fills.
     std::vector<SubscriberStatus> subscribers;
-    AbiPadding abiPadding{};
 };
 
 /// Where streams are published by default: FRAMELANE_DIR, else $XDG_RUNTIME_DIR/framelane, else

@@ -18,7 +18,6 @@ struct VulkanContext {
     uint32_t queueFamily = 0;
     /// Those enabled on `device`. Without the ones that vulkanImportExtensions() names, frames are copied.
     std::vector<std::string> extensions{};
-    AbiPadding abiPadding{};
 };
 
 /// The end of your work on one frame. Leave it empty if all of that is on the context's queue.
@@ -28,7 +27,6 @@ struct VulkanDone {
     uint64_t value = 0;
     /// Awaited on the stage's thread, so that only one frame is in flight. You reset it.
     VkFence fence = VK_NULL_HANDLE;
-    AbiPadding abiPadding{};
 };
 
 /// The device extensions for importing frames that this device offers. The names last for ever.
