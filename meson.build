@@ -13,9 +13,17 @@ add_project_arguments(
   language: 'cpp',
 )
 
+# GCC takes the files of a unity build for headers, and warns of their file-local types.
+if get_option('unity') != 'off'
+  add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
+endif
+
 sanitized = get_option('b_sanitize') != 'none'
-# Arguments for a target that is built in a sanitizer's build as it is in any other.
-never_sanitized = sanitized ? {'cpp_args': ['-fno-sanitize=all', '-g0'], 'override_options': ['optimization=2']} : {}
+# Arguments for a target that is too slow with a sanitizer or without the optimiser, whatever the build's options.
+never_sanitized = {
+  'cpp_args': sanitized ? ['-fno-sanitize=all', '-g0'] : [],
+  'override_options': ['optimization=2', 'unity=off'],
+}
 
 fmt = dependency('fmt', version: '>= 9', include_type: 'system')
 json = dependency('nlohmann_json', version: '>= 3.11', include_type: 'system')

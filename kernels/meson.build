@@ -21,8 +21,10 @@ library_sources += kernel_sources
 # them between guard pages instead.
 simd_source = files('cpu/simd/kernels.cpp')
 kernel_sources += simd_source
+simd_object = get_option('simd_object')
 simd_loops = static_library(
-  'simd-loops', simd_source,
+  'simd-loops', simd_object == '' ? simd_source : [],
+  objects: simd_object == '' ? [] : simd_object,
   kwargs: never_sanitized,
   include_directories: private_includes,
   # Highway's headers alone: see supportedKernels().

@@ -29,13 +29,10 @@ as_root() {
 
 # install_packages LIST...: installs whatever scripts/packages/LIST names and the system lacks.
 install_packages() {
-    local list package missing=()
-    for list in "$@"; do
-        while read -r package; do
-            dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
-                missing+=("$package")
-        done < <(sed -e 's/[[:space:]]*#.*//' -e '/^$/d' "$root/scripts/packages/$list")
-    done
+    local wanted missing
+    wanted=$(cd "$root/scripts/packages" && sed -e 's/[[:space:]]*#.*//' -e '/^$/d' "$@" | sort -u) || exit
+    mapfile -t missing < <(comm -23 - <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' |
+        sed -n 's/^installed //p' | sort -u) <<<"$wanted")
     ((${#missing[@]})) || return 0
     say "Installing: ${missing[*]}"
     as_root sh -c "apt-get update -qq &&
@@ -52,7 +49,7 @@ host_package_lists() {
     local list
     for list in "$root"/scripts/packages/*; do
         case ${list##*/} in
-        cross | driver | fuzz | guest | lint | packaging | root) ;;
+        cross | driver | fuzz | guest | lint | packaging | root | sanitizers) ;;
         *) echo "${list##*/}" ;;
         esac
     done

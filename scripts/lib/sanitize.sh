@@ -4,19 +4,23 @@
 # shellcheck source=scripts/lib/build.sh
 source "${root:?source common.sh first}/scripts/lib/build.sh"
 
-# configure_sanitized FOLDER SANITIZERS COMPILER-FLAGS [OPTION...]
-# Compiling is most of the time, so each target is one translation unit. Two file-local names that clash in
-# that unit must be renamed.
+# Clang instruments code in half the time that GCC takes.
+sanitizer_compiler=clang++-19
+
+# configure_sanitized FOLDER SANITIZERS COMPILER-FLAGS LINKER-FLAGS [OPTION...]
+# Compiling is most of the time, so each target is one unoptimised translation unit. The SIMD loops are never
+# sanitized, so they come from the plain build.
 configure_sanitized() {
-    configure "$1" "-Db_sanitize=$2" -Dunity=on -Dunity_size=1000 "-Dcpp_args=-g1 -Wno-subobject-linkage $3" \
-        -Dtests=enabled "${@:4}"
+    local loops=kernels/libsimd-loops.a.p/cpu_simd_kernels.cpp.o
+    compile "${build:?}" "$loops"
+    CXX="ccache $sanitizer_compiler" CXX_LD=mold configure "$1" "-Db_sanitize=$2" -Db_lundef=false \
+        "-Dcpp_args=-g1 $3" "-Dcpp_link_args=$4" -Doptimization=0 -Dunity=on -Dunity_size=1000 \
+        "-Dsimd_object=$(realpath "$build/$loops")" -Dtests=enabled "${@:5}"
 }
 
-# test_sanitized FOLDER [MESON-TEST-ARGUMENT...]: fails for a report from any process, even one that a test
-# kills or expects to fail.
-test_sanitized() {
-    local folder=$1 reports status=0 launcher=()
-    shift
+# run_sanitized COMMAND...: fails for a report from any process, even one that a test kills or expects to fail.
+run_sanitized() {
+    local reports status=0
     reports=$(mktemp -d)
     # Tests run some processes as other users.
     chmod 1777 "$reports"
@@ -27,13 +31,7 @@ test_sanitized() {
     # A suppression cannot match a driver that has been unloaded.
     export VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING=1
 
-    # g++ 12's runtimes cannot start under the wider address randomisation of newer kernels.
-    if setarch -R true 2>/dev/null; then
-        launcher=(setarch -R)
-    fi
-    rm -f "$folder/meson-logs/testlog.junit.xml"
-    "${launcher[@]}" meson test -C "$folder" --no-rebuild --print-errorlogs "$@" >&2 || status=$?
-
+    "$@" || status=$?
     if compgen -G "$reports/*" >/dev/null; then
         cat "$reports"/* >&2
         status=1

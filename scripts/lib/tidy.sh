@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # tidy.sh FILE...: clang-tidy on the .cpp files among them. Run from the checkout's root.
 #
-# Nearly all of clang-tidy's time goes into system headers, so each folder's files are read as one
+# Most of clang-tidy's time goes into parsing headers, so each folder's files are read as one
 # translation unit for each target. File-local names must therefore be unique within a folder. A unit that
 # passed is not read again until its preprocessed text or the checks change.
 set -euo pipefail
@@ -16,12 +16,12 @@ check_unit() {
     eval "flags=($(<"${unit%.cpp}.flags"))"
     cd "$build"
     key=$({
-        clang-tidy-19 --version
+        clang-tidy-22 --version
         cat "$root/.clang-tidy"
         c++ "${flags[@]}" -E -C -P -fdirectives-only "$unit" 2>&1 || true
     } | sha256sum | cut -c1-32)
     [[ ! -e $passed/$key ]] || return 0
-    clang-tidy-19 --quiet --config-file="$root/.clang-tidy" --header-filter='.*' "$unit" -- \
+    clang-tidy-22 --quiet --config-file="$root/.clang-tidy" --header-filter='.*' "$unit" -- \
         "${flags[@]}" -w 2>&1 | { grep -v 'warnings\? generated\.$' || true; } || return 1
     touch "$passed/$key"
 }

@@ -39,7 +39,7 @@ foreach boot : ['iommu', 'no-iommu', 'narrow-mask', 'linux-6.1']
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
     depends: [card_model, card_tests, framelane_cli],
     protocol: 'tap',
-    suite: ['guest', 'driver'],
+    suite: ['guest', 'driver'] + (boot == 'iommu' ? [] : ['extended']),
     priority: 3,
     timeout: 1800,
   )
@@ -51,6 +51,15 @@ test(
   env: {'FRAMELANE_BUILD': meson.project_build_root()},
   depends: [card_model, framelane_cli],
   protocol: 'tap',
-  suite: ['guest', 'driver'],
+  suite: ['guest', 'driver', 'extended'],
   timeout: 900,
+)
+
+# .ci/run lints the driver on the guest's kernel. These are the other kernels, and DKMS.
+test(
+  'driver-builds',
+  find_program('../../scripts/lint-driver'),
+  args: ['6.1', 'newest', 'dkms'],
+  suite: ['driver', 'extended'],
+  timeout: 1800,
 )

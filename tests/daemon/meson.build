@@ -43,7 +43,7 @@ if have_opencl and have_vulkan
     },
     depends: [card_model, framelane_cli, framelaned, strict_opencl_layer],
     protocol: 'gtest',
-    suite: 'guest',
+    suite: ['guest', 'daemon'],
     priority: 1,
     timeout: 1800,
   )
@@ -60,21 +60,8 @@ if libsystemd.found() and prometheus.found()
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
     depends: [framelane_cli, framelaned],
     protocol: 'tap',
-    suite: 'guest',
+    suite: ['guest', 'daemon'],
     priority: 1,
     timeout: 1500,
-  )
-endif
-
-if not sanitized and prometheus.found() and libsystemd.found()
-  test(
-    'tsan',
-    find_program('../../scripts/test-tsan'),
-    args: '--tap',
-    env: {'FRAMELANE_BUILD': meson.project_build_root()},
-    priority: 2,
-    protocol: 'tap',
-    suite: 'tsan',
-    timeout: 1800,
   )
 endif

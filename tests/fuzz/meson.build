@@ -47,6 +47,6 @@ test(
   depends: framelaned,
   env: {'FRAMELANE_BUILD': meson.project_build_root()},
   protocol: 'tap',
-  suite: 'fuzz',
+  suite: ['fuzz', 'extended'],
   timeout: 1800,
 )

@@ -31,7 +31,7 @@ test(
   timeout: 900,
 )
 
-# It builds the plugin a second time, against Debian 13's GStreamer, and with no sanitizer.
+# With FRAMELANE_TEST_ALL it also builds the plugin against Debian 13's GStreamer, with no sanitizer.
 if not sanitized
   test(
     'gst-guest',
@@ -40,7 +40,7 @@ if not sanitized
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
     depends: [card_model, framelane_cli, gst_plugin, gst_tests],
     protocol: 'tap',
-    suite: 'guest',
+    suite: ['guest', 'gst'],
     priority: 1,
     timeout: 1500,
   )

@@ -1,10 +1,10 @@
-test('manual-links', find_program('links'), suite: 'manual')
+test('manual-links', find_program('links'), suite: ['manual', 'no-sanitizer'])
 test(
   'manual-reference',
   find_program('reference'),
   depends: framelane_cli,
   env: {'FRAMELANE_BUILD': meson.project_build_root()},
-  suite: 'manual',
+  suite: ['manual', 'no-sanitizer'],
 )
 
 # The commands that need a camera run with tests/guest/capture.
@@ -19,7 +19,7 @@ if is_variable('framelaned') and have_opencl and have_vulkan
     depends: [framelane_cli, framelaned],
     env: manual_env,
     protocol: 'tap',
-    suite: 'manual',
+    suite: ['manual', 'no-sanitizer'],
     timeout: 1200,
   )
 endif

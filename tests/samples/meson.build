@@ -6,6 +6,6 @@ test(
   env: strict_gpu_env,
   depends: [sample_programs, strict_gpu_depends],
   protocol: 'tap',
-  suite: 'samples',
+  suite: ['samples', 'no-sanitizer'],
   timeout: 600,
 )

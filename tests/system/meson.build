@@ -25,7 +25,7 @@ test(
   find_program('public_headers.sh'),
   args: [meson.project_source_root() / 'pipeline/include'] + cpp.cmd_array(),
   protocol: 'tap',
-  suite: 'install',
+  suite: ['install', 'no-sanitizer'],
   timeout: 600,
 )
 
@@ -42,4 +42,4 @@ if have_opencl and have_vulkan
   )
 endif
 
-test('layers', find_program('layers.sh'), protocol: 'tap', suite: 'system')
+test('layers', find_program('layers.sh'), protocol: 'tap', suite: ['system', 'no-sanitizer'])

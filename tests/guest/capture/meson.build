@@ -23,7 +23,7 @@ test(
   args: [vivid_guest, capture_tests, '--gtest_filter=-Chain.*'],
   depends: get_variable('sample_programs', []),
   protocol: 'gtest',
-  suite: 'guest',
+  suite: ['guest', 'v4l2', 'sanitized-guest'],
   priority: 1,
   timeout: 1200,
 )
@@ -35,7 +35,7 @@ if have_opencl and have_vulkan
     env: strict_gpu_env,
     depends: [framelane_cli, strict_gpu_depends],
     protocol: 'gtest',
-    suite: 'guest',
+    suite: ['guest', 'v4l2'],
     priority: 1,
     timeout: 1200,
   )

@@ -8,7 +8,7 @@ test(
   ),
   depends: framelane_cli,
   protocol: 'gtest',
-  suite: 'guest',
+  suite: ['guest', 'display'],
   priority: 1,
   timeout: 1200,
 )

@@ -45,6 +45,7 @@ test(
   env: strict_gpu_env + {'FRAMELANE_ALLOCATOR': 'memfd'},
   depends: [strict_gpu_depends, framelane_cli],
   protocol: 'gtest',
+  suite: 'compute',
   timeout: 900,
 )
 test(
@@ -56,7 +57,7 @@ test(
   env: strict_gpu_env + {'FRAMELANE_TEST_OPENCL': 'khr'},
   depends: strict_gpu_depends,
   protocol: 'gtest',
-  suite: 'guest',
+  suite: ['guest', 'compute'],
   priority: 1,
   timeout: 1800,
 )

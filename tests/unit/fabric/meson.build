@@ -32,7 +32,7 @@ test(
   env: {'FRAMELANE_BUILD': meson.project_build_root()},
   depends: [card_model, framelane_cli],
   protocol: 'tap',
-  suite: 'guest',
+  suite: ['guest', 'fabric'],
   priority: 1,
   timeout: 1800,
 )

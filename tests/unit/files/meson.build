@@ -7,6 +7,7 @@ test(
   ),
   depends: framelane_cli,
   protocol: 'gtest',
+  suite: 'files',
   timeout: 900,
 )
 
@@ -18,7 +19,7 @@ test(
     executable('disk-test', 'disk_test.cpp', dependencies: test_dep, override_options: test_options),
   ],
   protocol: 'gtest',
-  suite: 'guest',
+  suite: ['guest', 'files'],
   priority: 1,
   timeout: 900,
 )

@@ -15,6 +15,7 @@ test(
   executable('convert-properties', 'guarded_heap.cpp', 'properties.cpp', dependencies: convert_model_dep),
   args: sanitized ? '4' : '24',
   protocol: 'tap',
+  suite: 'convert',
   timeout: 600,
 )
 
@@ -24,7 +25,7 @@ if host_machine.cpu_family() != 'aarch64'
     find_program('neon.sh'),
     args: [kernel_sources, convert_model_sources, files('properties.cpp')],
     protocol: 'tap',
-    suite: 'cross',
+    suite: ['convert', 'cross', 'extended'],
     timeout: 1200,
   )
 endif
@@ -47,5 +48,6 @@ test(
   ),
   depends: framelane_cli,
   protocol: 'gtest',
+  suite: 'convert',
   timeout: 900,
 )

@@ -27,7 +27,7 @@ test(
   find_program(meson.project_source_root() / 'scripts/guest'),
   args: ['--module', 'vivid', share_tests, '--gtest_filter=' + needing_guest],
   protocol: 'gtest',
-  suite: 'guest',
+  suite: ['guest', 'share'],
   priority: 1,
   timeout: 1200,
 )

@@ -2,6 +2,7 @@ test(
   'slab',
   executable('slab-test', 'slab_test.cpp', dependencies: test_dep, override_options: test_options),
   protocol: 'gtest',
+  suite: 'slab',
   timeout: 300,
 )
 
@@ -14,7 +15,7 @@ test(
     executable('hugepages-test', 'hugepages_test.cpp', dependencies: test_dep, override_options: test_options),
   ],
   protocol: 'gtest',
-  suite: 'guest',
+  suite: ['guest', 'slab'],
   priority: 1,
   timeout: 600,
 )
