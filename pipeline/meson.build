@@ -29,8 +29,8 @@ framelane_private_dep = declare_dependency(
   dependencies: library_deps,
 )
 
-# Goes up with any change that breaks programs already built: see docs/api.md.
-soversion = '0'
+# The C++ ABI is not stable, so a release that changes a public header raises this: see docs/api.md.
+soversion = '1'
 exports = meson.current_source_dir() / 'exports.map'
 libframelane = shared_library(
   'framelane',
