@@ -6,6 +6,31 @@
 #include "base/free_memory.h"
 
 namespace framelane {
+namespace {
+
+Pool filledPool(const VideoFormat& format, const DownstreamMemory& memory, int frames) {
+    Pool pool(format, memory.layout);
+    for (int slot = 0; slot < frames; ++slot) {
+        const std::shared_ptr<Buffer> buffer = memory.allocate();
+        pool.add({&buffer, 1});
+    }
+    return pool;
+}
+
+std::optional<Pool> devicePool(const VideoFormat& format, const BufferRequirements& requirements) {
+    if (!requirements.deviceAllocator || requirements.memory.kind != MemoryUse::Kind::Device)
+        return std::nullopt;
+    const std::optional<DownstreamMemory> memory =
+        requirements.deviceAllocator->memoryFor(format, requirements);
+    try {
+        return memory ? std::optional(filledPool(format, *memory, requirements.frames)) : std::nullopt;
+    } catch (const Error&) {
+        // The GPU is short of memory. Its stages also take frames in the host's, and report the transfers.
+        return std::nullopt;
+    }
+}
+
+}  // namespace
 
 std::optional<DownstreamMemory> downstreamMemory(const VideoFormat& format,
                                                  const BufferRequirements& requirements,
@@ -17,12 +42,7 @@ std::optional<DownstreamMemory> downstreamMemory(const VideoFormat& format,
 
 Pool poolOf(const VideoFormat& format, const DownstreamMemory& memory, int frames) {
     checkPoolFits(frames, memory.layout.extent());
-    Pool pool(format, memory.layout);
-    for (int slot = 0; slot < frames; ++slot) {
-        const std::shared_ptr<Buffer> buffer = memory.allocate();
-        pool.add({&buffer, 1});
-    }
-    return pool;
+    return filledPool(format, memory, frames);
 }
 
 std::optional<Pool> downstreamPool(const VideoFormat& format, const BufferRequirements& requirements,
@@ -37,6 +57,8 @@ std::optional<Pool> downstreamPool(const VideoFormat& format, const BufferRequir
 }
 
 Pool poolFor(const VideoFormat& format, const BufferRequirements& requirements, Allocator allocator) {
+    if (std::optional<Pool> pool = devicePool(format, requirements))
+        return std::move(*pool);
     if (std::optional<Pool> pool = downstreamPool(format, requirements, allocator))
         return std::move(*pool);
     return Pool(format, poolOptions(requirements, allocator));

@@ -31,7 +31,8 @@ std::optional<DownstreamMemory> downstreamMemory(const VideoFormat& format,
 /// As downstreamMemory(), and nothing if there is too little of it.
 std::optional<Pool> downstreamPool(const VideoFormat& format, const BufferRequirements& requirements,
                                    Allocator allocator);
-/// The offered pool, or else one of our own.
+/// A pool in the producer's device memory if every consumer takes that; else the offered pool; else one of
+/// our own.
 Pool poolFor(const VideoFormat& format, const BufferRequirements& requirements,
              Allocator allocator = Allocator::Default);
 

@@ -17,6 +17,8 @@ BufferRequirements& BufferRequirements::operator+=(const BufferRequirements& oth
     dmaBuf |= other.dmaBuf;
     published |= other.published;
     allocator = allocator ? allocator : other.allocator;
+    memory += other.memory;
+    deviceAllocator = deviceAllocator ? deviceAllocator : other.deviceAllocator;
     return *this;
 }
 

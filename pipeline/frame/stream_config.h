@@ -25,6 +25,13 @@ struct BufferRequirements {
     bool published = false;
     /// A stage below that has memory of its own for these frames. See frame/downstream_allocator.h.
     const DownstreamAllocator* allocator = nullptr;
+    /// Whether the frames may be in a GPU's own memory.
+    MemoryUse memory{};
+    /// Set by a stage that makes its frames on a GPU. It provides the pool if `memory` asks for that GPU.
+    const DownstreamAllocator* deviceAllocator = nullptr;
+
+    /// What no stage at all requires. A sum over several stages starts from this.
+    static BufferRequirements none() { return {.memory = {.kind = MemoryUse::Kind::Any}}; }
 
     /// What satisfies both, side by side.
     BufferRequirements& operator+=(const BufferRequirements& other);

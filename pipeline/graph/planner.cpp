@@ -43,7 +43,7 @@ void planQueuesBelow(Node& node, bool live, QueueWishes wishes) {
 }
 
 BufferRequirements requirementsBelow(const Node& node, const VideoFormat& format) {
-    BufferRequirements total;
+    BufferRequirements total = BufferRequirements::none();
     for (const Node* child : node.children) {
         if (child->junction()) {
             total += requirementsBelow(*child, format);
@@ -58,11 +58,16 @@ BufferRequirements requirementsBelow(const Node& node, const VideoFormat& format
         // A crop is a view of a larger frame than the offer would be for.
         if (contract.output.width != format.width || contract.output.height != format.height)
             further.allocator = nullptr;
+        // The CPU copies a shared frame for a stage that works in place, so it must be in host memory.
+        if (further.memory.writes && contract.history + contract.inputRequirements.frames > 0)
+            further.memory = {};
         if (contract.flow != Flow::Produce)
             total += further;
     }
     if (node.children.size() > 1 || total.published)
         total.allocator = nullptr;
+    if (node.children.size() > 1 && total.memory.writes)
+        total.memory = {};
     return total;
 }
 

@@ -64,7 +64,27 @@ std::shared_ptr<Buffer> makeBuffer(BufferParts parts) {
     return buffer;
 }
 
+MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
+    if (kind == Kind::Any || other.kind == Kind::Host) {
+        *this = other;
+    } else if (kind == Kind::Device && other.kind == Kind::Device) {
+        if (uuid != other.uuid || (device && other.device && device != other.device))
+            return *this = {};
+        device = device ? device : other.device;
+        exported |= other.exported;
+        writes |= other.writes;
+    }
+    return *this;
+}
+
+bool hasImplicitFences(const Buffer& buffer) {
+    return buffer.dmaBuf() >= 0 && buffer.origin() == "import" &&
+           !Internals::of(buffer).explicitlySynchronised;
+}
+
 std::string_view memoryName(const Buffer& buffer) {
+    if (buffer.deviceMemory())
+        return "device";
     if (buffer.dmaBuf() >= 0)
         return "dma-buf";
     if (buffer.file() < 0)
@@ -122,6 +142,10 @@ bool Buffer::writable() const noexcept {
 
 std::string_view Buffer::origin() const noexcept {
     return state_->origin;
+}
+
+const DeviceMemory* Buffer::deviceMemory() const noexcept {
+    return state_->deviceMemory ? &*state_->deviceMemory : nullptr;
 }
 
 namespace detail {

@@ -5,7 +5,9 @@
 #include <framelane/buffer.h>
 #include <framelane/fd.h>
 
+#include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,10 +49,14 @@ struct BufferParts {
     bool writable = true;
     std::string_view origin{};  ///< A literal.
     std::string note{};         ///< Why a better allocator was not used.
+    std::optional<DeviceMemory> deviceMemory{};
 };
 
 struct Buffer::State : BufferParts {
     bool pinnable = false;
+    /// Whoever hands on its frames has waited for their writers, or gives them a Fence. Any fences inside
+    /// the dma-buf are then other jobs': some GPU drivers add one to every import for every job.
+    std::atomic<bool> explicitlySynchronised = false;
     std::mutex mutex;
     std::vector<std::weak_ptr<detail::AnyBufferCache::Entries>> caches;
 };
@@ -64,7 +70,10 @@ size_t dmaBufSize(int fd);
 /// A device's export. It is mapped if it allows that.
 std::shared_ptr<Buffer> adoptDmaBuf(Fd dmaBuf, Access access, std::string_view origin);
 
-/// The report's word: "dma-buf", "memfd", "file" or "host".
+/// Whether a device outside Framelane may be using the buffer, with a fence that is only in the dma-buf.
+bool hasImplicitFences(const Buffer& buffer);
+
+/// The report's word: "dma-buf", "memfd", "file", "host" or "device".
 std::string_view memoryName(const Buffer& buffer);
 
 }  // namespace framelane

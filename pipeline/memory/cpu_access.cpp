@@ -22,6 +22,9 @@ bool syncDmaBuf(const Buffer& buffer, Access access, uint64_t edge) {
 }  // namespace
 
 void CpuAccess::begin(const Buffer& buffer, Access access) {
+    if (buffer.deviceMemory())
+        throw Error(ErrorCode::Failed, "the frame is in a GPU's own memory, which the CPU cannot reach",
+                    "read it on that GPU, or do not ask for device memory");
     if (!buffer.mapping())
         throw Error(ErrorCode::Failed, "the frame's dma-buf cannot be mapped for the CPU",
                     "process it with a GPU stage, or have its exporter allocate mappable memory");

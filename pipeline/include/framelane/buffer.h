@@ -3,6 +3,7 @@
 
 #include <framelane/export.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -22,8 +23,44 @@ enum class Allocator : uint8_t {
     Hugepages,
 };
 
-/// Memory with up to two faces: a dma-buf for devices, and a mapping for the CPU and for whatever pins
-/// pages. It is mapped once, and owned by all who hold the pointer. Any thread may use it.
+/// Identifies one GPU in Vulkan, OpenCL and CUDA alike. It is all zeros if the driver gives none.
+using DeviceUuid = std::array<uint8_t, 16>;
+
+/// Where a buffer is in a GPU's own memory. The CPU cannot reach it there.
+struct DeviceMemory {
+    DeviceUuid uuid{};
+    /// The whole allocation as a Vulkan opaque fd, or -1 if no consumer asked for one. It is borrowed, so
+    /// give a duplicate to an import that takes ownership.
+    int fd = -1;
+    size_t allocationSize = 0;
+    size_t offset = 0;       ///< Of the buffer's first byte, in the allocation.
+    bool dedicated = false;  ///< An import must say that the allocation is a dedicated one.
+};
+
+/// How the stages along a link use its frames' memory. Frames stay in a GPU's own memory if that GPU makes
+/// them and every stage that reads them takes them there.
+struct FRAMELANE_API MemoryUse {
+    enum class Kind : uint8_t {
+        Host,    ///< The frames must be in the host's memory.
+        Any,     ///< The stage never touches the pixels.
+        Device,  ///< The stage takes frames in the host's memory, and prefers that of the GPU `uuid`.
+    };
+
+    Kind kind = Kind::Host;
+    DeviceUuid uuid{};
+    /// The stage imports DeviceMemory::fd, and waits for each frame's fence before it reads the pixels.
+    bool exported = false;
+    /// Set only by Framelane's own GPU stages, which need no import: the logical device that they run on.
+    const void* device = nullptr;
+    /// The stage works in place.
+    bool writes = false;
+
+    /// What suits both.
+    MemoryUse& operator+=(const MemoryUse& other);
+};
+
+/// Memory for frames. Host memory has a dma-buf for devices, a mapping for the CPU and for whatever pins
+/// pages, or both. It is mapped once, and owned by all who hold the pointer. Any thread may use it.
 class FRAMELANE_API Buffer {
 public:
     /// Zeroed, page-aligned memory. The size is rounded up to whole pages.
@@ -50,8 +87,11 @@ public:
     /// Whether get_user_pages() accepts the mapping, as host-pointer imports, O_DIRECT and RDMA need.
     bool pinnable() const noexcept;
     bool writable() const noexcept;
-    /// An allocator's name, or "v4l2", "file", "import" or "host".
+    /// An allocator's name, or "v4l2", "file", "import", "host" or "device".
     std::string_view origin() const noexcept;
+    /// Null for host memory. A buffer in a GPU's own memory has no mapping and no dma-buf, and reaches only
+    /// stages that asked for it.
+    const DeviceMemory* deviceMemory() const noexcept;
 
 private:
     friend struct Internals;

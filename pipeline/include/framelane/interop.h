@@ -6,6 +6,13 @@
 
 namespace framelane {
 
+/// How a device's jobs reach frames that are in the host's memory.
+enum class DeviceAccess : uint8_t {
+    Auto,   ///< Dma on a discrete GPU, and Alias on any other device.
+    Alias,  ///< They read and write the frames where they are.
+    Dma,    ///< They work in the device's own memory, and queued transfers move the frames in and out.
+};
+
 /// Row `y` starts `offset + y * stride` bytes into `memory`, which is borrowed for the call.
 template <class Handle>
 struct DevicePlane {
@@ -43,6 +50,7 @@ struct DeviceStageOptions {
     /// Framelane's pools provide both. A frame that falls short is copied, and that copy is declared.
     size_t pitchAlignment = 4;
     size_t spareBytes = 0;
+    DeviceAccess access = DeviceAccess::Auto;
 };
 
 }  // namespace framelane
