@@ -36,4 +36,14 @@ std::string readWholeFile(const std::string& path, std::string_view what, size_t
                 fmt::format("the limit is {} MiB", limitMiB));
 }
 
+std::string readTextFile(const std::string& path, std::string_view what, size_t limitMiB,
+                         const std::string& remedyIfAbsent) {
+    const std::string text = readWholeFile(path, what, limitMiB, remedyIfAbsent);
+    // C interfaces would take a zero byte for the end of the text.
+    if (text.find('\0') != std::string::npos)
+        throw Error(ErrorCode::BadInput, fmt::format("the {} {} is not text in UTF-8", what, quote(path)),
+                    "give its source and not a compiled form, and save it as UTF-8");
+    return text.starts_with("\uFEFF") ? text.substr(3) : text;
+}
+
 }  // namespace framelane

@@ -14,9 +14,8 @@ inline constexpr size_t kMaxTableBytes = size_t{64} << 20;
 /// Whether the text can go into source code as a name, and as nothing else.
 bool isIdentifier(std::string_view text);
 
-/// The source with its line numbers kept, and without a byte order mark, carriage returns or `#version`.
-/// Throws unless it has a function called `entry`.
-std::string readKernelFile(const std::string& path, const std::string& entry);
+/// The source as it is, except that a `#version` line is commented out. The compiler judges the rest.
+std::string readKernelFile(const std::string& path);
 
 std::vector<uint8_t> readTableFile(const std::string& path);
 

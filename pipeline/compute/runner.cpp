@@ -78,10 +78,11 @@ Error explainCompileError(std::string log, const std::string& fileName) {
          at = log.find(kFileMarker, at + fileName.size()))
         log.replace(at, kFileMarker.size(), fileName);
     const auto mentions = [&](std::string_view word) { return log.find(word) != std::string::npos; };
-    const char* remedy = mentions("FL_PARAM_")
-                             ? "give each parameter that the kernel reads as param.NAME=VALUE"
-                         : mentions("FL_DATA_") ? "give each table that the kernel reads as data.NAME=FILE"
-                                                : "docs/kernels.md describes what a kernel can use";
+    const char* remedy =
+        mentions("FL_PARAM_")  ? "give each parameter that the kernel reads as param.NAME=VALUE"
+        : mentions("FL_DATA_") ? "give each table that the kernel reads as data.NAME=FILE"
+                               : "a kernel defines void process(fl_job job, int x, int y), or the "
+                                 "function that entry=NAME names; see docs/kernels.md";
     return {ErrorCode::BadInput, fmt::format("{} does not compile:\n{}", fileName, trim(log)), remedy};
 }
 

@@ -74,7 +74,7 @@ public:
     }
 
     void open(StageContext& context) override {
-        kernel_.source = compute::readKernelFile(kernel_.fileName, kernel_.entry);
+        kernel_.source = compute::readKernelFile(kernel_.fileName);
         for (const auto& [name, path] : tableFiles_)
             kernel_.tables.push_back({name, tableBytes_.emplace_back(compute::readTableFile(path))});
         runner_.emplace(compute::sharedDevice(api_, selector_), context);

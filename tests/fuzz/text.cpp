@@ -76,22 +76,18 @@ pipeline = '''subscribe stream=cam ! tee name=t ! convert width=8
 copies = "forbid"
 threads = 2
 )";
-    std::string utf16 = "\xFF\xFE";
-    for (const char c : std::string_view("[streams.a]\r\npipeline = 'pattern'\r\n"))
-        utf16 += {c, '\0'};
-    return {whole, utf16, "streams.a.pipeline = 'read path=\"a b\" ! checksum'",
+    return {whole, "\xEF\xBB\xBFtimeout = '2min'\r\n[streams.a]\r\npipeline = 'pattern'\r\n",
+            "streams.a.pipeline = 'read path=\"a b\" ! checksum'",
             "streams = {a = {pipeline = 'subscribe stream=b edit=1', edit-group = '0'}}"};
 }
 
 void fuzzKernelFile(std::string_view input) {
     std::string source;
-    if (!accepts([&] { source = compute::readKernelFile(fileWith("kernel", input), "process"); }))
+    if (!accepts([&] { source = compute::readKernelFile(fileWith("kernel", input)); }))
         return;
-    require(source.find_first_of(std::string_view("\r\0", 2)) == std::string::npos,
-            "the source is plain text");
-    if (input.find('\r') == std::string_view::npos)
-        require(std::ranges::count(source, '\n') == std::ranges::count(input, '\n') + !input.ends_with('\n'),
-                "a compiler's line numbers are the file's");
+    require(source.find('\0') == std::string::npos, "the compiler sees the whole source");
+    require(std::ranges::count(source, '\n') == std::ranges::count(input, '\n'),
+            "a compiler's line numbers are the file's");
 }
 
 Texts kernelFileSeeds() {

@@ -303,8 +303,9 @@ TEST_P(Kernels, BadInputIsRefusedWithItsCauseAndRemedy) {
     EXPECT_TRUE(refused(StageSpec(api(), {{"file", "/dev/zero"}}), {"too large", "1 MiB"}));
     EXPECT_TRUE(refused(kernel(""), {"is empty"}));
     EXPECT_TRUE(refused(kernel(std::string("\xff\xfev\0o\0", 6)), {"UTF-8"}));
-    EXPECT_TRUE(
-        refused(kernel("// process(fl_job)\nvoid main() {}"), {"does not define void process(", "entry="}));
+    for (const char* source :
+         {"// process(fl_job)\nvoid main() {}", "void other(fl_job job, int x, int y) {}"})
+        EXPECT_TRUE(refused(kernel(source), {"does not compile", "void process(", "entry="})) << source;
     EXPECT_TRUE(refused(kernel(good, {{"entry", "a(); b"}}), {"not a name"}));
     EXPECT_TRUE(refused(kernel(good, {{"param.a b", "1"}}), {"not a name"}));
     EXPECT_TRUE(refused(kernel(good, {{"param.a", "1e99"}}), {"param.a", "float"}));
