@@ -3,12 +3,24 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 
 namespace framelane {
 
-/// Throws Failed if these frames exceed the machine's available memory, free swap and huge pages together.
+/// How many more bytes this process can get, from the machine and within the limits of its control groups.
+struct FreeMemory {
+    uint64_t ram = UINT64_MAX;       ///< Unused, or holding caches that the kernel can drop.
+    uint64_t withSwap = UINT64_MAX;  ///< Also free swap, and the machine's reserved huge pages.
+    bool limitedByCgroup = false;    ///< True if a control group, and not the machine, sets `withSwap`.
+};
+
+/// Reads /proc and /sys/fs/cgroup, of version 1 or 2, below `root`. A missing file sets no limit.
+FreeMemory freeMemory(const std::string& root = {});
+
+/// Throws Failed if these frames exceed FreeMemory::withSwap.
 void checkPoolFits(int frames, size_t frameBytes);
-/// Throws Failed if that much more, which another process asks for, is over half of the available memory.
+/// Throws Failed if that much more, which another process asks for, is over half of FreeMemory::ram.
 void checkGrowthFits(size_t bytes);
 
 }  // namespace framelane

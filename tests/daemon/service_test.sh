@@ -49,7 +49,6 @@ END
 }
 
 start_systemd() {
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
     mkdir -p /run/systemd/system
     env -i container=test SYSTEMD_UNIT_PATH=/run/units unshare --pid --fork --mount-proc \
         /lib/systemd/systemd --unit=basic.target --log-target=kmsg >/dev/null 2>&1 &
@@ -94,6 +93,17 @@ mends_a_stream() {
     inside systemctl reload framelaned && frames_of closed
 }
 
+# Twenty frames of 8 MiB, under a limit of 100 MiB. It runs before systemd takes the cgroups over.
+refuses_a_pool_beyond_its_cgroup() {
+    local group=/sys/fs/cgroup/small said
+    echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir "$group"
+    echo 100M >"$group/memory.max"
+    said=$(echo "$BASHPID" >"$group/cgroup.procs" &&
+        exec "$framelane" run pattern format=bgra width=1920 height=1080 frames=1 ! queue hold=20 ! discard 2>&1)
+    [[ $? == 1 && $said == *"limit of the process's cgroup"* ]] && rmdir "$group"
+}
+
 stops_cleanly() { inside systemctl stop framelaned && [[ $(property Result) == success && -d /run/framelane ]]; }
 
 count=0
@@ -105,6 +115,8 @@ check() {
 }
 
 install_service
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+check "a pool beyond the memory of its cgroup is refused" refuses_a_pool_beyond_its_cgroup
 start_systemd
 check "the service gets ready" inside systemctl start framelaned
 check "it runs as its own user" runs_as_its_user
