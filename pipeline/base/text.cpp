@@ -45,18 +45,30 @@ std::string_view withoutPlus(std::string_view text) {
 
 }  // namespace
 
+std::string printable(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        const auto wide =
+            size_t(std::ranges::find_if(text, [](uint8_t c) { return c < 0x80; }) - text.begin());
+        if (wide > 0) {
+            // fmt's debug form knows UTF-8, and which characters can be seen. It puts quotes around them.
+            const std::string escaped = fmt::format("{:?}", text.substr(0, wide));
+            result.append(escaped, 1, escaped.size() - 2);
+        } else if (text.front() < ' ' || text.front() == 0x7F) {
+            result += fmt::format("\\x{:02x}", int(text.front()));
+        } else {
+            result += text.front();
+        }
+        text.remove_prefix(std::max<size_t>(wide, 1));
+    }
+    return result;
+}
+
 std::string quote(std::string_view text, size_t longest) {
     size_t length = std::min(text.size(), longest);
     while (length > 0 && length < text.size() && (uint8_t(text[length]) & 0xC0) == 0x80)
         --length;  // Not inside a UTF-8 character.
-    std::string result = "'";
-    for (const char c : text.substr(0, length)) {
-        if (uint8_t(c) < 0x20 || c == 0x7F)
-            result += fmt::format("\\x{:02x}", int(c));
-        else
-            result += c;
-    }
-    return result + (length < text.size() ? "...'" : "'");
+    return "'" + printable(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
 }
 
 std::string lowerCase(std::string_view text) {
@@ -107,6 +119,19 @@ std::optional<double> parseNumber(std::string_view text) {
     if (result.ec != std::errc{} || result.ptr != end || !std::isfinite(value))
         return std::nullopt;
     return value;
+}
+
+std::optional<double> parseSeconds(std::string_view text) {
+    constexpr std::pair<std::string_view, double> kUnits[] = {
+        {"ms", 0.001}, {"s", 1}, {"min", 60}, {"h", 3600}};
+    const std::string lower = lowerCase(trim(text));
+    for (const auto& [unit, seconds] : kUnits) {
+        if (!lower.ends_with(unit))
+            continue;
+        const std::optional<double> count = parseNumber(lower.substr(0, lower.size() - unit.size()));
+        return count ? std::optional(*count * seconds) : std::nullopt;
+    }
+    return std::nullopt;
 }
 
 std::optional<Fraction> parseFraction(std::string_view text) {

@@ -12,7 +12,10 @@
 
 namespace framelane {
 
-/// In single quotes, cut short if it is long, with control characters escaped so that it stays one line.
+/// Valid UTF-8 on one line, which no terminal acts on. Control characters, invisible characters and stray
+/// bytes are escaped, as in "\x0a".
+std::string printable(std::string_view text);
+/// The printable form in single quotes, cut short if it is long.
 std::string quote(std::string_view text, size_t longest = 256);
 
 std::string lowerCase(std::string_view text);
@@ -24,6 +27,8 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::optional<int64_t> parseInteger(std::string_view text);
 /// The whole text, finite, with a decimal point in any locale.
 std::optional<double> parseNumber(std::string_view text);
+/// A number and its unit, `ms`, `s`, `min` or `h`, as seconds. Without a unit there is no result.
+std::optional<double> parseSeconds(std::string_view text);
 /// "30", "30000/1001", "30000:1001", "12.5"; "29.97" and its kin are the NTSC rates.
 std::optional<Fraction> parseFraction(std::string_view text);
 

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "base/text.h"
+
 namespace framelane::wire {
 
 /// Text that fills its field or ends in a zero.
@@ -20,13 +22,8 @@ struct Text {
         text.copy(field.bytes.data(), Size);
         return field;
     }
-    /// A peer's text goes to terminals and logs, so anything but printable ASCII becomes '?'.
-    std::string str() const {
-        std::string text(bytes.data(), strnlen(bytes.data(), Size));
-        for (char& c : text)
-            c = c >= ' ' && c <= '~' ? c : '?';
-        return text;
-    }
+    /// A peer's text goes to terminals and logs, so it is escaped.
+    std::string str() const { return printable({bytes.data(), strnlen(bytes.data(), Size)}); }
 };
 
 struct WireFormat {
