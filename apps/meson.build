@@ -4,13 +4,26 @@ cli11 = dependency('CLI11', include_type: 'system')
 apps_options = ['optimization=0']
 apps_common = declare_dependency(
   link_with: static_library(
-    'apps-common', files('common/printing.cpp', 'common/signals.cpp'),
-    include_directories: public_includes,
-    dependencies: fmt,
+    'apps-common',
+    files('common/message_queue.cpp', 'common/printing.cpp', 'common/program.cpp', 'common/signals.cpp'),
+    include_directories: private_includes,
+    dependencies: [fmt, threads],
     override_options: apps_options,
     gnu_symbol_visibility: 'inlineshidden',
   ),
   include_directories: '.',
+)
+
+# The programs link the shared library, which hides these helpers. They keep no state, so a second copy is safe.
+apps_base = declare_dependency(
+  link_with: static_library(
+    'apps-base',
+    files('../pipeline/base/system.cpp', '../pipeline/base/text.cpp'),
+    include_directories: private_includes,
+    dependencies: [fmt, threads],
+    override_options: apps_options,
+    gnu_symbol_visibility: 'inlineshidden',
+  ),
 )
 
 subdir('framelane')

@@ -5,48 +5,11 @@
 #include <framelane/error.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 
 namespace framelane::apps {
-namespace {
-
-/// The bytes of the first character, or 0 if it is malformed or a control character.
-size_t printableLength(std::string_view text) {
-    const auto first = uint8_t(text.front());
-    if (first < 0x80)
-        return first >= ' ' && first != 0x7F ? 1 : 0;
-    const auto length = size_t(std::countl_one(first));
-    if (length < 2 || length > 4 || length > text.size())
-        return 0;
-    uint32_t code = first & (0x7FU >> length);
-    for (const char next : text.substr(1, length - 1)) {
-        if ((next & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (next & 0x3F);
-    }
-    // By length. Below each are overlong forms, and the C1 controls.
-    constexpr uint32_t kLowest[] = {0, 0, 0xA0, 0x800, 0x10000};
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code >= kLowest[length] && code <= 0x10FFFF && !surrogate ? length : 0;
-}
-
-}  // namespace
-
-std::string printable(std::string_view text) {
-    std::string result;
-    while (!text.empty()) {
-        const size_t length = printableLength(text);
-        if (length > 0)
-            result += text.substr(0, length);
-        else
-            result += fmt::format("\\x{:02x}", uint8_t(text.front()));
-        text.remove_prefix(std::max<size_t>(length, 1));
-    }
-    return result;
-}
 
 std::string byteCount(uint64_t bytes) {
     if (bytes < 1000)
@@ -86,16 +49,6 @@ void printResult(const std::string& text) {
 
 void printMessage(const std::string& text) {
     std::fputs(text.c_str(), stderr);
-}
-
-int explainFailure(const char* program, const std::function<int()>& body) {
-    try {
-        return body();
-    } catch (const std::exception& failure) {
-        std::fprintf(stderr, "%s: %s\n", program, failure.what());
-        const auto* error = dynamic_cast<const Error*>(&failure);
-        return int(error ? error->code() : ErrorCode::Failed);
-    }
 }
 
 }  // namespace framelane::apps

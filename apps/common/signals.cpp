@@ -35,9 +35,4 @@ int Interruptions::add() {
     return ++count_;
 }
 
-void ignoreWriteSignals() {
-    std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGXFSZ, SIG_IGN);
-}
-
 }  // namespace framelane::apps

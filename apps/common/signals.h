@@ -37,7 +37,4 @@ private:
     Time last_;
 };
 
-/// Makes a closed pipe and a file size limit into errors that can be explained.
-void ignoreWriteSignals();
-
 }  // namespace framelane::apps

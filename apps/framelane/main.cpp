@@ -10,7 +10,7 @@
 #include "arguments.h"
 #include "commands.h"
 #include "common/printing.h"
-#include "common/signals.h"
+#include "common/program.h"
 
 namespace framelane::apps {
 namespace {
@@ -22,7 +22,7 @@ constexpr const char* kOverview = R"(Start here:
   framelane stages convert                                           see a stage's properties
   framelane run --help                                               learn to write a description
 
-Exit status: 0 done, also after SIGINT or SIGTERM; 1 failed while running;
+Exit status: 0 done, also after SIGINT, SIGTERM or SIGHUP; 1 failed while running;
 2 bad usage, description or input; 3 a copy was needed and forbidden.)";
 
 constexpr const char* kDescriptionHelp =
@@ -163,7 +163,8 @@ int dispatch(int argc, char** argv) {
 }  // namespace framelane::apps
 
 int main(int argc, char** argv) {
-    framelane::apps::ignoreWriteSignals();
-    return framelane::apps::explainFailure("framelane",
-                                           [&] { return framelane::apps::dispatch(argc, argv); });
+    // Long enough for someone who pages through stderr.
+    constexpr std::chrono::seconds kPatience{10};
+    return framelane::apps::runProgram("framelane", kPatience,
+                                       [&] { return framelane::apps::dispatch(argc, argv); });
 }

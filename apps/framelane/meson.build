@@ -5,7 +5,7 @@ framelane_cli = executable(
     'run.cpp', 'streams.cpp',
   ),
   include_directories: private_includes,
-  dependencies: [framelane_dep, apps_common, cli11, fmt, json, threads],
+  dependencies: [framelane_dep, apps_common, apps_base, cli11, fmt, json, threads],
   override_options: apps_options,
   gnu_symbol_visibility: 'inlineshidden',
   install: true,

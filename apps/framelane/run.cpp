@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "commands.h"
+#include "common/message_queue.h"
 #include "common/printing.h"
 #include "common/signals.h"
 
@@ -34,27 +35,35 @@ class Console {
 public:
     ~Console() {
         if (statusShown_)
-            printMessage(kClearLine);
+            queueMessage(kClearLine);
     }
 
     bool terminal() const { return terminal_; }
 
     void message(const std::string& text) {
         const std::lock_guard lock(mutex_);
-        printMessage(
-            fmt::format("{}framelane: {}\n", std::exchange(statusShown_, false) ? kClearLine : "", text));
+        queueMessage(lineFor(text));
+    }
+
+    void event(const Event& event) {
+        const std::lock_guard lock(mutex_);
+        queueRateLimitedMessage(lineFor(event.stage + ": " + event.message));
     }
 
     void status(const std::string& text) {
         winsize size{};
         const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
         const std::lock_guard lock(mutex_);
-        printMessage(kClearLine + text.substr(0, known ? size.ws_col - 1 : text.size()));
+        queueMessage(kClearLine + text.substr(0, known ? size.ws_col - 1 : text.size()));
         statusShown_ = true;
     }
 
 private:
     static constexpr const char* kClearLine = "\r\033[K";
+
+    std::string lineFor(const std::string& text) const {
+        return fmt::format("{}framelane: {}\n", statusShown_ ? kClearLine : "", text);
+    }
 
     bool terminal_ = isatty(STDERR_FILENO) == 1;
     std::mutex mutex_;
@@ -81,7 +90,9 @@ private:
         while (fds[0].revents == 0) {
             if (poll(fds.data(), fds.size(), console_.terminal() ? kRefreshMs : -1) == 0)
                 showProgress();
-            else if (signals_.take() != 0)
+            else if (const int signal = signals_.take(); signal == SIGHUP)
+                hangUp();
+            else if (signal != 0)
                 interrupt();
         }
     }
@@ -91,6 +102,15 @@ private:
         console_.status(totals(report, double(report.frames - shownFrames_) / secondsSince(shownAt_)));
         shownFrames_ = report.frames;
         shownAt_ = Clock::now();
+    }
+
+    /// A closing terminal may send several of these, so they never abandon frames.
+    void hangUp() {
+        // A blocked signal arrives even if it is ignored, as it is under nohup(1).
+        struct sigaction inherited {};
+        sigaction(SIGHUP, nullptr, &inherited);
+        if (inherited.sa_handler != SIG_IGN)
+            pipeline_.stop();
     }
 
     void interrupt() {
@@ -104,13 +124,14 @@ private:
             pipeline_.cancel();
         } else if (request > 2) {
             console_.message("a device does not answer; leaving without it");
+            flushMessages(std::chrono::milliseconds(250));
             _exit(int(ErrorCode::Failed));
         }
     }
 
     Pipeline& pipeline_;
     Console& console_;
-    Signals signals_{SIGINT, SIGTERM};
+    Signals signals_{SIGHUP, SIGINT, SIGTERM};
     Fd done_{eventfd(0, EFD_CLOEXEC)};
     uint64_t shownFrames_ = 0;
     Time shownAt_ = Clock::now();
@@ -123,7 +144,7 @@ private:
 void run(const std::string& description, RunOptions options) {
     Console console;
     Pipeline pipeline = Pipeline::parse(description);
-    options.onEvent = [&](const Event& event) { console.message(event.stage + ": " + event.message); };
+    options.onEvent = [&](const Event& event) { console.event(event); };
 
     std::string summary;
     {

@@ -16,6 +16,8 @@ namespace {
 /// Only as many stages as there are get sent.
 struct StatusPacket {
     uint64_t state = 0;
+    uint64_t busyStage = 0;
+    int64_t busyUs = 0;
     std::array<StageFigures, graph::kMaxStages> stages;
 };
 
@@ -34,9 +36,10 @@ std::pair<Channel, Channel> Channel::makePair() {
 }
 
 bool Channel::send(const Status& status) const {
-    StatusPacket packet{.state = uint64_t(status.state)};
+    StatusPacket packet{
+        .state = uint64_t(status.state), .busyStage = status.busyStage, .busyUs = status.busyFor.count()};
     std::ranges::copy(status.stages, packet.stages.begin());
-    const size_t size = sizeof packet.state + status.stages.size() * sizeof(StageFigures);
+    const size_t size = offsetof(StatusPacket, stages) + status.stages.size() * sizeof(StageFigures);
     return ::send(fd(), &packet, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 || errno != EPIPE;
 }
 
@@ -47,11 +50,14 @@ std::optional<Status> Channel::receive() {
         const ssize_t size = recv(fd(), &packet, sizeof packet, MSG_DONTWAIT);
         if (size < 0 && errno == EAGAIN)
             break;
-        if (size < ssize_t(sizeof packet.state)) {
+        if (size < ssize_t(offsetof(StatusPacket, stages))) {
             socket_.reset();
         } else {
-            const size_t count = (size_t(size) - sizeof packet.state) / sizeof(StageFigures);
-            newest = {State(packet.state), {packet.stages.begin(), packet.stages.begin() + count}};
+            const size_t count = (size_t(size) - offsetof(StatusPacket, stages)) / sizeof(StageFigures);
+            newest = {State(packet.state),
+                      {packet.stages.begin(), packet.stages.begin() + count},
+                      packet.busyStage,
+                      std::chrono::microseconds(packet.busyUs)};
         }
     }
     return newest;

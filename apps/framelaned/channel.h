@@ -4,6 +4,7 @@
 
 #include <framelane/fd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -40,6 +41,8 @@ struct StageFigures {
 struct Status {
     State state = State::Starting;
     std::vector<StageFigures> stages;
+    size_t busyStage = 0;  ///< The filter that has been on one frame for longest.
+    std::chrono::microseconds busyFor{};
 };
 
 /// One end of a packet socket. No call waits: what does not fit is not sent.

@@ -12,8 +12,7 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "common/printing.h"
-#include "framelaned/config_text.h"
+#include "base/whole_file.h"
 #include "framelaned/metrics.h"
 #include "framelaned/recipe.h"
 #include "share/access.h"
@@ -22,11 +21,12 @@
 namespace framelane::apps {
 namespace {
 
+constexpr size_t kMaxConfigMiB = 1;
 constexpr size_t kMaxStreams = 256;
 constexpr const char* kExampleTable =
     R"(a stream is a table: [streams.cam], then pipeline = "v4l2 device=/dev/video0")";
 
-/// HOST:PORT as the web server takes it, which would read other text as more ports, or as TLS.
+/// HOST:PORT with a numeric host, if the text is an IP address or `localhost`, and a port.
 std::optional<std::string> numericAddress(const std::string& address) {
     const size_t colon = address.rfind(':');
     if (colon == std::string::npos)
@@ -44,27 +44,12 @@ std::optional<std::string> numericAddress(const std::string& address) {
     return fmt::format("{}:{}", host, *port);
 }
 
-/// With or without quotes. NaN if it is none.
-double numberIn(const toml::node& node) {
-    return node.is_string() ? parseNumber(trim(node.as_string()->get())).value_or(NAN)
-                            : node.value_or(double(NAN));
-}
-
-/// For a line that is not TOML.
-std::string syntaxRemedy(std::string_view line) {
-    const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-    if (has("“") || has("”") || has("‘") || has("’"))
-        return "it has curly quotes; type straight ones";
-    if (has("```"))
-        return "remove the lines of backquotes, which are Markdown";
-    if (std::ranges::any_of(line, [](char c) { return c == 0 || uint8_t(c) >= 0x80; }))
-        return "save the file as UTF-8";
-    return R"(write key = "text"; text with quotes, backslashes or several lines goes between ''' and ''')";
-}
-
 class ConfigReader {
 public:
-    explicit ConfigReader(const std::string& path) : path_(printable(path)), text_(readConfigText(path)) {}
+    explicit ConfigReader(const std::string& path)
+        : path_(printable(path)),
+          text_(readWholeFile(path, "config", kMaxConfigMiB,
+                              "give --config a TOML file; 'framelaned --help' shows one")) {}
 
     Config read() {
         const toml::table root = parse();
@@ -90,12 +75,13 @@ private:
         try {
             return toml::parse(text_);
         } catch (const toml::parse_error& error) {
-            const size_t number = error.source().begin.line;
-            const std::vector<std::string_view> lines = split(text_, '\n');
-            const std::string_view line = number >= 1 && number <= lines.size() ? lines[number - 1] : "";
-            throw Error(ErrorCode::BadInput,
-                        fmt::format("{}:{}: {}", path_, number, printable(error.description())),
-                        syntaxRemedy(line));
+            const toml::source_position& at = error.source().begin;
+            throw Error(
+                ErrorCode::BadInput,
+                fmt::format("{}:{}: {}, in column {}", path_, at.line, printable(error.description()),
+                            at.column),
+                R"(the file is TOML, saved as UTF-8: write key = "text", with straight quotes and plain )"
+                "spaces; text with quotes, backslashes or several lines goes between ''' and '''");
         }
     }
 
@@ -160,15 +146,18 @@ private:
                 R"(use "127.0.0.1:9477" for this machine alone, or "0.0.0.0:9477" for every network)");
         if (!Metrics::available())
             throw wrong(node, "this build has no metrics",
-                        "remove the line, or install prometheus-cpp and rebuild with -Dmetrics=enabled");
+                        "remove the line, or install prometheus-cpp and libmicrohttpd, and rebuild with "
+                        "-Dmetrics=enabled");
         config_.metrics = {*address, place(node)};
     }
 
     void readTimeout(const toml::node& node) {
-        const double seconds = numberIn(node);
+        const double seconds = node.is_string() ? parseSeconds(node.as_string()->get()).value_or(NAN)
+                                                : node.value_or(double(NAN));
         if (!(seconds >= 1 && seconds <= 3600))
-            throw wrong(node, "timeout is not a number of seconds from 1 to 3600",
-                        "for example: timeout = 10");
+            throw wrong(
+                node, "timeout is not a time from 1 to 3600 seconds",
+                R"(give seconds without quotes, or a time with its unit: timeout = 10, "10s" or "2min")");
         config_.timeout = std::chrono::milliseconds(int64_t(seconds * 1000));
     }
 
@@ -208,10 +197,11 @@ private:
             .launch = {.description = recipe.description,
                        .directory = config_.directory.value,
                        .copies = forbid ? Copies::Forbid : Copies::Warn,
-                       .threads = readThreads(*table)},
+                       .threads = readThreads(*table),
+                       .loadedFilesHash = hashOfFiles(recipe.loadedFiles)},
             .stages = recipe.stages,
             .published = recipe.published,
-            .recordings = recipe.recordings,
+            .loadedFiles = recipe.loadedFiles,
             .restartAtEnd = either(*table, "restart", "on-failure", "always").value_or(recipe.follows),
             .standIn = {recipe.standIn, place(*pipeline)},
         };
@@ -256,10 +246,10 @@ private:
     int readThreads(const toml::table& table) const {
         constexpr int kMaxThreads = 256;
         const toml::node* node = table.get("threads");
-        const double threads = node ? numberIn(*node) : 0;
+        const double threads = node ? node->value_or(double(NAN)) : 0;
         if (threads != std::trunc(threads) || threads < 0 || threads > kMaxThreads)
             throw wrong(*node, fmt::format("threads is not a whole number from 0 to {}", kMaxThreads),
-                        "for example: threads = 2");
+                        "write it without quotes: threads = 2");
         return int(threads);
     }
 
@@ -273,6 +263,23 @@ private:
 
 Error Setting::blame(const Error& error) const {
     return {ErrorCode::BadInput, place + ": " + error.cause(), error.remedy()};
+}
+
+size_t hashOfFiles(const std::vector<std::string>& paths) {
+    constexpr size_t kLargestMiB = 64;
+    std::string hashes;
+    for (const std::string& path : paths) {
+        std::error_code ignored;
+        try {
+            if (std::filesystem::is_regular_file(path, ignored))
+                hashes +=
+                    std::to_string(std::hash<std::string>()(readWholeFile(path, "file", kLargestMiB, "")));
+        } catch (const Error& error) {
+            hashes += error.cause();  // The stage that reads the file will report this.
+        }
+        hashes += ' ';
+    }
+    return std::hash<std::string>()(hashes);
 }
 
 Config loadConfig(const std::string& path) {

@@ -16,6 +16,7 @@ struct Launch {
     std::string directory;
     Copies copies = Copies::Warn;
     int threads = 0;
+    size_t loadedFilesHash = 0;  ///< Of the contents of StreamConfig::loadedFiles.
 
     bool operator==(const Launch&) const = default;
 };
@@ -31,9 +32,9 @@ struct Setting {
 
 struct StreamConfig {
     Launch launch;
-    std::vector<std::string> stages;     ///< Their names, in the report's order.
-    std::vector<std::string> published;  ///< The names of the streams.
-    std::vector<std::string> recordings;
+    std::vector<std::string> stages;       ///< Their names, in the report's order.
+    std::vector<std::string> published;    ///< The names of the streams.
+    std::vector<std::string> loadedFiles;  ///< As Recipe::loadedFiles.
     bool restartAtEnd = false;
     Setting standIn;  ///< As Recipe::standIn.
 };
@@ -45,6 +46,9 @@ struct Config {
     std::map<std::string, StreamConfig> streams;
     std::vector<Setting> groups;
 };
+
+/// A number that changes with the contents of the regular files among these.
+size_t hashOfFiles(const std::vector<std::string>& paths);
 
 /// Opens no device and changes nothing. Throws BadInput, starting with "FILE:LINE: ".
 Config loadConfig(const std::string& path);

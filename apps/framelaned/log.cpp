@@ -8,7 +8,8 @@
 
 #include <cstdlib>
 
-#include "common/printing.h"
+#include "base/text.h"
+#include "common/message_queue.h"
 
 namespace framelane::apps {
 namespace {
@@ -20,12 +21,20 @@ bool stderrIsJournal() {
            journal == fmt::format("{}:{}", status.st_dev, status.st_ino);
 }
 
+std::string logLine(Level level, std::string_view text) {
+    static const bool journal = stderrIsJournal();
+    const std::string prefix = journal ? fmt::format("<{}>", int(level)) : "framelaned: ";
+    return prefix + printable(text) + "\n";
+}
+
 }  // namespace
 
 void log(Level level, std::string_view text) {
-    static const bool journal = stderrIsJournal();
-    const std::string prefix = journal ? fmt::format("<{}>", int(level)) : "framelaned: ";
-    printMessage(prefix + printable(text) + "\n");
+    queueMessage(logLine(level, text));
+}
+
+void logRateLimited(Level level, std::string_view text) {
+    queueRateLimitedMessage(logLine(level, text));
 }
 
 }  // namespace framelane::apps

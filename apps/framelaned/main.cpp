@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "common/printing.h"
-#include "common/signals.h"
+#include "common/program.h"
 #include "framelaned/rehearsal.h"
 #include "framelaned/supervisor.h"
 #include "framelaned/worker.h"
@@ -34,7 +34,8 @@ Then: framelane streams
       framelane run subscribe stream=cam frames=1 ! convert format=rgb ! write path=cam.png
 
 SIGHUP reloads the config, and leaves unchanged streams alone. SIGINT and SIGTERM drain and stop.
-Exit status: 0 done; 1 a pipeline did not stop cleanly; 2 bad usage or config.
+Exit status: 0 done; 1 a pipeline did not stop cleanly, or another daemon runs the config;
+2 bad usage or config.
 )";
 
 Error badUsage(const std::string& cause) {
@@ -90,6 +91,7 @@ int runDaemon(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
     using namespace framelane::apps;
-    ignoreWriteSignals();
-    return explainFailure("framelaned", [&] { return runDaemon({argv, argv + argc}); });
+    // A process that is slow to exit delays its successor.
+    constexpr std::chrono::milliseconds kPatience{250};
+    return runProgram("framelaned", kPatience, [&] { return runDaemon({argv, argv + argc}); });
 }

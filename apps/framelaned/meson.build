@@ -1,5 +1,10 @@
 libsystemd = dependency('libsystemd', required: get_option('systemd'))
-prometheus = dependency('prometheus-cpp-pull', include_type: 'system', required: get_option('metrics'))
+microhttpd = dependency('libmicrohttpd', version: '>= 0.9.71', include_type: 'system', required: get_option('metrics'))
+prometheus = dependency(
+  'prometheus-cpp-core',
+  include_type: 'system',
+  required: get_option('metrics').require(microhttpd.found()),
+)
 
 # It links the archive, and runs each pipeline from its own image. So a package upgrade cannot give a
 # running supervisor workers of another version.
@@ -7,13 +12,13 @@ framelaned_parts = declare_dependency(
   link_with: static_library(
     'framelaned-parts',
     files(
-      'channel.cpp', 'config.cpp', 'config_text.cpp', 'log.cpp', 'privileges.cpp', 'process.cpp',
+      'channel.cpp', 'config.cpp', 'instance_lock.cpp', 'log.cpp', 'privileges.cpp', 'process.cpp',
       'recipe.cpp', 'rehearsal.cpp', 'service.cpp', 'stream.cpp', 'supervisor.cpp', 'worker.cpp',
-      prometheus.found() ? 'metrics.cpp' : 'metrics_absent.cpp',
+      prometheus.found() ? ['http_server.cpp', 'metrics.cpp'] : 'metrics_absent.cpp',
     ),
     cpp_args: '-DFRAMELANE_HAS_SYSTEMD=@0@'.format(libsystemd.found().to_int()),
     include_directories: private_includes,
-    dependencies: [apps_common, fmt, toml, libsystemd, prometheus],
+    dependencies: [apps_common, fmt, toml, libsystemd, microhttpd, prometheus],
     override_options: apps_options,
     gnu_symbol_visibility: 'inlineshidden',
   ),

@@ -4,12 +4,14 @@
 
 #include <fmt/core.h>
 #include <framelane/streams.h>
-#include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
 
 #include <algorithm>
+#include <mutex>
 
-#include "common/printing.h"
+#include "base/text.h"
+#include "framelaned/http_server.h"
 
 namespace framelane::apps {
 namespace {
@@ -43,7 +45,7 @@ public:
         add(name, help, with(labels, "percentile", "99"), double(times.p99Us) / 1e6);
     }
 
-    std::vector<prometheus::MetricFamily> take() { return std::move(families_); }
+    std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
 
 private:
     std::vector<prometheus::MetricFamily> families_;
@@ -110,14 +112,14 @@ std::string_view portOf(std::string_view address) {
 }  // namespace
 
 /// Any thread may use it. A scrape that waits for a publisher never holds up the supervisor.
-class Collector : public prometheus::Collectable {
+class Collector {
 public:
     void update(DaemonSnapshot snapshot) {
         const std::lock_guard lock(mutex_);
         snapshot_ = std::move(snapshot);
     }
 
-    std::vector<prometheus::MetricFamily> Collect() const override {
+    std::string collect() const {
         const DaemonSnapshot daemon = snapshot();
         Scrape scrape;
         scrape.add("config_last_reload_successful", "0 if the last reload was refused", {},
@@ -130,7 +132,7 @@ public:
                 addStream(scrape, name, found != live.end() && found->problem.empty() ? &*found : nullptr);
             }
         }
-        return scrape.take();
+        return scrape.text();
     }
 
 private:
@@ -139,13 +141,13 @@ private:
         return snapshot_;
     }
 
-    /// The caller is a C library, so nothing may be thrown. Streams that cannot be asked show as down.
+    /// Streams that cannot be asked show as down.
     static std::vector<StreamStatus> ask(const std::string& directory) {
         try {
             return directory.empty() ? std::vector<StreamStatus>()
                                      : listStreams(directory, std::chrono::seconds(1));
         } catch (const Error& error) {
-            log(Level::Warning, "metrics: " + error.cause());
+            logRateLimited(Level::Warning, "metrics: " + error.cause());
             return {};
         }
     }
@@ -155,23 +157,16 @@ private:
 };
 
 struct Metrics::Impl {
-    std::shared_ptr<Collector> collector = std::make_shared<Collector>();
+    Collector collector;
     std::string address;
-    std::unique_ptr<prometheus::Exposer> server;
+    std::unique_ptr<HttpServer> server;
 
-    /// Null if it cannot listen there. The server does not say why.
-    std::unique_ptr<prometheus::Exposer> serve(const std::string& where) const {
-        std::unique_ptr<prometheus::Exposer> made;
-        try {
-            made = std::make_unique<prometheus::Exposer>(std::vector<std::string>{
-                "listening_ports", where, "num_threads", "4", "request_timeout_ms", "5000"});
-        } catch (const std::runtime_error&) {
-            return nullptr;
-        }
-        made->RegisterCollectable(collector);
+    /// Throws if it cannot listen there, and then keeps the server that it had.
+    void serve(const std::string& where) {
+        server = std::make_unique<HttpServer>(where, [this] { return collector.collect(); });
+        address = where;
         log(Level::Info, fmt::format("metrics at http://{}:{}/metrics", where.substr(0, where.rfind(':')),
-                                     made->GetListeningPorts().front()));
-        return made;
+                                     server->port()));
     }
 };
 
@@ -185,23 +180,22 @@ Metrics::~Metrics() = default;
 void Metrics::listen(const Setting& address) {
     if (address.value == impl_->address && impl_->server)
         return;
-    std::unique_ptr<prometheus::Exposer> next = address.value.empty() ? nullptr : impl_->serve(address.value);
-    // We may be in our own way, as from 127.0.0.1 to 0.0.0.0.
-    if (!next && impl_->server && portOf(address.value) == portOf(impl_->address)) {
+    // The old server could be in the new one's way, as from 127.0.0.1 to 0.0.0.0.
+    const bool samePort = impl_->server && portOf(address.value) == std::to_string(impl_->server->port());
+    if (address.value.empty() || samePort)
         impl_->server.reset();
-        next = impl_->serve(address.value);
-        if (!next)
-            impl_->server = impl_->serve(impl_->address);
+    try {
+        if (!address.value.empty())
+            impl_->serve(address.value);
+    } catch (const Error& error) {
+        if (samePort)
+            impl_->serve(impl_->address);
+        throw address.blame(error);
     }
-    if (!next && !address.value.empty())
-        throw address.blame(Error(ErrorCode::BadInput, "cannot serve metrics at " + address.value,
-                                  "use an address of this machine, and a free port above 1023"));
-    impl_->server = std::move(next);
-    impl_->address = address.value;
 }
 
 void Metrics::update(DaemonSnapshot snapshot) {
-    impl_->collector->update(std::move(snapshot));
+    impl_->collector.update(std::move(snapshot));
 }
 
 }  // namespace framelane::apps

@@ -168,8 +168,6 @@ void examineFile(const graph::Node& node, const std::string& path, graph::FileUs
 
 void examine(const graph::Node& node, Recipe& recipe) {
     recipe.stages.push_back(node.name);
-    if (node.type.name == "write" && property(node.spec, "path") != "-")
-        recipe.recordings.push_back(property(node.spec, "path").value_or(""));
     if (node.type.name == "publish") {
         for (const char* key : {"group", "edit-group"})
             if (const std::optional<std::string> group = property(node.spec, key))
@@ -182,9 +180,14 @@ void examine(const graph::Node& node, Recipe& recipe) {
         recipe.claims.push_back("capture from " +
                                 quote(fullPath(property(node.spec, "device").value_or(std::string(usual)))));
     }
-    for (const auto& [key, value] : node.spec.properties())
-        if (const graph::FileUse use = graph::findProperty(node.type, key).file; use != graph::FileUse::None)
+    for (const auto& [key, value] : node.spec.properties()) {
+        const graph::FileUse use = graph::findProperty(node.type, key).file;
+        if (use != graph::FileUse::None)
             examineFile(node, value, use, recipe);
+        // A source's `path` is its video, which may still be growing.
+        if (use == graph::FileUse::Reads && (node.parent || key != "path"))
+            recipe.loadedFiles.push_back(value);
+    }
 }
 
 }  // namespace

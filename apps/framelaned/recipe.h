@@ -23,7 +23,8 @@ struct Recipe {
     std::vector<std::string> stages;
     std::vector<std::string> published;
     std::vector<std::string> groups;
-    std::vector<std::string> recordings;  ///< The paths that `write` is given.
+    /// Files that stages load as they start, such as kernels, tables and keys.
+    std::vector<std::string> loadedFiles;
     /// What no other pipeline may do as well: "publish the stream 'cam'".
     std::vector<std::string> claims;
     /// Its source is another pipeline's stream, which may come back after it has ended.

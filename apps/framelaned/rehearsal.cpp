@@ -35,10 +35,10 @@ Rehearsal::~Rehearsal() {
         process_->kill();
 }
 
-std::optional<Time> Rehearsal::advance() {
+std::optional<AwakeTime> Rehearsal::advance() {
     if (refused_)
         throw pipelines_.front().blame(Error(ErrorCode::BadInput, "that pipeline cannot run"));
-    if (process_ && Clock::now() >= deadline_) {
+    if (process_ && AwakeClock::now() >= deadline_) {
         log(Level::Warning, pipelines_.front().place + ": the pipeline is slow to plan, and goes unchecked");
         process_->kill();
         process_.reset();
@@ -49,7 +49,7 @@ std::optional<Time> Rehearsal::advance() {
     if (!process_) {
         process_.emplace(std::vector<std::string>{"framelaned", std::string(kRehearseFlag),
                                                   pipelines_.front().value, pipelines_.front().place});
-        deadline_ = Clock::now() + config_.timeout;
+        deadline_ = AwakeClock::now() + config_.timeout;
     }
     return deadline_;
 }

@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "common/signals.h"
+#include "framelaned/awake_clock.h"
 #include "framelaned/config.h"
 #include "framelaned/process.h"
 
@@ -29,7 +29,7 @@ public:
 
     const Config& config() const { return config_; }
     /// When to call again, or nothing once all have passed. Throws if one has not.
-    std::optional<Time> advance();
+    std::optional<AwakeTime> advance();
     /// Takes what waitpid() gave, for any child.
     void exited(pid_t pid, int status);
 
@@ -37,7 +37,7 @@ private:
     Config config_;
     std::deque<Setting> pipelines_;  ///< The first is the one under way.
     std::optional<Process> process_;
-    Time deadline_;
+    AwakeTime deadline_;
     bool refused_ = false;
 };
 

@@ -5,8 +5,6 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
-#include <filesystem>
-
 #include "base/system.h"
 #include "framelaned/worker.h"
 
@@ -15,24 +13,6 @@ namespace {
 
 double inSeconds(std::chrono::milliseconds time) {
     return std::chrono::duration<double>(time).count();
-}
-
-/// `write` would start the file again, so a.y4m becomes a.1.y4m, or the next number that is free.
-void setAside(const std::string& stream, const std::string& recording) {
-    namespace fs = std::filesystem;
-    std::error_code error;
-    const fs::path path = fs::canonical(recording, error);
-    if (error || !fs::is_regular_file(path, error) || fs::is_empty(path, error))
-        return;
-    fs::path kept;
-    for (int number = 1; kept.empty() || fs::exists(kept, error); ++number)
-        kept = fs::path(path).replace_extension(fmt::format("{}{}", number, path.extension().string()));
-    fs::rename(path, kept, error);
-    if (error)
-        throw systemError(ErrorCode::Failed, "cannot set aside the earlier " + recording, error.value(),
-                          "move it, or let the daemon write to its folder");
-    fs::rename(path.string() + ".index", kept.string() + ".index", error);  // If it has one.
-    log(Level::Info, fmt::format("{}: the earlier {} is now {}", stream, recording, kept.string()));
 }
 
 }  // namespace
@@ -44,43 +24,60 @@ void Stream::configure(const std::optional<StreamConfig>& config) {
         if (same && state_ == State::Finished && !config_->restartAtEnd)
             return;
         // Whoever reloads may have mended what made it fail, so the back-off ends.
-        startAt_ = Clock::now();
+        startAt_ = AwakeClock::now();
         backoff_ = {};
         state_ = same && state_ != State::Starting ? State::Restarting : State::Starting;
     } else if (!same && state_ != State::Stopping) {
-        process_->stop();
-        state_ = State::Stopping;
-        heardAt_ = Clock::now();
+        stopProcess(State::Stopping);
     }
     if (!same)
         figures_.clear();
 }
 
-Time Stream::advance(std::chrono::milliseconds timeout, bool mayStart) {
+AwakeTime Stream::advance(std::chrono::milliseconds timeout, bool mayStart) {
     if (!process_) {
         if (!config_ || state_ == State::Finished || !mayStart)
-            return Time::max();
-        if (Clock::now() >= startAt_)
+            return AwakeTime::max();
+        if (AwakeClock::now() >= startAt_)
             start();
         if (!process_)
             return startAt_;
     }
-    hear();
-    if (Clock::now() >= heardAt_ + timeout)
-        kill(fmt::format("has not {} for {:g} s", state_ == State::Stopping ? "stopped" : "answered",
-                         inSeconds(timeout)));
-    return killed_ ? Time::max() : heardAt_ + timeout;
+    readHeartbeats();
+    if (!toldToStop() && busyFor_ >= timeout) {
+        log(Level::Error,
+            fmt::format("{}: {} hangs: it has worked on one frame for {:g} s; stopping process {}", name_,
+                        busyStage_, inSeconds(timeout), process_->pid()));
+        stopProcess(State::Restarting);
+    }
+    // A process that hangs will never drain. It gets only the time that its other branches need to close
+    // files.
+    constexpr std::chrono::milliseconds kTimeToCloseFiles{3000};
+    const std::chrono::milliseconds limit =
+        state_ == State::Restarting ? std::min(timeout, kTimeToCloseFiles) : timeout;
+    if (AwakeClock::now() >= heardAt_ + limit)
+        kill(fmt::format("has not {} for {:g} s", toldToStop() ? "stopped" : "answered", inSeconds(limit)));
+    return killed_ ? AwakeTime::max() : heardAt_ + limit;
+}
+
+void Stream::stopProcess(State next) {
+    if (!toldToStop()) {
+        process_->stop();
+        heardAt_ = AwakeClock::now();
+    }
+    state_ = next;
 }
 
 void Stream::start() {
     if (state_ == State::Restarting)
         ++restarts_;
     state_ = State::Starting;
-    startAt_ = heardAt_ = Clock::now();
+    startAt_ = heardAt_ = AwakeClock::now();
     figures_.clear();
+    busyFor_ = {};
+    // The process reads these files as they are now, and the next reload must compare with that.
+    config_->launch.loadedFilesHash = hashOfFiles(config_->loadedFiles);
     try {
-        for (const std::string& recording : config_->recordings)
-            setAside(name_, recording);
         process_.emplace(workerArguments(name_, config_->launch));
         log(Level::Info, fmt::format("{}: started as process {}", name_, process_->pid()));
     } catch (const Error& error) {
@@ -88,11 +85,13 @@ void Stream::start() {
     }
 }
 
-void Stream::hear() {
+void Stream::readHeartbeats() {
     std::optional<Status> status = process_->channel().receive();
-    if (!status || state_ == State::Stopping)
+    if (!status || toldToStop())
         return;
-    heardAt_ = Clock::now();
+    const AwakeTime before = std::exchange(heardAt_, AwakeClock::now());
+    busyFor_ = std::min<AwakeClock::duration>(status->busyFor, busyFor_ + (heardAt_ - before));
+    busyStage_ = status->busyStage < config_->stages.size() ? config_->stages[status->busyStage] : "";
     state_ = status->state;
     figures_ = std::move(status->stages);
 }
@@ -105,7 +104,7 @@ void Stream::kill(const std::string& why) {
 }
 
 bool Stream::exited(int status) {
-    hear();
+    readHeartbeats();
     const std::string failure = fmt::format("process {} {}", process_->pid(), describeExit(status));
     process_.reset();
     killed_ = false;
@@ -119,7 +118,9 @@ bool Stream::exited(int status) {
         backoff_ = {};
         return clean;
     }
-    if (ended && !config_->restartAtEnd) {
+    if (state_ == State::Restarting) {
+        scheduleRestart(Level::Error, failure);
+    } else if (ended && !config_->restartAtEnd) {
         log(Level::Info, name_ + ": finished");
         state_ = State::Finished;
     } else if (ended || stopped) {
@@ -132,10 +133,10 @@ bool Stream::exited(int status) {
 
 void Stream::scheduleRestart(Level level, const std::string& why) {
     const Backoff::Duration wait =
-        backoff_.after(std::chrono::duration_cast<Backoff::Duration>(Clock::now() - startAt_));
+        backoff_.after(std::chrono::duration_cast<Backoff::Duration>(AwakeClock::now() - startAt_));
     log(level, fmt::format("{}: {}; restarting in {:g} s", name_, why, inSeconds(wait)));
     state_ = State::Restarting;
-    startAt_ = Clock::now() + wait;
+    startAt_ = AwakeClock::now() + wait;
 }
 
 StreamSnapshot Stream::snapshot() const {

@@ -2,7 +2,7 @@
 // One table of the config, and the life of the process that runs it.
 #pragma once
 
-#include "common/signals.h"
+#include "framelaned/awake_clock.h"
 #include "framelaned/backoff.h"
 #include "framelaned/config.h"
 #include "framelaned/log.h"
@@ -19,16 +19,16 @@ struct StreamSnapshot {
     std::vector<StageFigures> figures;  ///< One for each of the config's stages, or none.
 };
 
-/// The supervisor's thread alone uses it. No call waits.
+/// Only the supervisor's thread uses it. No call waits.
 class Stream {
 public:
     explicit Stream(std::string name) : name_(std::move(name)) {}
 
     /// Gives the stream a config, or none to end it. A process that runs another pipeline is stopped.
     void configure(const std::optional<StreamConfig>& config);
-    /// Hears the process, kills it if it is late, and starts one if that is due and `mayStart`. Returns when
-    /// to call again.
-    Time advance(std::chrono::milliseconds timeout, bool mayStart);
+    /// Reads the process's heartbeats, and ends it if it is silent or hangs. Starts a process if one is due
+    /// and `mayStart`. Returns when to call again.
+    AwakeTime advance(std::chrono::milliseconds timeout, bool mayStart);
     /// Takes the status that waitpid() gave. False if the process was told to stop, and failed instead.
     bool exited(int status);
     void kill(const std::string& why);
@@ -36,15 +36,17 @@ public:
     const std::optional<StreamConfig>& config() const { return config_; }
     const Process* process() const { return process_ ? &*process_ : nullptr; }
     State state() const { return state_; }
-    /// Its old process may still hold a device, a file or a stream's name that another is to have.
+    /// True while an old process may still hold a device, a file or a stream's name that a new one needs.
     bool draining() const { return state_ == State::Stopping && !killed_; }
     /// Only while it has a config.
     StreamSnapshot snapshot() const;
 
 private:
     void start();
-    void hear();
+    void readHeartbeats();
+    void stopProcess(State next);
     void scheduleRestart(Level level, const std::string& why);
+    bool toldToStop() const { return state_ == State::Stopping || state_ == State::Restarting; }
 
     std::string name_;
     std::optional<StreamConfig> config_;
@@ -52,10 +54,13 @@ private:
     State state_ = State::Starting;
     bool killed_ = false;
     std::vector<StageFigures> figures_;
+    /// The filter that has been on one frame for longest, and for how much of the time that we were awake.
+    std::string busyStage_;
+    AwakeClock::duration busyFor_{};
     Backoff backoff_;
     uint64_t restarts_ = 0;
-    Time startAt_;  ///< When the process started, or is to.
-    Time heardAt_;  ///< Its last heartbeat; or, once it has been told to stop, when.
+    AwakeTime startAt_;  ///< When the process started, or is to start.
+    AwakeTime heardAt_;  ///< When its last heartbeat came, or when it was told to stop.
 };
 
 }  // namespace framelane::apps

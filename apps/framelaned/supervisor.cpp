@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/system.h"
+#include "framelaned/instance_lock.h"
 #include "framelaned/metrics.h"
 #include "framelaned/privileges.h"
 #include "framelaned/rehearsal.h"
@@ -27,8 +28,8 @@ public:
 
     int run() {
         for (;;) {
-            const Time rehearsed = advanceRehearsal();
-            const Time next = std::min({rehearsed, advanceStreams(), service_.keepAlive()});
+            const AwakeTime rehearsed = advanceRehearsal();
+            const AwakeTime next = std::min(rehearsed, advanceStreams());
             if (stopping_ && streams_.empty())
                 return drainedCleanly_ ? 0 : int(ErrorCode::Failed);
             report();
@@ -52,25 +53,30 @@ private:
         rehearsal_.emplace(std::move(config), std::move(untried));
     }
 
-    Time advanceRehearsal() {
+    AwakeTime advanceRehearsal() {
         if (!rehearsal_)
-            return Time::max();
+            return AwakeTime::max();
         try {
-            if (const std::optional<Time> next = rehearsal_->advance())
+            if (const std::optional<AwakeTime> next = rehearsal_->advance())
                 return *next;
             apply(rehearsal_->config());
         } catch (const Error& error) {
             refuse(error);
         }
         rehearsal_.reset();
-        return Time::max();
+        return AwakeTime::max();
     }
 
     /// All that can fail comes before the first change.
     void apply(const Config& config) {
         claimAccess(config);
+        std::unique_ptr<InstanceLock> lock;
+        if (!lock_ || !lock_->covers(config.directory.value))
+            lock = std::make_unique<InstanceLock>(path_, config.directory.value);
         metrics_.listen(config.metrics);
 
+        if (lock)
+            lock_ = std::move(lock);
         directory_ = config.directory.value;
         timeout_ = config.timeout;
         for (const auto& [name, stream] : config.streams)
@@ -79,7 +85,7 @@ private:
             const auto found = config.streams.find(name);
             stream.configure(found == config.streams.end() ? std::nullopt : std::optional(found->second));
         }
-        readyBy_ = Clock::now() + timeout_;
+        readyBy_ = AwakeClock::now() + timeout_;
         reloadProblem_.clear();
         if (std::exchange(configured_, true))
             log(Level::Info, "reloaded " + path_);
@@ -89,7 +95,7 @@ private:
         if (!configured_)
             throw Error(error);
         reloadProblem_ = error.cause();
-        readyBy_ = Clock::now();
+        readyBy_ = AwakeClock::now();
         log(Level::Error, oneLine(error));
         log(Level::Warning, "the reload changed nothing");
     }
@@ -143,11 +149,11 @@ private:
             reload();
     }
 
-    Time advanceStreams() {
+    AwakeTime advanceStreams() {
         std::erase_if(streams_,
                       [](const auto& entry) { return !entry.second.config() && !entry.second.process(); });
         // Those that are stopping go first: one that is killed for being late holds nobody up any longer.
-        Time next = Time::max();
+        AwakeTime next = AwakeTime::max();
         bool mayStart = true;
         for (auto& [name, stream] : streams_) {
             if (stream.state() == State::Stopping)
@@ -178,26 +184,28 @@ private:
         service_.describe(summary + (reloadProblem_.empty() ? "" : "; not reloaded: " + reloadProblem_));
 
         const bool settled = !counts.contains(State::Starting) && !counts.contains(State::Stopping);
-        if (readyBy_ && (settled || Clock::now() >= *readyBy_)) {
+        if (readyBy_ && (settled || AwakeClock::now() >= *readyBy_)) {
             readyBy_.reset();
             log(Level::Info, "ready: " + summary);
             service_.ready();
         }
     }
 
-    void waitUntil(Time time) const {
+    void waitUntil(AwakeTime time) {
         std::vector<pollfd> fds = {{.fd = signals_.fd(), .events = POLLIN}};
         for (const auto& [name, stream] : streams_)
             if (stream.process())
                 fds.push_back({.fd = stream.process()->channel().fd(), .events = POLLIN});
-        const timespec wait = toTimespec(std::max(time - Clock::now(), Clock::duration::zero()));
-        ppoll(fds.data(), fds.size(), time == Time::max() ? nullptr : &wait, nullptr);
+        const timespec wait = toTimespec(std::min(
+            {time - AwakeClock::now(), service_.keepAlive() - Clock::now(), AwakeClock::kLongestSleep}));
+        ppoll(fds.data(), fds.size(), &wait, nullptr);
     }
 
     const std::string path_;
     Signals signals_{SIGHUP, SIGINT, SIGTERM, SIGCHLD};
     Interruptions interruptions_;
     Service service_;
+    std::unique_ptr<InstanceLock> lock_;
     Metrics metrics_;
     std::map<std::string, Stream> streams_;
     /// A config that has been read, and is not in force yet.
@@ -206,7 +214,7 @@ private:
     std::string directory_;
     std::chrono::milliseconds timeout_{};
     /// While a start or a reload is under way: when to call it done, whatever the streams are doing.
-    std::optional<Time> readyBy_;
+    std::optional<AwakeTime> readyBy_;
     std::string reloadProblem_;
     bool stopping_ = false;
     bool drainedCleanly_ = true;

@@ -3,6 +3,7 @@
 #include "framelaned/worker.h"
 
 #include <fmt/core.h>
+#include <framelane/catalog.h>
 #include <framelane/pipeline.h>
 #include <poll.h>
 #include <unistd.h>
@@ -68,8 +69,8 @@ private:
         news_.raise();
         const bool routine = kind == EventKind::Connected || kind == EventKind::SignalRestored ||
                              kind == EventKind::FormatChanged;
-        log(routine ? Level::Info : Level::Warning,
-            fmt::format("{}: {}: {}", name_, event.stage, joinRemedy(event.message)));
+        logRateLimited(routine ? Level::Info : Level::Warning,
+                       fmt::format("{}: {}: {}", name_, event.stage, joinRemedy(event.message)));
     }
 
     static std::string joinRemedy(std::string message) {
@@ -84,6 +85,21 @@ private:
         return started_ ? State::Running : State::Starting;
     }
 
+    Status status() const {
+        const Report report = pipeline_.report();
+        Status status{.state = state(), .stages = stageFigures(report)};
+        for (size_t index = 0; index < report.stages.size(); ++index) {
+            // Sources and sinks may wait for a signal, a stream, a reader or an editor for as long as it
+            // takes.
+            const std::chrono::microseconds time(report.stages[index].currentFrameUs);
+            if (time > status.busyFor && describeStage(report.stages[index].type).role == "filter") {
+                status.busyStage = index;
+                status.busyFor = time;
+            }
+        }
+        return status;
+    }
+
     void converse() {
         for (bool last = false; !last;) {
             std::array<pollfd, 2> fds = {
@@ -96,7 +112,7 @@ private:
                 pipeline_.stop();
             }
             // For a supervisor that died before the kernel was asked to watch it.
-            if (!channel_.send({state(), stageFigures(pipeline_.report())}))
+            if (!channel_.send(status()))
                 _exit(int(ErrorCode::Failed));
         }
     }
@@ -131,7 +147,8 @@ int runWorker(const std::vector<std::string>& arguments) {
     const std::string& name = arguments[2];
     const RunOptions options{.copies = arguments[4] == "forbid" ? Copies::Forbid : Copies::Warn,
                              .threads = int(parseInteger(arguments[5]).value_or(0)),
-                             .share = {.directory = arguments[3], .supervised = true}};
+                             .share = {.directory = arguments[3], .supervised = true},
+                             .keepFiles = true};
 
     try {
         return Worker(name, arguments[6]).run(options);

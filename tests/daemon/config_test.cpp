@@ -2,11 +2,13 @@
 // Reading configs, and what the daemon makes of their pipelines.
 #include "framelaned/config.h"
 
+#include <framelane/catalog.h>
+#include <framelane/pipeline.h>
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "common/printing.h"
+#include "base/text.h"
 #include "framelaned/backoff.h"
 #include "graph/description.h"
 #include "tests/daemon/daemon.h"
@@ -89,17 +91,43 @@ TEST(Config, HowItWasSavedOrSpacedChangesNothing) {
             text += c == old ? by : std::string(1, c);
         return text;
     };
-    std::string utf16 = "\xFF\xFE";
-    for (const char c : replaced('\n', "\r\n"))
-        utf16 += {c, '\0'};
-
     for (const std::string& text :
-         {replaced('\n', "\r\n"), replaced('\n', "\r"), replaced('\n', " \t\n\n"), replaced(' ', "\t"),
-          replaced('"', "'"), "\xEF\xBB\xBF" + clean, utf16, clean.substr(0, clean.size() - 1),
+         {replaced('\n', "\r\n"), replaced('\n', " \t\n\n"), replaced(' ', "\t"), replaced('"', "'"),
+          "\xEF\xBB\xBF" + clean, clean.substr(0, clean.size() - 1),
           std::string(
               "directory='/run//x/'\nstreams.cam.pipeline='''\npattern!\n  convert format=\"nv12\"\n'''")})
         EXPECT_TRUE(load(text).streams.at("cam").launch == load(clean).streams.at("cam").launch) << text;
-    EXPECT_EQ(load("timeout\xC2\xA0=\xC2\xA0'2.5'").timeout.count(), 2500);
+}
+
+TEST(Config, TheTimeoutIsInSecondsOrHasAUnit) {
+    for (const auto& [value, ms] : {std::pair("10", 10'000),
+                                    {"2.5", 2500},
+                                    {"'10s'", 10'000},
+                                    {"'1500 ms'", 1500},
+                                    {"'2min'", 120'000}})
+        EXPECT_EQ(load(std::string("timeout = ") + value).timeout.count(), ms) << value;
+    for (const std::string value : {"'10'", "'500ms'", "'2h'", "'10 m'", "true"})
+        EXPECT_TRUE(fails([&] { load("timeout = " + value); }, ErrorCode::BadInput, {"timeout", "10s"}))
+            << value;
+}
+
+TEST(Config, ASmallBareTimeoutIsRefusedAsAmbiguousByEveryStageThatHasOne) {
+    int checked = 0;
+    for (const StageInfo& stage : listStages()) {
+        if (!stage.unavailable.empty() ||
+            std::ranges::count(stage.properties, "timeout", &PropertyInfo::name) == 0)
+            continue;
+        ++checked;
+        std::string before = stage.example;
+        const std::string after =
+            before.substr((" " + before).find(" " + stage.name + " ") + stage.name.size());
+        before.resize(before.size() - after.size());
+        for (const char* timeout : {"10s", "10ms", "100"})
+            EXPECT_NO_THROW(Pipeline::parse(before + " timeout=" + timeout + after)) << stage.example;
+        EXPECT_TRUE(fails([&] { Pipeline::parse(before + " timeout=10" + after); }, ErrorCode::BadInput,
+                          {stage.name, "timeout=10s", "timeout=10ms"}));
+    }
+    EXPECT_GT(checked, 0);
 }
 
 TEST(Config, EachFaultIsNamedWithItsLine) {
@@ -110,7 +138,13 @@ TEST(Config, EachFaultIsNamedWithItsLine) {
         {"", "1", "empty"},
         {good + "[streams.b\n", "3", "table header"},
         {good + "group = video\n", "3", "\"text\""},
-        {good + "group = “video”\n", "3", "curly quotes"},
+        {good + "group = “video”\n", "3", "straight quotes"},
+        {good + "group\xC2\xA0= 'video'\n", "3", "plain spaces"},
+        {std::string("\xFF\xFE"
+                     "a\0=\0"
+                     "1\0",
+                     8),
+         "1", "saved as UTF-8"},
         {good + "# caf\xE9\n", "3", "UTF-8"},
         {good + good, "3", "redefine"},
         {good + "\n[streams.b]\ngroup = 'video'\n", "4", "no pipeline"},
@@ -133,7 +167,7 @@ TEST(Config, EachFaultIsNamedWithItsLine) {
          "2", "write to"},
         {good + "group = 'no-such-group'\n", "3", "no group named"},
         {good + "group = 'Root'\n", "3", "lower case"},
-        {"```toml\n" + good + "```\n", "1", "Markdown"},
+        {"```toml\n" + good + "```\n", "1", "saw '`'"},
         {good + "[streams.b]\npipeline = 'pattern ! publish group=no-such'\n", "4", "no group named"},
         {good + "[streams.b]\npipeline = 'subscribe stream=b'\n", "4", "its own stream"},
         {good + "restart = 'never'\n", "3", "on-failure"},
@@ -188,9 +222,10 @@ TEST(Backoff, DoublesToTenSecondsAndStartsAgainAfterALongRun) {
 }
 
 TEST(Printable, KeepsTextAndEscapesWhatATerminalOrAParserWouldActOn) {
-    EXPECT_EQ(apps::printable("Küche 日本 🎥"), "Küche 日本 🎥");
-    EXPECT_EQ(apps::printable("a\n\033[J\xC2\x9B"), R"(a\x0a\x1b[J\xc2\x9b)");
-    EXPECT_EQ(apps::printable("\xC0\xAF\xED\xA0\x80\xFF\xE2\x82"), R"(\xc0\xaf\xed\xa0\x80\xff\xe2\x82)");
+    EXPECT_EQ(printable(R"(a "b" \c)"), R"(a "b" \c)");
+    EXPECT_EQ(printable("Küche 日本 🎥"), "Küche 日本 🎥");
+    EXPECT_EQ(printable("a\n\033[J\xC2\x9B"), R"(a\x0a\x1b[J\x9b)");
+    EXPECT_EQ(printable("\xC0\xAF\xED\xA0\x80\xFF\xE2\x82"), R"(\xc0\xaf\xed\xa0\x80\xff\xe2\x82)");
 }
 
 }  // namespace

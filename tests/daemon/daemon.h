@@ -9,6 +9,9 @@
 
 namespace framelane::test {
 
+/// The start of a config under which a loaded machine is not taken for a stuck pipeline.
+inline const std::string kPatient = "timeout = 120\n";
+
 /// How often `part` occurs in `text`.
 int occurrences(const std::string& text, const std::string& part);
 

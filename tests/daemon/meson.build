@@ -3,6 +3,9 @@ if not is_variable('framelaned')
 endif
 
 daemon_test_args = prometheus.found() ? ['-DFRAMELANE_TEST_METRICS'] : []
+if have_opencl
+  daemon_test_args += '-DFRAMELANE_TEST_OPENCL'
+endif
 if libsystemd.found()
   daemon_test_args += '-DFRAMELANE_TEST_UNIT="@0@/apps/framelaned/framelaned.service"'.format(
     meson.project_build_root(),
@@ -14,7 +17,7 @@ test(
   'daemon',
   executable(
     'daemon-tests',
-    files('config_test.cpp', 'observing_test.cpp', 'supervisor_test.cpp'),
+    files('config_test.cpp', 'observing_test.cpp', 'resilience_test.cpp', 'supervisor_test.cpp'),
     cpp_args: daemon_test_args,
     link_with: daemon_fixture,
     dependencies: [framelaned_parts, test_dep],

@@ -2,6 +2,8 @@
 // What operators see: `framelane streams`, the metrics, and systemd's view.
 #include <framelane/share.h>
 #include <gmock/gmock.h>
+#include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -105,6 +107,24 @@ TEST(Metrics, CountFramesHoldsAndRestartsAndKeepNamesAsText) {
         return occurrences(held.daemon.scrape(), "framelane_pipeline_restarts_total{pipeline=\"cam\"} 1\n") >
                0;
     }));
+}
+
+TEST(Metrics, IdleAndHalfSentRequestsHoldUpNoScrape) {
+    Daemon daemon;
+    daemon.startReady("metrics = '127.0.0.1:0'");
+    const std::string log = daemon.log();
+    const sockaddr_in address{.sin_family = AF_INET,
+                              .sin_port = htons(std::stoi(log.substr(log.find("127.0.0.1:") + 10))),
+                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    std::vector<Fd> idle;
+    for (int count = 0; count < 16; ++count) {
+        const int fd = idle.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();
+        ASSERT_EQ(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+        ASSERT_EQ(send(fd, "GET /", count % 2 * 5, 0), count % 2 * 5);
+    }
+    EXPECT_THAT(daemon.scrape(), HasSubstr("framelane_config_last_reload_successful 1\n"));
+    pollfd first{.fd = idle.front().get(), .events = POLLIN};
+    EXPECT_EQ(poll(&first, 1, 0), 0) << "the scrape waited for an idle connection to time out";
 }
 
 TEST(Metrics, AreOffUnlessGivenAndFollowReloads) {

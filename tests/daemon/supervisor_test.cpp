@@ -15,9 +15,6 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-/// So that a loaded machine is not taken for a stuck pipeline.
-const std::string kPatient = "timeout = 120\n";
-
 Frame awaitFrame(Subscriber& subscriber) {
     Frame frame;
     EXPECT_TRUE(eventually([&] { return (frame = subscriber.tryNext()) || subscriber.ended(); }));

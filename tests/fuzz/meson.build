@@ -10,7 +10,7 @@ fuzz_deps = [framelaned_parts, toml]
 # What reads untrusted bytes. These are instrumented; whatever else they call is the ordinary build's.
 fuzzed = {
   'apps/framelane': ['arguments'],
-  'apps/framelaned': ['config', 'config_text', 'recipe'],
+  'apps/framelaned': ['config', 'recipe'],
   'kernels': ['formats'],
   'pipeline/base': ['text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],

@@ -68,6 +68,10 @@ Outcome shell(const std::string& command, const std::filesystem::path& folder = 
 /// The start of a command that traces a program and its threads. LeakSanitizer cannot run under a tracer.
 inline const std::string kStrace = "strace -f -E LSAN_OPTIONS=detect_leaks=0";
 
+/// The start of a command. It opens as fd 3 a pipe that is full, and that nobody reads.
+inline const std::string kFullPipeAsFd3 =
+    "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=4096 oflag=nonblock 2>/dev/null; ";
+
 /// Waits until `condition` holds. False after two minutes, which only a fault should reach.
 [[nodiscard]] bool eventually(const std::function<bool()>& condition);
 

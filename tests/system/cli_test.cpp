@@ -175,7 +175,7 @@ TEST_F(Cli, APoolBeyondTheMachinesMemoryIsRefusedBeforeItIsMade) {
 }
 
 TEST_F(Cli, SignalsDrainTheFramesAndExitWith0) {
-    for (const int signal : {SIGINT, SIGTERM}) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
         Child child("exec framelane run --report r.json " + kTiny +
                         "! tee name=t ! checksum t. ! queue hold=64 ! write path=out.raw",
                     folder.path());
@@ -187,6 +187,31 @@ TEST_F(Cli, SignalsDrainTheFramesAndExitWith0) {
         EXPECT_EQ(size_t(std::ranges::count(outcome.out, '\n')), frames);
         EXPECT_EQ(readFile(folder / "out.raw").size(), frames * 64);
     }
+}
+
+TEST_F(Cli, UnderNohupAHangUpEndsNothing) {
+    Child child("exec nohup framelane run " + kTiny + "live=true fps=100 ! checksum", folder.path());
+    ASSERT_TRUE(eventually([&] { return !child.out().empty(); }));
+    child.signal(SIGHUP);
+    const auto lines = [&] { return std::ranges::count(child.out(), '\n'); };
+    const auto before = lines();
+    EXPECT_TRUE(eventually([&] { return lines() > before + 100 || !child.err().empty(); }));
+    EXPECT_EQ(child.err(), "");
+}
+
+TEST_F(Cli, AStderrThatNobodyReadsHoldsUpNoFrame) {
+    // Each frame has another size, which is an event.
+    writeFile(folder / "sizes.y4m", "YUV4MPEG2 W2 H1 Cmono\nFRAME\nabYUV4MPEG2 W1 H1 Cmono\nFRAME\nc");
+    const Child child(
+        kFullPipeAsFd3 + "exec framelane run read path=sizes.y4m loop=true frames=20 ! checksum 2>&3",
+        folder.path());
+    EXPECT_TRUE(eventually([&] { return std::ranges::count(child.out(), '\n') == 20; }));
+}
+
+TEST_F(Cli, ALowSoftLimitOnOpenFilesIsRaised) {
+    const std::string run = "framelane run " + kTiny + "frames=1 ! queue hold=200 ! discard";
+    EXPECT_EQ(sh("ulimit -Sn 64; " + run).status, 0);
+    EXPECT_THAT(sh("ulimit -n 64; " + run).err, HasSubstr("ulimit -n"));
 }
 
 TEST_F(Cli, ASignalEndsARunThatStillWaitsForItsInput) {

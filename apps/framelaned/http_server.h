@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+// The web server behind the metrics.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+struct MHD_Daemon;
+
+namespace framelane::apps {
+
+/// Answers `GET /metrics` on a thread of its own. That thread polls all connections, so an idle or slow one
+/// holds up no other.
+class HttpServer {
+public:
+    /// Called on the server's thread.
+    using Page = std::function<std::string()>;
+
+    /// `address` is a numeric HOST:PORT, with an IPv6 host in brackets. Throws BadInput if it cannot listen.
+    HttpServer(const std::string& address, Page page);
+    HttpServer(const HttpServer&) = delete;
+    HttpServer& operator=(const HttpServer&) = delete;
+    ~HttpServer();
+
+    uint16_t port() const;
+
+private:
+    Page page_;
+    MHD_Daemon* daemon_ = nullptr;
+};
+
+}  // namespace framelane::apps
