@@ -20,6 +20,7 @@ test_support = static_library(
 # A test that runs `framelane` also needs `depends: framelane_cli`.
 test_dep = declare_dependency(link_with: test_support, dependencies: [framelane_private_dep, gtest, gmock])
 
+subdir('drivers')
 subdir('unit/kernels')
 subdir('unit/core')
 subdir('unit/slab')

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "frame/layout.h"
-#include "strict_layer.h"
+#include "drivers/opencl_layer.h"
 
 namespace framelane::test {
 

@@ -2,7 +2,7 @@
 // OpenCL's routes against the drivers that the strict test layer plays, and that layer's own strictness.
 #include "compute/opencl/device.h"
 #include "fixture.h"
-#include "strict_layer.h"
+#include "drivers/opencl_layer.h"
 
 namespace framelane::test {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What tests can ask of the strict OpenCL test layer. docs/gpu.md describes it.
+// What tests can ask of the strict OpenCL test layer. docs/testing.md describes it.
 #pragma once
 
 #include <atomic>

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 // An OpenCL layer for tests. It gives PoCL the KHR and ARM imports, holds their users to the specifications,
 // refuses what real drivers refuse, and has their faults on request. A breach aborts the process.
-#include "strict_layer.h"
+#include "drivers/opencl_layer.h"
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_ext.h>
-#include <CL/cl_layer.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,7 +11,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -24,6 +20,9 @@
 #include <span>
 #include <string>
 #include <utility>
+
+#include "drivers/opencl_profile.h"
+#include "drivers/profile.h"
 
 namespace framelane::test::layer {
 namespace {
@@ -51,20 +50,20 @@ struct State {
 /// Never destroyed, as the driver's threads may call back while the process exits.
 State& state = *new State;
 
-[[noreturn]] void breach(const char* rule) {
-    std::fprintf(stderr, "strict OpenCL test layer: %s\n", rule);
-    std::abort();
-}
-
-bool enabled(std::string_view option) {
-    const char* text = std::getenv(kLayerVariable);
-    for (std::string_view rest = text ? text : ""; !rest.empty();) {
+bool listed(std::string_view list, std::string_view option) {
+    for (std::string_view rest = list; !rest.empty();) {
         const std::string_view word = rest.substr(0, rest.find(','));
         if (word == option)
             return true;
         rest.remove_prefix(std::min(word.size() + 1, rest.size()));
     }
     return false;
+}
+
+bool enabled(std::string_view option) {
+    const char* text = std::getenv(kLayerVariable);
+    const Profile* profile = currentProfile();
+    return listed(text ? text : "", option) || (profile && listed(profile->openClOptions, option));
 }
 
 cl_mem refuse(cl_int code, cl_int* status) {
@@ -74,31 +73,9 @@ cl_mem refuse(cl_int code, cl_int* status) {
     return nullptr;
 }
 
-cl_int answer(const void* data, size_t bytes, size_t room, void* value, size_t* size) {
-    if (value && room < bytes)
-        return CL_INVALID_VALUE;
-    if (value)
-        std::memcpy(value, data, bytes);
-    if (size)
-        *size = bytes;
-    return CL_SUCCESS;
-}
-
 ino_t inodeOf(int fd) {
     struct stat status {};
     return fstat(fd, &status) == 0 ? status.st_ino : 0;
-}
-
-bool mappedWritable(const void* pointer) {
-    const std::unique_ptr<FILE, int (*)(FILE*)> maps(std::fopen("/proc/self/maps", "re"), std::fclose);
-    uintptr_t begin = 0;
-    uintptr_t end = 0;
-    char access[5] = {};
-    while (maps && std::fscanf(maps.get(), "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &begin, &end, access) == 3)
-        if (uintptr_t(pointer) >= begin && uintptr_t(pointer) < end)
-            return access[1] == 'w';
-    // Out of fds: the case cannot be told.
-    return !maps;
 }
 
 /// What get_user_pages() would say.
@@ -110,7 +87,7 @@ bool canPin(void* pointer, size_t size, cl_mem_flags flags) {
         if (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) != 1 && errno == EFAULT)
             return false;
     }
-    return (flags & CL_MEM_READ_ONLY) || enabled("ignore-protection") || mappedWritable(pointer);
+    return (flags & CL_MEM_READ_ONLY) || enabled("ignore-protection") || mappingAt(pointer).writable;
 }
 
 void CL_CALLBACK destroyImported(cl_mem /*memory*/, void* data) {
@@ -142,25 +119,24 @@ std::span<uint8_t> snapshot(std::span<uint8_t> pixels, size_t shared, int dmaBuf
         breach("out of memory");
     std::memcpy(copy, pixels.data(), pixels.size());
     // A dma-buf's mapping cannot be duplicated.
-    if (shared > 0 &&
-        (dmaBuf >= 0 ? mmap(copy, shared, protection, MAP_SHARED | MAP_FIXED, dmaBuf, 0)
+    if ((dmaBuf >= 0 ? mmap(copy, shared, protection, MAP_SHARED | MAP_FIXED, dmaBuf, 0)
                      : mremap(pixels.data(), 0, shared, MREMAP_MAYMOVE | MREMAP_FIXED, copy)) != copy)
         breach("wrong-past-2mb needs shared memory");
     return {static_cast<uint8_t*>(copy), pixels.size()};
 }
 
-/// Hands `pixels` to PoCL, which aliases any host pointer.
+/// Hands `pixels` to PoCL, which aliases any host pointer. With `copies`, the device gets a snapshot.
 cl_mem wrap(cl_context context, cl_mem_flags flags, std::span<uint8_t> pixels, Imported record, bool copies,
             cl_int* status, int dmaBuf = -1) {
-    const bool cutShort = enabled("wrong-past-2mb") && pixels.size() > kTwoMegabytes;
-    if (copies || cutShort) {
-        pixels = snapshot(pixels, copies ? 0 : kTwoMegabytes, dmaBuf, protectionFor(flags));
+    if (!copies && enabled("wrong-past-2mb") && pixels.size() > kTwoMegabytes) {
+        pixels = snapshot(pixels, kTwoMegabytes, dmaBuf, protectionFor(flags));
         if (!record.mapping.empty())
             munmap(record.mapping.data(), record.mapping.size());
         record.mapping = pixels;
     }
-    record.memory = state.next->clCreateBuffer(context, flags | CL_MEM_USE_HOST_PTR, pixels.size(),
-                                               pixels.data(), status);
+    flags &= ~cl_mem_flags{CL_MEM_USE_HOST_PTR};
+    flags |= copies ? CL_MEM_COPY_HOST_PTR : CL_MEM_USE_HOST_PTR;
+    record.memory = state.next->clCreateBuffer(context, flags, pixels.size(), pixels.data(), status);
     if (!record.memory) {
         if (!record.mapping.empty())
             munmap(record.mapping.data(), record.mapping.size());
@@ -207,8 +183,9 @@ cl_mem CL_API_CALL createBuffer(cl_context context, cl_mem_flags flags, size_t s
         return refuse(CL_INVALID_HOST_PTR, status);
     // As Intel's driver does, it silently copies what is not whole pages.
     const bool aligned = (uintptr_t(host) | size) % size_t(getpagesize()) == 0;
+    const bool importable = !currentProfile() || canImport(currentProfile()->openClPointers, mappingAt(host));
     return wrap(context, flags, {static_cast<uint8_t*>(host), size}, {},
-                !aligned || enabled("copy-host-pointer"), status);
+                !aligned || !importable || enabled("copy-host-pointer"), status);
 }
 
 cl_mem CL_API_CALL createBufferWithProperties(cl_context context, const cl_mem_properties* properties,
@@ -358,7 +335,7 @@ void* CL_API_CALL getFunction(cl_platform_id platform, const char* function) {
 void install(const cl_icd_dispatch* next) {
     using Table = cl_icd_dispatch;
     state.next = next;
-    Table& ours = state.ours;
+    Table& ours = state.ours = *next;
     ours.clGetDeviceInfo = getDeviceInfo;
     ours.clGetExtensionFunctionAddressForPlatform = getFunction;
     ours.clCreateBuffer = createBuffer;
@@ -388,7 +365,7 @@ cl_int CL_API_CALL clInitLayer(cl_uint entries, const cl_icd_dispatch* next, cl_
         _exit(0);
     while (framelane::test::layer::enabled("hang-on-load"))
         pause();
-    framelane::test::layer::install(next);
+    framelane::test::layer::install(framelane::test::layer::withProfile(next, entries));
     *ourEntries = std::min<cl_uint>(entries, sizeof(cl_icd_dispatch) / sizeof(void*));
     *ours = &framelane::test::layer::state.ours;
     return CL_SUCCESS;
