@@ -20,6 +20,8 @@ struct StagePosition {
     bool recorded = false;
     /// The nearest policy that the user chose before it, on a `queue` or on the source.
     std::optional<Policy> policy{};
+    /// Its frames are lent by another process to be edited.
+    bool inEditor = false;
 };
 
 /// What whoever runs a stage does for it: accounting, events, cancellation and threads. It outlives the

@@ -157,7 +157,7 @@ void Node::countLostTime(int64_t nanoseconds) {
 }
 
 StagePosition Node::position() const {
-    StagePosition position;
+    StagePosition position{.inEditor = inEditor()};
     const auto anyBelow = [](const auto& self, const Node& node) -> bool {
         return node.type.records || (node.junction() && node.junction()->policy == Policy::Queue) ||
                std::ranges::any_of(node.children, [&](const Node* child) { return self(self, *child); });
