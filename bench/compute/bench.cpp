@@ -169,7 +169,8 @@ bool measure(const Workload& work) {
 int main() try {
     using namespace framelane;
     setenv("POCL_MAX_PTHREAD_COUNT", "1", 0);
-    const std::string root = FRAMELANE_SOURCE_DIR;
+    const char* relocated = std::getenv("FRAMELANE_SOURCE_DIR");
+    const std::string root = relocated ? relocated : FRAMELANE_SOURCE_DIR;
     const std::string invert = root + "/samples/kernels/invert.cl";
     const std::string toNv12 = root + "/bench/compute/uyvy_to_nv12.cl";
     const std::vector<bench::Workload> workloads = {

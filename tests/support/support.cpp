@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <thread>
@@ -17,6 +18,12 @@ namespace {
 
 std::string procPath(pid_t pid, const std::string& entry) {
     return "/proc/" + (pid == 0 ? "self" : std::to_string(pid)) + "/" + entry;
+}
+
+/// The field kit runs the tests away from the tree that they were built in, and says where things are now.
+std::string relocated(const char* variable, const char* builtIn) {
+    const char* path = std::getenv(variable);
+    return path ? path : builtIn;
 }
 
 }  // namespace
@@ -45,7 +52,7 @@ void writeFile(const std::string& path, const std::string& contents) {
 }
 
 std::string sourcePath(const std::string& relative) {
-    return FRAMELANE_SOURCE_DIR "/" + relative;
+    return relocated("FRAMELANE_SOURCE_DIR", FRAMELANE_SOURCE_DIR) + "/" + relative;
 }
 
 std::string realClip() {
@@ -69,7 +76,8 @@ Child::Child(const std::string& command, const std::filesystem::path& folder) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
     const std::string script = "set -o pipefail; PATH=$1:$PATH; " + command;
-    const char* arguments[] = {"bash", "-c", script.c_str(), "bash", FRAMELANE_PROGRAM_DIRS, nullptr};
+    const std::string programs = relocated("FRAMELANE_PROGRAM_DIRS", FRAMELANE_PROGRAM_DIRS);
+    const char* arguments[] = {"bash", "-c", script.c_str(), "bash", programs.c_str(), nullptr};
     const int error =
         posix_spawnp(&pid_, "bash", &actions, &attributes, const_cast<char**>(arguments), environ);
     posix_spawnattr_destroy(&attributes);
