@@ -75,7 +75,7 @@ step() {
     local verdict
     verdict=$(attempt "$work/log" "$2" "${@:3}")
     record "$verdict" "$1"
-    add_text "$1: $verdict" "$work/log" 2000
+    [[ $verdict == "not run" && ! -s $work/log ]] || add_text "$1: $verdict" "$work/log" 2000
 }
 
 # one_test PROGRAM NAME: the report gets the output only of a test that did not pass.
@@ -89,7 +89,7 @@ one_test() {
 
 # tests PROGRAM PATTERN: the tests of a Google Test program that match, apart from those in rig-only.
 tests() {
-    local program=$1 excluded line suite name running=0
+    local program=$1 excluded line suite="" name running=0
     is_packed "$program" || { skip "$program" "this kit lacks it" && return; }
     excluded=$(grep -v -e '^#' -e '^$' "$kit/rig-only" | tr '\n' :)
     line=$(attempt "$work/list" "$step_seconds" "$program" --gtest_list_tests "--gtest_filter=$2-$excluded")
