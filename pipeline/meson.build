@@ -1,6 +1,7 @@
 subdir('base')
 subdir('memory')
 subdir('frame')
+subdir('lending')
 subdir('compute')
 subdir('compute/cpu')
 subdir('files')

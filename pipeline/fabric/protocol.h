@@ -112,7 +112,7 @@ struct Notice {
     Text<248> remedy;
 };
 
-static_assert(sizeof(Hello) == 40 && sizeof(Join) == 32 && sizeof(Door) == 32 && sizeof(Offer) == 256 &&
+static_assert(sizeof(Hello) == 40 && sizeof(Join) == 32 && sizeof(Door) == 32 && sizeof(Offer) == 280 &&
                   sizeof(Receipt) == 16 && sizeof(End) == 16 && sizeof(Notice) == 640,
               "a change to a message needs a new version");
 

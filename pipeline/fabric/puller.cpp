@@ -33,7 +33,7 @@ void Puller::leave() {
     session_.reset();
 }
 
-void Puller::keepWaiting() {
+void Puller::sendKeepAlive() {
     // While next() has the lock, nothing holds it up.
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && session_)
         session_->sayBusy();

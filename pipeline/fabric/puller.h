@@ -4,8 +4,8 @@
 #include <framelane/options.h>
 
 #include "fabric/session.h"
+#include "frame/keep_alive.h"
 #include "frame/stage_context.h"
-#include "frame/supply.h"
 
 namespace framelane::fabric {
 
@@ -21,8 +21,8 @@ struct PullerOptions {
 };
 
 /// Finds a server, waits for its frames, and comes back to it. One thread at a time may use it, apart from
-/// keepWaiting(). As a Supply it lends nothing, since its frames are its pool's.
-class Puller final : public Supply {
+/// sendKeepAlive().
+class Puller final : public KeepAlive {
 public:
     /// Checks the key and the provider, and connects to nothing. The host outlives it.
     Puller(PullerOptions options, StageContext& context, Session::Landing landing);
@@ -34,9 +34,7 @@ public:
     ExecutionInfo executionInfo() const;
     void leave();
 
-    void reserve(int /*frames*/, const std::stop_token& /*stop*/) override {}
-    void unreserve(int /*frames*/) noexcept override {}
-    void keepWaiting() override;
+    void sendKeepAlive() override;
 
 private:
     void connect();

@@ -105,8 +105,7 @@ bool Server::await(Lock& lock, int64_t deadlineNs, const std::function<bool()>& 
                                [&] { return failure_ || condition(); })) {
             // Or the publisher of the stream that we relay would evict us for our own laggard's fault.
             lock.unlock();
-            if (const std::shared_ptr<Supply> upstream = run_->upstream())
-                upstream->keepWaiting();
+            run_->sendKeepAlive();
             lock.lock();
         }
     }

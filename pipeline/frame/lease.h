@@ -12,6 +12,7 @@
 
 namespace framelane {
 
+class Pool;
 class Supply;
 
 /// Recycles the small records below, so that a running pipeline does not allocate. It is never destroyed.
@@ -29,6 +30,9 @@ struct Lease {
     std::shared_ptr<void> lender;
     Supply* supply = nullptr;  ///< The lender, if it is one.
     int slot = -1;
+    /// The size of the picture that the buffers were filled with, if they hold nothing else; otherwise 0. A
+    /// frame with fewer bytes is a crop or another view of it.
+    size_t wholePictureBytes = 0;
     std::function<void()> onRelease;
 };
 
@@ -44,6 +48,11 @@ struct Frame::Data {
 /// A frame with a lease of its own over `frame`'s pixels, so that its end can be told from other holders'.
 /// It is writable if `access` allows that and `frame` is exclusive. `lender` lives until `onRelease` has run.
 Frame sublease(Frame frame, Access access, std::shared_ptr<void> lender, std::function<void()> onRelease);
+
+/// Lease::wholePictureBytes, also through a sublease.
+size_t wholePictureBytes(const Frame& frame);
+/// The same for every frame of a pool.
+size_t wholePictureBytes(const Pool& pool);
 
 /// Gives `to` the metadata and attachments of `from`.
 void inheritDescription(const Frame& from, Frame& to);

@@ -9,7 +9,7 @@ library_sources += files(
   'lease.cpp',
   'downstream_allocator.cpp',
   'pool.cpp',
-  'shelf.cpp',
+  'pool_slots.cpp',
   'view.cpp',
   'wire.cpp',
 )

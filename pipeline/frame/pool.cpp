@@ -4,22 +4,23 @@
 #include "base/free_memory.h"
 #include "frame/layout.h"
 #include "frame/lease.h"
-#include "frame/shelf.h"
+#include "frame/pool_slots.h"
 
 namespace framelane {
 
 Frame Pool::State::takeFree() {
-    if (shelf->free.empty())
+    if (slots->free.empty())
         return {};
-    const int slot = shelf->free.back();
-    Frame frame = Frame::wrap(format, layout, shelf->slots.at(slot),
-                              [home = shelf.get(), slot] { home->putBack(slot); });
-    Internals::of(frame).lease->lender = shelf;
-    Internals::of(frame).lease->supply = shelf.get();
+    const int slot = slots->free.back();
+    Frame frame = Frame::wrap(format, layout, slots->buffers.at(slot),
+                              [home = slots.get(), slot] { home->putBack(slot); });
+    Internals::of(frame).lease->lender = slots;
+    Internals::of(frame).lease->supply = slots.get();
     Internals::of(frame).lease->slot = slot;
-    shelf->free.pop_back();
-    if (shelf->ready && shelf->free.empty())
-        shelf->ready->lower();
+    Internals::of(frame).lease->wholePictureBytes = slots->wholePictureBytes;
+    slots->free.pop_back();
+    if (slots->ready && slots->free.empty())
+        slots->ready->lower();
     return frame;
 }
 
@@ -50,56 +51,56 @@ const Layout& Pool::layout() const {
 
 int Pool::add(std::span<const std::shared_ptr<Buffer>> buffers) {
     checkLayout(format(), layout(), buffers);
-    return state_->shelf->add(buffers);
+    return state_->slots->add(buffers);
 }
 
 void Pool::retire(int slot) {
-    state_->shelf->retire(slot);
+    state_->slots->retireSlot(slot);
 }
 
 int Pool::slotOf(const Frame& frame) const {
-    return supplyOf(frame) == state_->shelf.get() ? slotInSupply(frame) : -1;
+    return supplyOf(frame) == state_->slots.get() ? slotInSupply(frame) : -1;
 }
 
 std::vector<std::shared_ptr<Buffer>> Pool::buffers() const {
-    const std::lock_guard lock(state_->shelf->mutex);
+    const std::lock_guard lock(state_->slots->mutex);
     std::vector<std::shared_ptr<Buffer>> all;
-    for (const auto& [slot, buffers] : state_->shelf->slots)
+    for (const auto& [slot, buffers] : state_->slots->buffers)
         all.insert(all.end(), buffers.begin(), buffers.end());
     return all;
 }
 
 int Pool::size() const {
-    const std::lock_guard lock(state_->shelf->mutex);
-    return int(state_->shelf->slots.size());
+    const std::lock_guard lock(state_->slots->mutex);
+    return int(state_->slots->buffers.size());
 }
 
 int Pool::available() const {
-    const std::lock_guard lock(state_->shelf->mutex);
-    return int(state_->shelf->free.size());
+    const std::lock_guard lock(state_->slots->mutex);
+    return int(state_->slots->free.size());
 }
 
 Frame Pool::tryAcquire() {
-    const std::lock_guard lock(state_->shelf->mutex);
+    const std::lock_guard lock(state_->slots->mutex);
     return state_->takeFree();
 }
 
 Frame Pool::acquire(const std::stop_token& stop) {
-    Shelf& shelf = *state_->shelf;
-    std::unique_lock lock(shelf.mutex);
-    shelf.returned.wait(lock, stop, [&] { return !shelf.free.empty(); });
+    PoolSlots& slots = *state_->slots;
+    std::unique_lock lock(slots.mutex);
+    slots.returned.wait(lock, stop, [&] { return !slots.free.empty(); });
     return state_->takeFree();
 }
 
 int Pool::readyFd() {
-    Shelf& shelf = *state_->shelf;
-    const std::lock_guard lock(shelf.mutex);
-    if (!shelf.ready) {
-        shelf.ready.emplace();
-        if (!shelf.free.empty())
-            shelf.ready->raise();
+    PoolSlots& slots = *state_->slots;
+    const std::lock_guard lock(slots.mutex);
+    if (!slots.ready) {
+        slots.ready.emplace();
+        if (!slots.free.empty())
+            slots.ready->raise();
     }
-    return shelf.ready->fd();
+    return slots.ready->fd();
 }
 
 }  // namespace framelane

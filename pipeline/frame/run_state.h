@@ -8,10 +8,9 @@
 #include <mutex>
 
 #include "base/cancel.h"
+#include "frame/keep_alive.h"
 
 namespace framelane {
-
-class Supply;
 
 /// The run as a whole, for a stage that speaks for it to other processes. Any thread may use it.
 class RunState {
@@ -33,14 +32,21 @@ public:
     /// At its end: whether it was cut short or will be started again, so that its readers should wait for it.
     bool willRestart() const { return cutShort_ || (options_.share.supervised && stop.requested()); }
 
-    /// The stream that the source relays, if its publisher waits for us.
-    std::shared_ptr<Supply> upstream() const {
+    /// True if a stage has thrown, or the run was cancelled.
+    bool failed() const { return cutShort_; }
+
+    /// Names the stream that the source relays, if its publisher waits for us.
+    void setUpstream(const std::shared_ptr<KeepAlive>& upstream) {
         const std::lock_guard lock(upstreamMutex_);
-        return upstream_.lock();
+        upstream_ = upstream;
     }
-    void setUpstream(const std::shared_ptr<Supply>& supply) {
-        const std::lock_guard lock(upstreamMutex_);
-        upstream_ = supply;
+    /// Sends a keep-alive to that publisher, if there is one.
+    void sendKeepAlive() const {
+        std::unique_lock lock(upstreamMutex_);
+        const std::shared_ptr<KeepAlive> upstream = upstream_.lock();
+        lock.unlock();
+        if (upstream)
+            upstream->sendKeepAlive();
     }
 
     Cancel stop;   ///< Ends the source.
@@ -57,7 +63,7 @@ private:
     /// Set before `stop`, as the run may end the moment that is requested.
     std::atomic<bool> cutShort_ = false;
     mutable std::mutex upstreamMutex_;
-    std::weak_ptr<Supply> upstream_;
+    std::weak_ptr<KeepAlive> upstream_;
 };
 
 }  // namespace framelane

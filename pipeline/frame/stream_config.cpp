@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "frame/lease.h"
 #include "frame/supply.h"
 
 namespace framelane {
@@ -35,14 +36,16 @@ StreamConfig StreamConfig::of(const Pool& pool) {
             .layout = pool.layout(),
             .buffers = pool.buffers(),
             .idle = true,
-            .supply = supplyOf(pool)};
+            .supply = supplyOf(pool),
+            .wholePictureBytes = framelane::wholePictureBytes(pool)};
 }
 
 StreamConfig StreamConfig::of(const Frame& frame) {
     return {.format = frame.format(),
             .layout = frame.layout(),
             .buffers = {frame.buffers().begin(), frame.buffers().end()},
-            .supply = sharedSupplyOf(frame)};
+            .supply = sharedSupplyOf(frame),
+            .wholePictureBytes = framelane::wholePictureBytes(frame)};
 }
 
 }  // namespace framelane

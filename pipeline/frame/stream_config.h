@@ -54,6 +54,8 @@ struct StreamConfig {
     std::string sharedBecause{};
     /// Null for foreign buffers.
     std::shared_ptr<Supply> supply{};
+    /// As Lease::wholePictureBytes. A stage that passes on a view leaves it as it is.
+    size_t wholePictureBytes = 0;
 
     /// For a pool whose frames are all at rest.
     static StreamConfig of(const Pool& pool);

@@ -57,16 +57,28 @@ VideoFormat fromWire(const WireFormat& wire) {
 WireMetadata toWire(const Metadata& metadata) {
     return {.sequence = metadata.sequence,
             .timestampNs = metadata.timestampNs,
+            .durationNs = metadata.durationNs,
+            .clockId = metadata.clockId,
+            .wallClockOffsetNs = metadata.wallClockOffsetNs,
             .clock = uint32_t(metadata.clock),
-            .placed = metadata.placement.has_value(),
+            .flags = (metadata.placement ? WireMetadata::kPlaced : 0) |
+                     (metadata.keyFrame ? 0 : WireMetadata::kDeltaFrame) |
+                     (metadata.discontinuity ? WireMetadata::kDiscontinuity : 0),
             .placement = metadata.placement.value_or(Placement{})};
 }
 
 Metadata fromWire(const WireMetadata& wire) {
+    if (wire.durationNs < 0)
+        throw violation("a frame with a negative duration");
     return {.sequence = wire.sequence,
             .timestampNs = wire.timestampNs,
             .clock = enumerator(wire.clock, Clock::Realtime),
-            .placement = wire.placed != 0 ? std::optional(wire.placement) : std::nullopt};
+            .placement = (wire.flags & WireMetadata::kPlaced) ? std::optional(wire.placement) : std::nullopt,
+            .durationNs = wire.durationNs,
+            .keyFrame = !(wire.flags & WireMetadata::kDeltaFrame),
+            .discontinuity = (wire.flags & WireMetadata::kDiscontinuity) != 0,
+            .clockId = wire.clockId,
+            .wallClockOffsetNs = wire.wallClockOffsetNs};
 }
 
 }  // namespace framelane::wire

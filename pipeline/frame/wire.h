@@ -43,10 +43,17 @@ struct WireFormat {
 };
 
 struct WireMetadata {
+    static constexpr uint32_t kPlaced = 1;
+    static constexpr uint32_t kDeltaFrame = 2;  ///< Not a key frame.
+    static constexpr uint32_t kDiscontinuity = 4;
+
     uint64_t sequence = 0;
     int64_t timestampNs = 0;
+    int64_t durationNs = 0;
+    uint64_t clockId = 0;
+    int64_t wallClockOffsetNs = 0;
     uint32_t clock = 0;
-    uint32_t placed = 0;
+    uint32_t flags = 0;
     Placement placement;
 };
 

@@ -39,6 +39,8 @@ struct BufferParts {
     /// Whatever must outlive the memory's use, such as its place in a slab. Destroyed last.
     std::shared_ptr<void> owner{};
     Fd dmaBuf{};
+    /// A second export of the same memory, which cannot be mapped for writing, if its owner can make one.
+    Fd readOnlyDmaBuf{};
     Fd file{};
     size_t fileOffset = 0;
     Mapping mapping{};

@@ -3,8 +3,8 @@
 
 #include <unordered_set>
 
-#include "frame/loans.h"
 #include "share/catalog.h"
+#include "share/loans.h"
 #include "share/mailbox.h"
 #include "share/recent.h"
 #include "share/socket.h"

@@ -42,8 +42,8 @@ std::string_view whyCopyFeed(const StreamConfig& config, const PublisherOptions&
 }
 
 bool canForfeit(const Frame& frame) {
-    const Supply* supply = supplyOf(frame);
-    return supply && supply->forfeitable();
+    Supply* supply = supplyOf(frame);
+    return supply && supply->retirer().retirementSupport() != BufferRetirer::Support::BestEffort;
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ Server::~Server() {
     listener_.reset();
     for (const Spent* frames : {&abandoned_, &resting_})
         for (const Frame& frame : *frames)
-            supplyOf(frame)->forfeit(frame);
+            supplyOf(frame)->retirer().retire(frame);
     for (const std::unique_ptr<Client>& client : clients_) {
         const auto mayBeFilled = [](const Loans::Loan& loan) {
             return loan.frame && !canForfeit(loan.frame);
@@ -111,7 +111,7 @@ Server::~Server() {
         // What a subscriber has is never filled again, if its supply can see to that.
         for (const Loans::Loan& loan : client->loans().all())
             if (loan.frame && supplyOf(loan.frame))
-                supplyOf(loan.frame)->forfeit(loan.frame);
+                supplyOf(loan.frame)->retirer().retire(loan.frame);
         if (client->socket)
             client->stopSending();
     }
@@ -232,12 +232,12 @@ std::string_view Server::whyCopy(const Frame& frame, const Catalog::Entries& ent
         return {};
     }
 
-    const Supply* supply = supplyOf(frame);
+    Supply* supply = supplyOf(frame);
     const bool closedToSome = std::ranges::any_of(clients_, [&](const std::unique_ptr<Client>& client) {
         return client->admitted() && client->isEditor() && !client->canEdit(entries);
     });
     // It lasts, or a race with another branch would decide it anew for each frame.
-    copyingForEditors_ |= !frame.exclusive() || (closedToSome && !(supply && supply->renewable()));
+    copyingForEditors_ |= !frame.exclusive() || (closedToSome && !(supply && supply->replacer()));
     if (copyingForEditors_ && options_.editors.empty() && run_.options().copies == Copies::Forbid) {
         // An editor that nobody asked for must not be able to end the stream.
         for (const std::unique_ptr<Client>& client : clients_)

@@ -88,7 +88,7 @@ void Server::reconcile(Guard& guard, const std::stop_token& stop) {
     // The pool is about to shrink by that many anyway.
     guard.unlocked([frames = std::exchange(abandoned_, {})]() mutable {
         for (const Frame& frame : std::exchange(frames, {}))
-            supplyOf(frame)->forfeit(frame);
+            supplyOf(frame)->retirer().retire(frame);
     });
     const std::optional<std::shared_ptr<Supply>> supply = supply_;
     try {
@@ -169,8 +169,8 @@ std::function<void()> Server::renew(Guard& guard) {
     std::function<void()> commit;
     const std::shared_ptr<Supply> supply = supply_.value_or(nullptr);
     try {
-        if (supply && supply->renewable()) {
-            guard.unlocked([&] { commit = supply->prepareRenewal(); });
+        if (supply && supply->replacer()) {
+            guard.unlocked([&] { commit = supply->replacer()->prepareReplacement(); });
             if (commit)
                 commit();
             catalog_.nextGeneration();

@@ -266,8 +266,8 @@ void Server::remove(Client& client) {
     // A relay's own readers may still have what it took.
     client.revokeOffers(spent_);
     for (const Loans::Loan& loan : client.loans().all()) {
-        const Supply* supply = loan.frame ? supplyOf(loan.frame) : nullptr;
-        if (supply && supply->disposable())
+        Supply* supply = loan.frame ? supplyOf(loan.frame) : nullptr;
+        if (supply && supply->retirer().retirementSupport() == BufferRetirer::Support::Reallocates)
             abandoned_.push_back(loan.frame);
         else if (supply && client.relays && supply == supply_->get())
             resting_.push_back(loan.frame);

@@ -150,7 +150,7 @@ void Server::quarantine(const Client& editor) {
     for (const std::unique_ptr<Client>& client : clients_)
         if (client->admitted() && !client->isEditor())
             client->revokeOffers(spent_);
-    if (supply_ && *supply_ && (*supply_)->renewable())
+    if (supply_ && *supply_ && (*supply_)->replacer())
         askSteward(renewalWanted_);
     else
         warn("the pool cannot be replaced, so frames are dropped until that editor hangs up");
@@ -159,7 +159,7 @@ void Server::quarantine(const Client& editor) {
 bool Server::isTainted(const Catalog::Entry& entry) {
     if (suspects_.contains(entry.id)) {
         // Where it must be used again, only the frame that it held when the editor hung up is in doubt.
-        if (!(*supply_ && (*supply_)->renewable()))
+        if (!(*supply_ && (*supply_)->replacer()))
             suspects_.erase(entry.id);
         return true;
     }
@@ -173,7 +173,7 @@ bool Server::isTainted(const Catalog::Entry& entry) {
 void Server::renewWithout(const Catalog::Entry& entry) {
     const auto renewed = renewedAt_.find(supply_->get());
     if ((renewed == renewedAt_.end() || entry.generation >= renewed->second) && *supply_ &&
-        (*supply_)->renewable() && monotonicNs() >= renewAfterNs_)
+        (*supply_)->replacer() && monotonicNs() >= renewAfterNs_)
         askSteward(renewalWanted_);
 }
 
@@ -229,9 +229,8 @@ std::optional<std::chrono::nanoseconds> Server::expire() {
 
     // Or the publisher of the stream that we relay would evict us for our own laggard's fault.
     if (!run_.live && !closing_) {
-        const std::shared_ptr<Supply> upstream = run_.upstream();
-        if (upstream && (!begun_ || !line_.empty()))
-            upstream->keepWaiting();
+        if (!begun_ || !line_.empty())
+            run_.sendKeepAlive();
         callWithin(kBusyInterval);
     }
     return soonest;

@@ -325,7 +325,7 @@ void Session::pass(const Frame& frame) {
     session->held_[cell].fence = frame.fence();
 }
 
-void Session::forfeit(const Frame& frame) {
+void Session::retire(const Frame& frame) {
     const std::lock_guard lock(mutex_);
     held_[size_t(slotInSupply(frame))].forfeited = true;
 }

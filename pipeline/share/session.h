@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/system.h"
+#include "frame/keep_alive.h"
 #include "frame/supply.h"
 #include "share/mailbox.h"
 #include "share/socket.h"
@@ -15,7 +16,10 @@ namespace framelane::share {
 
 /// A subscriber's side of one connection. Its frames own it too, so their leases last as long as they do.
 /// It believes nothing that the publisher says. Any thread may use it.
-class Session final : public Supply, public std::enable_shared_from_this<Session> {
+class Session final : public Supply,
+                      public BufferRetirer,
+                      public KeepAlive,
+                      public std::enable_shared_from_this<Session> {
 public:
     /// How the connection came to an end.
     struct Parting {
@@ -60,8 +64,10 @@ public:
     void reserve(int frames, const std::stop_token& stop) override;
     void unreserve(int frames) noexcept override;
     /// It is not released, so the publisher finds it held when we hang up.
-    void forfeit(const Frame& frame) override;
-    void keepWaiting() override { socket_.send(Signal{Kind::Busy}); }
+    void retire(const Frame& frame) override;
+    BufferRetirer& retirer() override { return *this; }
+    Support retirementSupport() const override { return Support::BestEffort; }
+    void sendKeepAlive() override { socket_.send(Signal{Kind::Busy}); }
 
 private:
     struct Held {

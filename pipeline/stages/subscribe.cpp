@@ -49,7 +49,7 @@ public:
         if (!edits())
             context_->run().live = live() || subscription_->live();
         if (frame && !edits() && !context_->run().live)
-            context_->run().setUpstream(sharedSupplyOf(frame));
+            context_->run().setUpstream(std::dynamic_pointer_cast<KeepAlive>(sharedSupplyOf(frame)));
         return frame;
     }
 

@@ -200,8 +200,14 @@ std::shared_ptr<Buffer> Queue::exportPlane(int index, int plane, size_t offset, 
                               .plane = uint32_t(plane),
                               .flags = O_RDWR | O_CLOEXEC};
     const int number = device_.attempt(VIDIOC_EXPBUF, &request);
-    if (number == 0)
-        return adoptDmaBuf(Fd(request.fd), Access::ReadWrite, "v4l2");
+    if (number == 0) {
+        std::shared_ptr<Buffer> buffer = adoptDmaBuf(Fd(request.fd), Access::ReadWrite, "v4l2");
+        // For other users' readers. If there is none, a publisher copies for them.
+        request.flags = O_RDONLY | O_CLOEXEC;
+        if (device_.attempt(VIDIOC_EXPBUF, &request) == 0)
+            Internals::of(*buffer).readOnlyDmaBuf.reset(request.fd);
+        return buffer;
+    }
     if (number != ENOTTY && number != EINVAL)
         throw device_.failure("export its buffers", number);
 

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "frame/supply.h"
+#include "frame/pool_growth.h"
 #include "v4l2/mode.h"
 
 namespace framelane::v4l2 {

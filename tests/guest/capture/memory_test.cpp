@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "base/system.h"
+#include "frame/supply.h"
 #include "graph/stage.h"
 #include "memory/buffer_state.h"
 #include "rig.h"
@@ -282,7 +283,7 @@ TEST_F(Memory, AfterARenewalTheDeviceFillsNoneOfItsOldBuffers) {
         std::set<std::shared_ptr<Buffer>> old;
         while (old.size() < 3)
             old.insert(run.pull().buffers()[0]);
-        if (const std::function<void()> renew = sharedSupplyOf(run.pull())->prepareRenewal())
+        if (const std::function<void()> renew = sharedSupplyOf(run.pull())->replacer()->prepareReplacement())
             renew();
 
         for (int fresh = 0; fresh < 8;) {

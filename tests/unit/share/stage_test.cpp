@@ -7,7 +7,7 @@
 #include <semaphore>
 #include <thread>
 
-#include "frame/supply.h"
+#include "frame/pool_growth.h"
 #include "tests/unit/share/fixture.h"
 
 namespace framelane::test {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-// A pool's slots, and how they grow, shrink and are renewed.
-#include "frame/shelf.h"
+// A pool's slots, and how they grow, shrink and are replaced.
+#include "frame/pool_slots.h"
 
 #include <fmt/core.h>
 
 #include "base/free_memory.h"
+#include "frame/layout.h"
 #include "frame/lease.h"
 
 namespace framelane {
@@ -34,7 +35,15 @@ std::shared_ptr<Supply> sharedSupplyOf(const Frame& frame) {
 }
 
 std::shared_ptr<Supply> supplyOf(const Pool& pool) {
-    return Internals::of(pool).shelf;
+    return Internals::of(pool).slots;
+}
+
+size_t wholePictureBytes(const Frame& frame) {
+    return rootLease(frame).wholePictureBytes;
+}
+
+size_t wholePictureBytes(const Pool& pool) {
+    return Internals::of(pool).slots->wholePictureBytes;
 }
 
 int slotInSupply(const Frame& frame) {
@@ -42,25 +51,27 @@ int slotInSupply(const Frame& frame) {
 }
 
 void setGrowth(Pool& pool, PoolGrowth growth) {
-    Internals::of(pool).shelf->setGrowth(std::move(growth));
+    if (growth.add)
+        Internals::of(pool).slots->wholePictureBytes = payloadBytes(pool.format(), pool.layout());
+    Internals::of(pool).slots->setGrowth(std::move(growth));
 }
 
-int Shelf::add(std::span<const std::shared_ptr<Buffer>> buffers) {
+int PoolSlots::add(std::span<const std::shared_ptr<Buffer>> frameBuffers) {
     int slot = 0;
     {
         const std::lock_guard lock(mutex);
-        free.reserve(slots.size() + 1);
+        free.reserve(buffers.size() + 1);
         slot = nextSlot_++;
-        slots[slot].assign(buffers.begin(), buffers.end());
+        buffers[slot].assign(frameBuffers.begin(), frameBuffers.end());
     }
     putBack(slot);
     return slot;
 }
 
-void Shelf::putBack(int slot) {
+void PoolSlots::putBack(int slot) {
     {
         const std::lock_guard lock(mutex);
-        if (!slots.contains(slot))
+        if (!buffers.contains(slot))
             return;
         free.push_back(slot);
         if (ready && free.size() == 1)
@@ -69,33 +80,33 @@ void Shelf::putBack(int slot) {
     returned.notify_one();
 }
 
-bool Shelf::retire(int slot) {
-    decltype(slots)::node_type retired;
+bool PoolSlots::retireSlot(int slot) {
+    decltype(buffers)::node_type retired;
     const std::lock_guard lock(mutex);
-    retired = slots.extract(slot);
+    retired = buffers.extract(slot);
     if (std::erase(free, slot) > 0 && ready && free.empty())
         ready->lower();
     return !retired.empty();
 }
 
-void Shelf::setGrowth(PoolGrowth growth) {
+void PoolSlots::setGrowth(PoolGrowth growth) {
     const std::lock_guard lock(growthMutex_);
     growth_ = std::move(growth);
-    renewable_ = growth_.replace || growth_.restart;
-    disposable_ = growth_.shrinks;
+    replaceable_ = growth_.replace || growth_.restart;
+    reallocates_ = growth_.shrinks;
 }
 
-void Shelf::close() {
-    decltype(slots) gone;
+void PoolSlots::close() {
+    decltype(buffers) gone;
     const std::scoped_lock lock(growthMutex_, mutex);
     closed_ = true;
     growth_ = {};
-    gone.swap(slots);
+    gone.swap(buffers);
     free.clear();
     ready.reset();
 }
 
-void Shelf::reserve(int frames, const std::stop_token& stop) {
+void PoolSlots::reserve(int frames, const std::stop_token& stop) {
     const std::lock_guard growthLock(growthMutex_);
     if (growth_.add) {
         try {
@@ -106,47 +117,47 @@ void Shelf::reserve(int frames, const std::stop_token& stop) {
         }
     } else if (!closed_) {
         const std::lock_guard lock(mutex);
-        // One is being filled.
-        if (reserved_ + frames >= int(slots.size()))
+        // The source needs one to fill.
+        if (reserved_ + frames >= int(buffers.size()))
             throw Error(ErrorCode::Failed,
-                        fmt::format("the pool has {} frames, and cannot grow", slots.size()));
+                        fmt::format("the pool has {} frames, and cannot grow", buffers.size()));
     }
     reserved_ += frames;
     growth_.spare -= frames;
 }
 
-void Shelf::grow(int frames, const std::stop_token& stop) {
+void PoolSlots::grow(int frames, const std::stop_token& stop) {
     for (int added = 0; added < frames; ++added) {
         if (stop.stop_requested())
             throw Error(ErrorCode::Failed, "the stream is ending");
-        const PoolGrowth::Buffers buffers = growth_.add();
-        add(buffers);
+        const PoolGrowth::Buffers frame = growth_.add();
+        add(frame);
         ++growth_.spare;
         if (added == 0)
-            checkGrowthFits(bytesOf(buffers) * size_t(frames - 1));
+            checkGrowthFits(bytesOf(frame) * size_t(frames - 1));
     }
 }
 
-void Shelf::unreserve(int frames) noexcept {
+void PoolSlots::unreserve(int frames) noexcept {
     const std::lock_guard growthLock(growthMutex_);
     reserved_ -= frames;
     growth_.spare += frames;
     shrink();
 }
 
-/// The slots that have lain longest go, as the fewest importers know them. One that is in use stays spare.
-void Shelf::shrink() {
+/// Frees the least recently used slots, which the fewest importers know. A slot that is in use stays spare.
+void PoolSlots::shrink() {
     for (; growth_.shrinks && growth_.spare > 0; --growth_.spare) {
         std::unique_lock lock(mutex);
         if (free.empty())
             return;
         const int slot = free.front();
         lock.unlock();
-        retire(slot);
+        retireSlot(slot);
     }
 }
 
-std::function<void()> Shelf::prepareRenewal() {
+std::function<void()> PoolSlots::prepareReplacement() {
     const std::lock_guard growthLock(growthMutex_);
     if (!growth_.replace) {
         if (growth_.restart)
@@ -157,26 +168,26 @@ std::function<void()> Shelf::prepareRenewal() {
     size_t bytes = 0;
     {
         const std::lock_guard lock(mutex);
-        for (const auto& [slot, buffers] : slots) {
+        for (const auto& [slot, frame] : buffers) {
             (*fresh)[slot];
-            bytes += bytesOf(buffers);
+            bytes += bytesOf(frame);
         }
     }
     checkGrowthFits(bytes);
-    for (auto& [slot, buffers] : *fresh)
-        buffers = growth_.replace();
-    // A frame that is out holds its own buffers, and brings back only its slot. The rest go with `fresh`.
-    return [shelf = shared_from_this(), fresh] {
-        const std::lock_guard lock(shelf->mutex);
-        for (auto& [slot, buffers] : *fresh)
-            if (const auto found = shelf->slots.find(slot); found != shelf->slots.end())
-                found->second.swap(buffers);
+    for (auto& [slot, frame] : *fresh)
+        frame = growth_.replace();
+    // A frame in use keeps its own buffers, and returns only its slot. The other old ones go with `fresh`.
+    return [self = shared_from_this(), fresh] {
+        const std::lock_guard lock(self->mutex);
+        for (auto& [slot, frame] : *fresh)
+            if (const auto found = self->buffers.find(slot); found != self->buffers.end())
+                found->second.swap(frame);
     };
 }
 
-void Shelf::forfeit(const Frame& frame) {
+void PoolSlots::retire(const Frame& frame) {
     const std::lock_guard growthLock(growthMutex_);
-    if (retire(slotInSupply(frame)))
+    if (retireSlot(slotInSupply(frame)))
         --growth_.spare;
 }
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace framelane {
+namespace framelane::share {
 
 /// The frames that one other process holds. Each has a small index, and a ticket that is never used again,
 /// so that a forged or repeated release is seen. It allocates only in allow(), and does no locking.
@@ -49,4 +49,4 @@ private:
     uint64_t lastTicket_ = 0;
 };
 
-}  // namespace framelane
+}  // namespace framelane::share
