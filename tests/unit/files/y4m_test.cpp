@@ -69,7 +69,7 @@ TEST_F(Y4m, GStreamersReadsWithOrWithoutItsRowPadding) {
                            "-f rawvideo - | tee a.raw",
                            c.width, c.height, c.frames, c.ffmpeg));
         const Layout tight = Layout::packed({parsePixelFormat(c.format), c.width, c.height});
-        const auto& [y, u, v] = tight.planes;
+        const auto& [y, u, v, unused] = tight.planes;
         // The trip through AYUV changes no sample, and leaves the frames in buffers of GStreamer's own.
         sh(fmt::format(
             "gst-launch-1.0 -q filesrc location=a.raw ! rawvideoparse format={0} width={1} height={2} "
