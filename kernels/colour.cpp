@@ -52,7 +52,7 @@ Matrix outputMatrix(const Conversion& conversion) {
         return conversion.options.matrix;
     if (formatInfo(conversion.input.pixels).model == Model::Yuv)
         return conversion.input.colour.matrix;
-    return resolvedColour({.pixels = PixelFormat::I444, .height = conversion.output.height}).matrix;
+    return matrixForHeight(conversion.output.height);
 }
 
 // A code value is `zero + span * level`, where the level is on 0..1, or -0.5..0.5 for chroma.

@@ -126,6 +126,31 @@ Rect largestInside(const Rect& room, const Rect& shape, Fraction aspect, const F
     return {room.x + x.start, room.y + y.start, x.length, y.length};
 }
 
+// `side` scaled by `num / den`. An inexact result is rounded to a multiple of `unit`, as encoders need.
+int scaledSide(int side, double num, double den, int unit) {
+    // The limit only keeps the result within an int; the caller refuses such a size.
+    const double exact = std::min(side * num / den, 1e9);
+    return exact == std::floor(exact) ? int(exact) : std::max(int(std::lround(exact / unit)), 1) * unit;
+}
+
+// Sets the output's size. If only one side is given, the other keeps the proportions of `source`.
+void chooseSize(VideoFormat& output, const Rect& source, const ConvertOptions& options) {
+    const FormatInfo to = formatInfo(output.pixels);
+    // Letterbox and fill make square pixels, so they go by the proportions that a player shows.
+    const Fraction given = output.pixelAspect;
+    const Fraction aspect =
+        options.fit != Fit::Stretch && given.num != 0 && given.den != 0 ? given : Fraction{1, 1};
+    const double width = double(source.width) * aspect.num;
+    const double height = double(source.height) * aspect.den;
+    output.width = options.width.value_or(source.width);
+    output.height = options.height.value_or(source.height);
+    if (options.width && !options.height)
+        output.height =
+            scaledSide(output.width, height, width, rowPeriod(to, output.field != Field::Progressive));
+    else if (options.height && !options.width)
+        output.width = scaledSide(output.height, width, height, 1 << to.chromaShiftX);
+}
+
 std::string_view matrixName(Matrix matrix) {
     return matrix == Matrix::Bt601 ? "bt601" : matrix == Matrix::Bt709 ? "bt709" : "bt2020";
 }
@@ -142,7 +167,10 @@ Colour outputColour(const Conversion& conversion, const FormatInfo& from, const 
 
     VideoFormat output = conversion.output;
     if (from.model != to.model)
-        output.colour = {.transfer = input.transfer, .primaries = input.primaries};
+        output.colour = {
+            .matrix = to.model == Model::Yuv ? matrixForHeight(output.height) : Matrix::Unspecified,
+            .transfer = input.transfer,
+            .primaries = input.primaries};
     if (to.format == PixelFormat::RgbpF32)
         output.colour.range = Range::Full;
     if (options.range != Range::Unspecified)
@@ -205,8 +233,7 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
     Rect& picture = conversion.picture;
     output = conversion.input;
     output.pixels = to.format;
-    output.width = options.width.value_or(source.width);
-    output.height = options.height.value_or(source.height);
+    chooseSize(output, source, options);
     checkSize("output", to, output.width, output.height);
     output.colour = outputColour(conversion, from, to);
 

@@ -13,7 +13,8 @@ enum class Fit : uint8_t { Stretch, Letterbox, Fill };
 /// `Default` is `Area` along an axis that shrinks, and `Bilinear` along one that grows.
 enum class Filter : uint8_t { Default, Area, Bilinear, Nearest };
 
-/// The stage's properties. What is left unset stays as the input has it.
+/// The stage's properties. What is left unset stays as the input has it, except that one side of the size
+/// follows the other.
 struct ConvertOptions {
     std::optional<PixelFormat> format;
     std::optional<int> width;

@@ -122,13 +122,22 @@ std::optional<PixelFormat> findFormat(std::string_view name) {
     return std::nullopt;
 }
 
+Matrix matrixForHeight(int height) {
+    return height > 576 ? Matrix::Bt709 : Matrix::Bt601;
+}
+
+bool matrixIsGuessed(const VideoFormat& format) {
+    return format.colour.matrix == Matrix::Unspecified && formatInfo(format.pixels).model == Yuv &&
+           resolvedColour(format).matrix != matrixForHeight(format.height);
+}
+
 Colour resolvedColour(const VideoFormat& format) {
     Colour colour = format.colour;
     const bool yuv = formatInfo(format.pixels).model == Yuv;
     if (colour.range == Range::Unspecified)
         colour.range = yuv ? Range::Limited : Range::Full;
     if (yuv && colour.matrix == Matrix::Unspecified)
-        colour.matrix = format.height > 576 ? Matrix::Bt709 : Matrix::Bt601;
+        colour.matrix = colour.range == Range::Full ? Matrix::Bt601 : matrixForHeight(format.height);
     if (yuv && colour.siting == Siting::Unspecified)
         colour.siting = Siting::Left;
     return colour;

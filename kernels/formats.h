@@ -70,8 +70,13 @@ std::span<const FormatInfo> allFormats();
 FormatInfo formatInfo(PixelFormat format);
 std::optional<PixelFormat> findFormat(std::string_view name);
 
-/// The format's colour with the defaults filled in: YUV is limited range, BT.709 above 576 rows and
-/// BT.601 otherwise, with chroma sited left. RGB and grey are full range.
+/// The matrix of broadcast video: BT.709 above 576 rows, and BT.601 otherwise.
+Matrix matrixForHeight(int height);
+/// True for untagged full-range YUV above 576 rows, where JPEG implies BT.601 and the height BT.709.
+bool matrixIsGuessed(const VideoFormat& format);
+
+/// The format's colour with the defaults filled in. RGB and grey are full range. YUV is limited range, with
+/// matrixForHeight() and chroma sited left. Full-range YUV nearly always comes from JPEG, so it is BT.601.
 Colour resolvedColour(const VideoFormat& format);
 
 }  // namespace framelane::kernels

@@ -6,6 +6,7 @@
 
 #include "kernels/cpu/samples.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -40,10 +41,10 @@ template <class T, size_t kStep>
 void accumulate(const uint8_t* __restrict bytes, const FormatInfo& info, float weight, float* __restrict sums,
                 size_t count) {
     const int shift = info.padBits;
-    const int mask = (1 << info.depth) - 1;
+    const int largest = (1 << info.depth) - 1;
     for (size_t i = 0; i < count; ++i) {
         const int stored = readAt<T>(bytes + i * kStep * sizeof(T));
-        sums[i] += weight * float(sizeof(T) == 1 ? stored : stored >> shift & mask);
+        sums[i] += weight * float(sizeof(T) == 1 ? stored : std::min(stored >> shift, largest));
     }
 }
 

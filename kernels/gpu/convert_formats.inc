@@ -36,7 +36,11 @@ FL_FUNCTION float fl_read_sample(fl_job job, int component, int word, int i, int
             bits |= FL_READ_PLANE(fl_read8, at + 1, y) << 8;
         bits >>= bit & 7;
     }
-    return fl_float(fl_int(bits) & ((1 << FL_DEPTH(FL_IN)) - 1));
+    int largest = (1 << FL_DEPTH(FL_IN)) - 1;
+    // A sample at the bottom of a 16-bit word can exceed its depth. It is clamped, so that it does not wrap.
+    if (FL_DEPTH(FL_IN) > 8 && FL_V210(FL_IN) == 0 && (FL_FIRST_BIT(4 * FL_IN + component) & 15) == 0)
+        return fl_float(min(fl_int(bits) & 65535, largest));
+    return fl_float(fl_int(bits) & largest);
 }
 
 // The bits that stand for a value in the output.

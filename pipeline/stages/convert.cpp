@@ -88,7 +88,10 @@ public:
                         "add on=opencl or on=vulkan");
     }
 
-    void open(StageContext& context) override { converter_ = compute::makeConverter(on_, device_, context); }
+    void open(StageContext& context) override {
+        context_ = &context;
+        converter_ = compute::makeConverter(on_, device_, context);
+    }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const kernels::Conversion conversion = kernels::planConversion(input, options_);
@@ -104,6 +107,12 @@ public:
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
         conversion_ = kernels::planConversion(input.format, options_);
+        if (conversion_.work != kernels::Work::None && kernels::matrixIsGuessed(input.format) &&
+            !std::exchange(warnedOfGuess_, true))
+            context_->notify(
+                EventKind::Warning,
+                "full-range YUV with no matrix is read as bt601, as JPEG is; at this size that is a "
+                "guess, so put matrix=bt601 or matrix=bt709 on the source");
         if (conversion_.work == kernels::Work::Compute)
             return converter_->prepare(conversion_, input, *output);
         if (conversion_.work == kernels::Work::View)
@@ -145,6 +154,8 @@ private:
     std::string device_;
     std::unique_ptr<compute::Converter> converter_;
     kernels::Conversion conversion_;
+    StageContext* context_ = nullptr;
+    bool warnedOfGuess_ = false;
 };
 
 }  // namespace
@@ -159,8 +170,8 @@ graph::StageType convertType() {
         .properties =
             {
                 {"format", "FORMAT", "", "The output's pixel format, such as nv12, bgra or rgbp-f32"},
-                {"width", "N", "", "The output's width; by default the crop's"},
-                {"height", "N", "", "The output's height; by default the crop's"},
+                {"width", "N", "", "The output's width; by default the crop's, or in proportion to height"},
+                {"height", "N", "", "The output's height; by default the crop's, or in proportion to width"},
                 {"crop", "X,Y,W,H", "", "The part of the input to use, in its pixels"},
                 {"fit", "stretch|letterbox|fill", "stretch", "What to do when the proportions differ"},
                 {"pad", "N", "0", "The grey of a letterbox's bars, 0 to 255"},

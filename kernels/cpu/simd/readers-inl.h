@@ -46,16 +46,20 @@ struct AlternateByteReader {
     HWY_INLINE V read(const uint8_t* row, size_t x) const { return shuffle(load(row + 2 * x), order); }
 };
 
+/// A word that exceeds its depth is clamped, so that it does not wrap when it is moved to the top.
 struct WordReader {
     static constexpr int kBits = 10;
     static constexpr size_t offset(size_t x) { return 2 * x; }
+    V largest;
     V factor;
     V mask;
 
     HWY_INLINE explicit WordReader(const Coding& coding)
-        : factor(splat(1 << coding.shift)), mask(splat(coding.mask)) {}
+        : largest(splat(0xFFFF >> coding.shift)),
+          factor(splat(1 << coding.shift)),
+          mask(splat(coding.mask)) {}
     HWY_INLINE V read(const uint8_t* row, size_t x) const {
-        return hn::And(hn::Mul(load(row + 2 * x), factor), mask);
+        return hn::And(hn::Mul(hn::Min(load(row + 2 * x), largest), factor), mask);
     }
 };
 
@@ -240,12 +244,14 @@ struct PlanarByteReader {
 
 struct PlanarWordReader {
     static constexpr size_t offset(size_t x) { return x; }
+    V largest;
     V factor;
 
-    HWY_INLINE explicit PlanarWordReader(const Coding& coding) : factor(splat(1 << coding.shift)) {}
+    HWY_INLINE explicit PlanarWordReader(const Coding& coding)
+        : largest(splat(0xFFFF >> coding.shift)), factor(splat(1 << coding.shift)) {}
     HWY_INLINE V read(const uint8_t* cb, const uint8_t* cr, size_t x) const {
         const V pairs = interleave<U16>(loadBlocks(cb + x, cb + x + 8), loadBlocks(cr + x, cr + x + 8)).a;
-        return hn::Mul(pairs, factor);
+        return hn::Mul(hn::Min(pairs, largest), factor);
     }
 };
 

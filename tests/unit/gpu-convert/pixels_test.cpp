@@ -75,7 +75,10 @@ protected:
 
     void check(const Conversion& conversion, const Tuning& tuning, const Spacing& from, const Spacing& to) {
         SCOPED_TRACE(model::describe(conversion));
-        const Frame input = frameOf(conversion.input, model::noise(conversion.input, random_()), from);
+        const uint32_t noiseSeed = random_();
+        const model::Picture noise = model::noise(conversion.input, noiseSeed);
+        const Frame input =
+            frameOf(conversion.input, model::withOverflows(conversion.input, noise, noiseSeed + 1), from);
         Frame output = blankFrame(conversion.output, to);
         const auto converter = compute::convert::makeConverter(device_, host_, tuning);
         converter->prepare(conversion, StreamConfig::of(input), StreamConfig::of(output));
@@ -193,7 +196,7 @@ TEST_P(GpuPixels, SteeperShrinksAreSummedInSlices) {
     };
     checkSliced({P::Uyvy, 640, 480}, {.format = P::Nv12, .width = 4, .height = 4}, Build::Specialised);
     checkSliced({P::Rgba, 301, 299}, {.width = 1, .height = 1});
-    checkSliced({P::Gray16, 5, 2000}, {.height = 3});
+    checkSliced({P::Gray16, 5, 2000}, {.width = 5, .height = 3});
     checkSliced(
         {P::I420, 500, 600, {}, Field::TopFirst},
         {.format = P::V210, .width = 7, .height = 5, .crop = Rect{3, 1, 490, 590}, .matrix = Matrix::Bt2020});

@@ -157,8 +157,9 @@ TEST_P(GpuStage, OtherSizesAndCropsShareAProgram) {
     EXPECT_EQ(hd, program(Build::Specialised, video("uyvy", 3840, 2160), toNv12));
     const auto general = program(Build::General, video("uyvy", 64, 64), toNv12);
     EXPECT_NE(general, hd);
-    EXPECT_EQ(general, program(Build::General, video("v210", 99, 17),
-                               {.format = PixelFormat::Bgr, .width = 20, .crop = Rect{1, 2, 50, 9}}));
+    EXPECT_EQ(general,
+              program(Build::General, video("v210", 99, 17),
+                      {.format = PixelFormat::Bgr, .width = 20, .height = 9, .crop = Rect{1, 2, 50, 9}}));
 }
 
 TEST_P(GpuStage, APipelineOfTwoConvertsCopiesNothing) {

@@ -44,6 +44,36 @@ TEST(Planning, YuvMadeFromRgbTakesTheMatrixOfItsOwnHeight) {
     EXPECT_EQ(planConversion(rgb, {.format = P::Nv12, .height = 576}).output.colour.matrix, Matrix::Bt601);
 }
 
+TEST(Planning, UntaggedFullRangeIsReadAsBt601AndIsNotMadeSo) {
+    const VideoFormat jpeg{P::I420, 1280, 720, {.range = Range::Full}};
+    EXPECT_EQ(planConversion(jpeg, {.format = P::Rgb}).input.colour.matrix, Matrix::Bt601);
+    EXPECT_EQ(planConversion(kHd, {.range = Range::Full}).output.colour.matrix, Matrix::Bt709);
+    EXPECT_EQ(
+        planConversion({P::Rgb, 1280, 720}, {.format = P::I420, .range = Range::Full}).output.colour.matrix,
+        Matrix::Bt709);
+}
+
+TEST(Planning, OneSideAloneKeepsTheProportions) {
+    const auto size = [](const VideoFormat& input, const ConvertOptions& options) {
+        const VideoFormat output = planConversion(input, options).output;
+        return std::pair(output.width, output.height);
+    };
+    EXPECT_THAT(size({P::I420, 320, 180}, {.width = 160}), Pair(160, 90));
+    EXPECT_THAT(size({P::I420, 320, 180}, {.height = 360}), Pair(640, 360));
+    EXPECT_THAT(size({P::I420, 321, 241}, {.width = 321}), Pair(321, 241));
+    EXPECT_THAT(size(kHd, {.width = 100, .crop = Rect{0, 0, 400, 800}}), Pair(100, 200));
+    EXPECT_THAT(size(kHd, {.width = 1}), Pair(1, 2));
+    // 281.25 rows are rounded to whole chroma samples.
+    EXPECT_THAT(size(kHd, {.width = 500}), Pair(500, 282));
+    EXPECT_THAT(size(kHd, {.format = P::Rgb, .width = 500}), Pair(500, 281));
+    EXPECT_TRUE(refuses({P::Rgb, 1, 16384}, {.width = 16384}, {"from 1 to 16384"}));
+
+    const VideoFormat wide{.pixels = P::Uyvy, .width = 720, .height = 576, .pixelAspect = {64, 45}};
+    EXPECT_THAT(size(wide, {.width = 360}), Pair(360, 288));
+    EXPECT_EQ(planConversion(wide, {.width = 360}).output.pixelAspect, wide.pixelAspect);
+    EXPECT_THAT(size(wide, {.width = 640, .fit = Fit::Letterbox}), Pair(640, 360));
+}
+
 TEST(Planning, TransferPrimariesAndRateSurvive) {
     VideoFormat input{P::P010, 64, 64, {Matrix::Bt2020, Range::Limited, Transfer::Pq, Primaries::Bt2020}};
     input.rate = {60000, 1001};
@@ -53,8 +83,8 @@ TEST(Planning, TransferPrimariesAndRateSurvive) {
 }
 
 TEST(Planning, StretchingAdjustsThePixelAspectAndALetterboxDoesNot) {
-    EXPECT_EQ(planConversion(kHd, {.width = 1440}).output.pixelAspect, (Fraction{4, 3}));
-    EXPECT_EQ(planConversion(kHd, {.width = 1440, .fit = Fit::Letterbox}).output.pixelAspect,
+    EXPECT_EQ(planConversion(kHd, {.width = 1440, .height = 1080}).output.pixelAspect, (Fraction{4, 3}));
+    EXPECT_EQ(planConversion(kHd, {.width = 1440, .height = 1080, .fit = Fit::Letterbox}).output.pixelAspect,
               (Fraction{1, 1}));
 }
 
@@ -121,7 +151,7 @@ TEST(Planning, WhatCannotBeDoneIsRefusedByName) {
     EXPECT_TRUE(refuses({P::RgbpF32, 64, 64}, {.format = P::Rgb}, {"from rgbp-f32"}));
     EXPECT_TRUE(refuses({.pixels = P::Nv12, .width = 64, .height = 64, .modifier = 0x0100000000000002}, {},
                         {"0x0100000000000002", "linear"}));
-    EXPECT_TRUE(refuses(kHd, {.width = 16385}, {"16385x1080"}));
+    EXPECT_TRUE(refuses(kHd, {.width = 16385, .height = 1080}, {"16385x1080"}));
     EXPECT_TRUE(refuses(kHd, {.format = P::RgbpF32, .width = 16384, .height = 16384}, {"3072 MiB"}));
     EXPECT_TRUE(refuses(kHd, {.crop = Rect{1, 0, 1920, 1080}}, {"crop=1,0,1920,1080", "1920x1080"}));
     EXPECT_TRUE(refuses(kHd, {.crop = Rect{0, 0, 0, 10}}, {"crop=0,0,0,10"}));

@@ -49,6 +49,12 @@ Traits traitsOf(PixelFormat format) {
     // clang-format on
 }
 
+// The bits that hold a sample. Planar 10-bit samples have a whole word, and so can exceed their range.
+int storedBits(PixelFormat format) {
+    const bool wholeWord = format == P::I420P10 || format == P::I422P10 || format == P::I444P10;
+    return wholeWord ? 16 : traitsOf(format).bits;
+}
+
 // Where a sample begins in its row.
 struct Place {
     int plane;
@@ -272,8 +278,20 @@ Picture noise(const VideoFormat& format, uint32_t seed) {
     return picture;
 }
 
+Picture withOverflows(const VideoFormat& format, Picture picture, uint32_t seed) {
+    const Traits traits = traitsOf(format.pixels);
+    if (storedBits(format.pixels) == traits.bits)
+        return picture;
+    std::mt19937 random(seed);
+    for (Component& component : picture)
+        for (double& sample : component.samples)
+            if (random() % 8 == 0)
+                sample = random() % 2 == 0 ? traits.top() + 1 : double(random() >> 16);
+    return picture;
+}
+
 Picture unpack(const VideoFormat& format, const kernels::InputPlanes& planes) {
-    const int bits = traitsOf(format.pixels).bits;
+    const int bits = storedBits(format.pixels);
     Picture picture = blank(format);
     for (int c = 0; c < int(picture.size()); ++c) {
         for (int y = 0; y < picture[c].height; ++y) {
@@ -295,7 +313,7 @@ Picture unpack(const VideoFormat& format, const kernels::InputPlanes& planes) {
 }
 
 void pack(const VideoFormat& format, const Picture& picture, const kernels::OutputPlanes& planes) {
-    const int bits = traitsOf(format.pixels).bits;
+    const int bits = storedBits(format.pixels);
     for (int c = 0; c < int(picture.size()); ++c) {
         for (int y = 0; y < picture[c].height; ++y) {
             for (int x = 0; x < picture[c].width; ++x) {
@@ -315,7 +333,12 @@ void pack(const VideoFormat& format, const Picture& picture, const kernels::Outp
     }
 }
 
-Picture convert(const Conversion& conversion, const Picture& input) {
+Picture convert(const Conversion& conversion, Picture input) {
+    const double largest = traitsOf(conversion.input.pixels).top();
+    for (Component& component : input)
+        for (double& sample : component.samples)
+            sample = std::min(sample, largest);
+
     const Traits to = traitsOf(conversion.output.pixels);
     const Coder decoder(conversion.input, conversion.input.colour.matrix);
     const Coder encoder(conversion.output, encodingMatrix(conversion));

@@ -32,13 +32,15 @@ std::vector<PixelFormat> outputFormats();
 Picture blank(const VideoFormat& format);
 /// Every code value is equally likely, those outside the nominal range included.
 Picture noise(const VideoFormat& format, uint32_t seed);
+/// Replaces some samples with values above the format's largest, if its words have room for them.
+Picture withOverflows(const VideoFormat& format, Picture picture, uint32_t seed);
 
 Picture unpack(const VideoFormat& format, const kernels::InputPlanes& planes);
 /// Rounds each sample. Touches no byte that holds none.
 void pack(const VideoFormat& format, const Picture& picture, const kernels::OutputPlanes& planes);
 
 /// The exact result: clamped, not rounded.
-Picture convert(const kernels::Conversion& conversion, const Picture& input);
+Picture convert(const kernels::Conversion& conversion, Picture input);
 
 /// In code values: 1, or 2 where scaling and a matrix combine.
 double tolerance(const kernels::Conversion& conversion);

@@ -43,6 +43,7 @@ void checkCase(std::mt19937& random, const kernels::Conversion& conversion, std:
             for (double& sample : component.samples)
                 sample = sample > top / 3 ? top : 0;
     }
+    picture = model::withOverflows(conversion.input, std::move(picture), random());
     model::pack(conversion.input, picture, input.out());
     const model::Picture expected = model::convert(conversion, picture);
 

@@ -265,7 +265,7 @@ TEST(Convert, TheLargestRatiosAndSidesKeepTheTolerance) {
         expectModel({pixels, kMaxSide, 2}, {.width = 1, .height = 1});
         expectModel({pixels, 2, kMaxSide}, {.width = 1, .height = 1});
         expectModel({pixels, 1, 1}, {.width = kMaxSide, .height = 2});
-        expectModel({pixels, kMaxSide, 2}, {.width = kMaxSide - 1});
+        expectModel({pixels, kMaxSide, 2}, {.width = kMaxSide - 1, .height = 2});
         expectModel({pixels, kMaxSide, 2}, {.format = P::P010});
     }
 }
@@ -290,9 +290,36 @@ TEST(Convert, TheMeanOfAFlatPictureIsItsValue) {
     for (const int rows : {300, 5000, kMaxSide}) {
         const VideoFormat format{P::Gray16, 3, rows};
         for (const double value : {1001, 40013, 65503})
-            EXPECT_THAT(samplesIn(converted("height=1", frameOf(format, flat(format, {value}))))[0],
+            EXPECT_THAT(samplesIn(converted("width=3 height=1", frameOf(format, flat(format, {value}))))[0],
                         Each(value))
                 << rows << " rows";
+    }
+}
+
+TEST(Convert, ATenBitSampleAboveItsRangeIsClampedToWhite) {
+    const VideoFormat format{P::I420P10, 64, 4};
+    const Frame input = frameOf(format, flat(format, {1024, 512, 512}));
+    EXPECT_THAT(samplesIn(converted("format=rgb", input)), Each(Each(255)));
+    EXPECT_THAT(samplesIn(converted("format=p010", input))[0], Each(1023));
+}
+
+TEST(Convert, AJpegFromFFmpegKeepsItsColourAndTheGuessIsSaidOnce) {
+    const test::TempDir folder;
+    for (const auto& [size, warnings] : {std::pair("32x720", 1), std::pair("32x576", 0)}) {
+        const test::Outcome outcome = test::shell(
+            std::string("ffmpeg -v error -y -f lavfi -i color=0xC03030,format=rgb24 -frames 1 -q 1 -s ") +
+                size +
+                " a.jpg && ffmpeg -v error -loop 1 -i a.jpg -frames 3 -f yuv4mpegpipe - | "
+                "framelane run read path=- ! convert format=rgb ! write path=-",
+            folder.path());
+        ASSERT_GE(outcome.out.size(), 3U) << outcome.err;
+        EXPECT_NEAR(uint8_t(outcome.out[0]), 192, 2);
+        EXPECT_NEAR(uint8_t(outcome.out[1]), 48, 2);
+        EXPECT_NEAR(uint8_t(outcome.out[2]), 48, 2);
+        int said = 0;
+        for (size_t at = 0; (at = outcome.err.find("a guess", at + 1)) != std::string::npos;)
+            ++said;
+        EXPECT_EQ(said, warnings) << outcome.err;
     }
 }
 
