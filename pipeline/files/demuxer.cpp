@@ -5,13 +5,12 @@
 
 #include "base/text.h"
 #include "files/index.h"
+#include "files/written_data.h"
 #include "files/y4m.h"
 #include "frame/layout.h"
 
 namespace framelane::files {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string_view directObstacle(const InputOptions& options) {
     return options.direct ? "" : "direct=false";
@@ -21,17 +20,25 @@ class Y4mDemuxer : public Demuxer {
 public:
     Y4mDemuxer(InputFile& file, StageContext& context) : Demuxer(file), context_(context) {
         file.chooseDirect("Y4M does not align its frames");
+        if (file.isRegular()) {
+            openedSize_ = file.size();
+            written_.emplace(file.fd(), file.position(), openedSize_, WrittenData::Holes::AreZeros);
+        }
     }
 
 private:
     bool findFrame() override {
+        if (found_ > 0 && written_ && file_.position() < openedSize_ && !written_->holds(file_.position(), 1))
+            return endAtPowerCut();
         while (const std::optional<std::string_view> line = readLine()) {
             if (startsWithWord(*line, kY4mFrame)) {
                 if (header_.mixedFields)
-                    format_.field = y4mFrameField(*line);
+                    format_.field = y4mFrameField(*line, format_.pixels);
                 if (std::exchange(header_.byGStreamer, false))
                     allowForPadding();
-                return true;
+                const bool unwritten = written_ && written_->end() < openedSize_ &&
+                                       file_.position() + packing_.bytes > written_->end();
+                return unwritten ? endAtPowerCut() : true;
             }
             // Also in mid-stream, where files were joined by cat.
             if (startsWithWord(*line, kY4mMagic))
@@ -39,6 +46,15 @@ private:
             else if (!line->empty())
                 throw lost();
         }
+        return false;
+    }
+
+    bool endAtPowerCut() {
+        if (!std::exchange(warnedOfPowerCut_, true))
+            context_.notify(EventKind::Warning,
+                            fmt::format("the recording {} was interrupted; what follows its {} whole frames "
+                                        "never reached the disk",
+                                        file_.name(), found_));
         return false;
     }
 
@@ -84,8 +100,7 @@ private:
                                     file_.name(), found_),
                         truncationRemedy());
         }
-        const std::string_view text = trim({line.data(), length});
-        return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+        return trim({line.data(), length});
     }
 
     void takeHeader(std::string_view line) {
@@ -122,7 +137,10 @@ private:
     StageContext& context_;
     std::string headerLine_;
     Y4mHeader header_;
+    std::optional<WrittenData> written_;  ///< Of a regular file.
+    uint64_t openedSize_ = 0;
     bool warnedOfAlpha_ = false;
+    bool warnedOfPowerCut_ = false;
     std::array<char, kLongestY4mLine> line_{};
 };
 
@@ -146,21 +164,21 @@ public:
     IndexedDemuxer(InputFile& file, const InputOptions& options, Index index, StageContext& context)
         : Demuxer(file), index_(std::move(index)) {
         file.chooseDirect(directObstacle(options));
-        if (index_.missing() == 1)
-            context.notify(EventKind::Warning,
-                           fmt::format("the recording {} was interrupted; it has {} whole frames",
-                                       file.name(), index_.size()));
+        if (!index_.warning().empty())
+            context.notify(EventKind::Warning, index_.warning());
     }
 
 private:
-    // Where more than a crash can explain is missing, the next entry leads to the error.
     bool findFrame() override {
-        if (found_ >= index_.size() && index_.missing() <= 1)
+        if (found_ >= index_.size()) {
+            index_.checkComplete();
             return false;
+        }
         const IndexEntry entry = index_.at(found_);
         format_ = entry.format;
         packing_ = entry.packing();
         recorded_ = entry.metadata;
+        attachments_ = entry.attachments;
         file_.seek(entry.offset);
         return true;
     }
@@ -170,8 +188,7 @@ private:
 
 bool startsAsY4m(InputFile& file) {
     std::array<char, kY4mMagic.size()> bytes{};
-    const std::string_view start = file.peek(0, bytes);
-    return (start.starts_with(kByteOrderMark) ? file.peek(kByteOrderMark.size(), bytes) : start) == kY4mMagic;
+    return file.peek(0, bytes) == kY4mMagic;
 }
 
 Error undescribed(InputFile& file, const InputOptions& options) {
@@ -203,7 +220,7 @@ std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& opti
 
     std::optional<Index> index;
     if (!y4m && file.isRegular() && file.path() != "-")
-        index = Index::open(file.path(), file.size());
+        index = Index::open(file.path(), file.fd());
     if (!y4m && !index)
         throw undescribed(file, options);
     if (!options.packing.empty())

@@ -32,8 +32,10 @@ public:
     /// Of that frame, or of a stream with none. The width is 0 if nothing is known.
     const VideoFormat& format() const { return format_; }
     const Packing& packing() const { return packing_; }
-    /// A recording's own sequence number and timestamp.
+    /// The frame's own metadata, in a recording.
     const std::optional<Metadata>& recorded() const { return recorded_; }
+    /// The frame's attachments, as packedAttachments() gives them. Valid until advance().
+    std::span<const uint8_t> attachments() const { return attachments_; }
 
     /// For when only `bytes` of that frame were there.
     Error truncated(uint64_t bytes) const;
@@ -48,6 +50,7 @@ protected:
     VideoFormat format_;
     Packing packing_;
     std::optional<Metadata> recorded_;
+    std::span<const uint8_t> attachments_;
     uint64_t found_ = 0;  ///< Frames since the start of the file.
 
 private:

@@ -11,13 +11,13 @@ namespace framelane::files {
 
 DirectIo DirectIo::of(int fd) {
     // Accepting the flag proves nothing: tmpfs takes it and copies. Stating the alignments is the promise.
-    struct statx facts {};
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &facts) != 0 || (facts.stx_mask & STATX_DIOALIGN) == 0 ||
-        facts.stx_dio_offset_align == 0)
+    struct statx status {};
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) != 0 ||
+        (status.stx_mask & STATX_DIOALIGN) == 0 || status.stx_dio_offset_align == 0)
         return DirectIo("the file system offers no direct I/O");
     DirectIo direct;
-    direct.memoryAlignment_ = facts.stx_dio_mem_align;
-    direct.blockBytes_ = facts.stx_dio_offset_align;
+    direct.memoryAlignment_ = status.stx_dio_mem_align;
+    direct.blockBytes_ = status.stx_dio_offset_align;
     return direct;
 }
 

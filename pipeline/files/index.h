@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The index beside a raw recording. docs/files.md gives its format, which later versions must still read.
+// Reads the index beside a raw recording, and works out which frames are whole however the recording ended.
 #pragma once
 
 #include <framelane/error.h>
@@ -7,50 +7,60 @@
 
 #include <string>
 
-#include "files/packing.h"
+#include "files/index_format.h"
+#include "files/written_data.h"
 
 namespace framelane::files {
-
-struct IndexEntry {
-    uint64_t offset = 0;
-    size_t bytes = 0;
-    VideoFormat format;
-    Metadata metadata;
-
-    Packing packing() const;
-};
-
-inline constexpr size_t kIndexRecordBytes = 64;
 
 std::string indexPathOf(const std::string& recording);
 /// Whether nothing is lost by overwriting `path`: it is absent, empty or an index.
 bool mayReplaceWithIndex(const std::string& path);
-std::string_view indexHeader();
-std::array<char, kIndexRecordBytes> indexRecord(const IndexEntry& entry);
 
-/// The whole frames of a recording, as it was when opened. It keeps no entry in memory, and any thread may
-/// use it.
+/// The whole frames of a recording, as it was when opened. It keeps 8 bytes a frame in memory. One thread at
+/// a time may use it.
 class Index {
 public:
-    /// Nothing if the recording, now of `recordingBytes`, has no index. Throws BadInput if the index is
-    /// damaged, too new, or another file's.
-    static std::optional<Index> open(const std::string& recording, uint64_t recordingBytes);
+    /// `data` is the recording, open for reading. Returns nothing if it has no index. Throws BadInput if the
+    /// index has a damaged header, is too new, or is another file's.
+    static std::optional<Index> open(const std::string& recording, int data);
 
-    uint64_t size() const { return whole_; }
-    /// Entries beyond the file's end. An interrupted recording has one, since its entry is written first.
-    uint64_t missing() const { return listed_ - whole_; }
-    /// Throws BadInput if the entry is damaged.
+    uint64_t size() const { return positions_.size() + unlisted_; }
+    /// `number` is below size(). The entry's attachments are valid until the next call.
     IndexEntry at(uint64_t number) const;
 
+    /// What a crash or a power cut did to the recording. Empty if it is intact.
+    const std::string& warning() const { return warning_; }
+    /// Throws BadInput if later frames were lost in another way: to a damaged record or a truncated file.
+    void checkComplete() const;
+
 private:
+    /// Where the intact records end.
+    struct ScanEnd {
+        uint64_t position = 0;
+        uint64_t beyondData = 0;  ///< Records whose frames are not whole.
+    };
+
     Index() = default;
-    Error damaged(const std::string& how) const;
+    Error damaged(const std::string& how, const std::string& remedy = {}) const;
+    std::string_view bytesAt(uint64_t position) const;
+    void readHeader();
+    void findFrames(const std::string& name, int data);
+    ScanEnd scanRecords(const WrittenData& written);
+    bool isDamagedAt(uint64_t position) const;
+    void inferUnlisted(const WrittenData& written);
 
     std::string path_;
     Fd fd_;
-    size_t recordBytes_ = kIndexRecordBytes;
-    uint64_t listed_ = 0;
-    uint64_t whole_ = 0;
+    IndexHeader header_;
+    std::vector<uint64_t> positions_;  ///< Of the whole frames' records.
+    IndexEntry last_;                  ///< The last of those, without its attachments.
+    uint64_t unlisted_ = 0;            ///< Whole frames that follow it, whose records were lost.
+    size_t unlistedBytes_ = 0;         ///< The length of each.
+    std::string warning_;
+    std::optional<Error> error_;
+    /// The part of the index that was read last.
+    mutable std::string window_;
+    mutable uint64_t windowStart_ = 0;
 };
 
 }  // namespace framelane::files

@@ -24,18 +24,18 @@ InputFile::InputFile(std::string path, const Cancel& cancel) : path_(std::move(p
         throw Error(ErrorCode::BadInput, "stdin is closed", "pipe video into it, or name a file");
     fd_ = path_ == "-" ? Fd::duplicate(STDIN_FILENO)
                        : Fd(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    struct stat facts {};
-    if (!fd_ || fstat(fd_.get(), &facts) != 0) {
+    struct stat status {};
+    if (!fd_ || fstat(fd_.get(), &status) != 0) {
         const int number = errno;
         const std::string remedy = tildeRemedy(path_);
         throw systemError(ErrorCode::BadInput, "cannot open " + name(), number,
                           remedy.empty() ? "check the path and its permissions" : remedy);
     }
-    if (S_ISDIR(facts.st_mode))
+    if (S_ISDIR(status.st_mode))
         throw Error(ErrorCode::BadInput, name() + " is a folder", "name a file in it");
     if (isatty(fd_.get()) == 1)
         throw Error(ErrorCode::BadInput, name() + " is a terminal", "pipe video into it, or name a file");
-    regular_ = S_ISREG(facts.st_mode);
+    regular_ = S_ISREG(status.st_mode);
     if (regular_)
         position_ = uint64_t(std::max<off_t>(lseek(fd_.get(), 0, SEEK_CUR), 0));
     else
@@ -51,10 +51,10 @@ Error InputFile::failure(int number) const {
 }
 
 uint64_t InputFile::size() const {
-    struct stat facts {};
-    if (fstat(fd_.get(), &facts) != 0)
+    struct stat status {};
+    if (fstat(fd_.get(), &status) != 0)
         throw failure(errno);
-    return uint64_t(facts.st_size);
+    return uint64_t(status.st_size);
 }
 
 void InputFile::chooseDirect(std::string_view bufferedBecause) {

@@ -42,9 +42,9 @@ MappedFile::MappedFile(int fd, std::string name, size_t windowBytes)
         unguardedBecause_ = errno == EAGAIN   ? "a program has it open for writing"
                             : errno == EACCES ? "only its owner can lease it"
                                               : "its file system gives no leases";
-    struct stat facts {};
-    if (fstat(fd, &facts) == 0)
-        size_ = uint64_t(facts.st_size);
+    struct stat status {};
+    if (fstat(fd, &status) == 0)
+        size_ = uint64_t(status.st_size);
 }
 
 const std::shared_ptr<Buffer>& MappedFile::windowOver(uint64_t offset, size_t bytes) {
@@ -87,6 +87,11 @@ void MappedFile::checkLease() {
 
 Frame MappedFile::frame(const VideoFormat& format, const Packing& packing, uint64_t offset) {
     checkLease();
+    if (format.pixels == PixelFormat::None && packing.bytes == 0) {
+        Frame frame = Frame::withoutPixels();
+        frame.reinterpret(format, packing.layout);
+        return frame;
+    }
     if (size_ == 0 || offset > size_ || packing.bytes > size_ - offset)
         throw Error(ErrorCode::BadInput, fmt::format("{} ends inside the frame at byte {}", name_, offset));
 

@@ -2,6 +2,7 @@
 #include "files/numbered_path.h"
 
 #include <fmt/core.h>
+#include <framelane/error.h>
 
 #include <algorithm>
 #include <charconv>
@@ -27,17 +28,26 @@ std::string NumberedPath::at(uint64_t number) const {
     return digits_ ? fmt::format("{}{:0{}}{}", before_, number, std::max(*digits_, 1), after_) : before_;
 }
 
-std::optional<std::string> NumberedPath::named(const std::string& name) const {
+std::optional<uint64_t> NumberedPath::numberOf(const std::string& name) const {
     const size_t folder = before_.rfind('/') + 1;
     const size_t lead = before_.size() - folder;
     if (!digits_ || name.size() <= lead + after_.size())
         return std::nullopt;
     uint64_t number = 0;
     std::from_chars(name.data() + lead, name.data() + name.size() - after_.size(), number);
-    std::string path = at(number);
-    if (path.substr(folder) != name)
-        return std::nullopt;
-    return path;
+    return at(number).substr(folder) == name ? std::optional(number) : std::nullopt;
+}
+
+std::optional<std::string> NumberedPath::named(const std::string& name) const {
+    const std::optional<uint64_t> number = numberOf(name);
+    return number ? std::optional(at(*number)) : std::nullopt;
+}
+
+void checkNotNumbered(const std::string& path) {
+    if (NumberedPath(path).numbered())
+        throw Error(ErrorCode::BadInput,
+                    fmt::format("{} has a %d, and only pictures are numbered", quote(path)),
+                    "name a single file, or write pictures: write path=%04d.png");
 }
 
 }  // namespace framelane::files

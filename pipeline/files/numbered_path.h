@@ -14,7 +14,9 @@ public:
 
     bool numbered() const { return digits_.has_value(); }
     std::string at(uint64_t number) const;
-    /// The one of its paths that ends in this file name, if there is one.
+    /// The number of the path that ends in this file name, if there is one.
+    std::optional<uint64_t> numberOf(const std::string& name) const;
+    /// That path.
     std::optional<std::string> named(const std::string& name) const;
 
 private:
@@ -22,5 +24,8 @@ private:
     std::string after_;
     std::optional<int> digits_;
 };
+
+/// Throws BadInput if the path of a single file has a place for a number.
+void checkNotNumbered(const std::string& path);
 
 }  // namespace framelane::files

@@ -11,6 +11,7 @@
 #include <climits>
 
 #include "base/text.h"
+#include "files/index.h"
 #include "files/paths.h"
 
 namespace framelane::files {
@@ -45,10 +46,27 @@ std::string writeRemedy(int number, const std::string& path) {
     }
 }
 
+/// Returns 0, or the error. EINVAL only means that this kind of file cannot be synced.
+int flushToDisk(int fd) {
+    return retryInterrupted([&] { return fdatasync(fd); }) == 0 || errno == EINVAL ? 0 : errno;
+}
+
+/// A recording of frames without pixels is all in its index.
+bool holdsRecording(const std::string& path) {
+    return holdsData(path) || holdsData(indexPathOf(path));
+}
+
 }  // namespace
 
-OutputFile::OutputFile(std::string path, const Cancel& cancel, std::string_view bufferedBecause)
-    : path_(std::move(path)), cancel_(&cancel), bufferedBecause_(bufferedBecause) {
+void syncPath(const std::string& path) {
+    const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (const int number = file ? flushToDisk(file.get()) : 0; number != 0)
+        throw systemError(ErrorCode::Failed, "cannot write to " + quote(path), number,
+                          writeRemedy(number, path));
+}
+
+OutputFile::OutputFile(std::string path, StageContext& context, std::string_view bufferedBecause)
+    : givenPath_(path), path_(std::move(path)), context_(context), bufferedBecause_(bufferedBecause) {
     nameAs(path_);
 }
 
@@ -65,24 +83,24 @@ Error OutputFile::failure(ErrorCode code, int number) const {
 }
 
 void OutputFile::check() {
-    struct stat facts {};
+    struct stat status {};
     if (const std::optional<int> inherited = inheritedOutput(path_)) {
         if (wasClosed(*inherited))
             throw Error(ErrorCode::BadInput, name() + " is closed", "pipe it into a program, or name a file");
-        fstat(*inherited, &facts);
-        direct_ = DirectIo(S_ISREG(facts.st_mode) ? kSharedStdout : "");
+        fstat(*inherited, &status);
+        direct_ = DirectIo(S_ISREG(status.st_mode) ? kSharedStdout : "");
         return;
     }
-    const bool exists = stat(path_.c_str(), &facts) == 0;
+    const bool exists = stat(path_.c_str(), &status) == 0;
     if (!exists && errno != ENOENT)
         throw failure(ErrorCode::BadInput, errno);
-    if (S_ISDIR(facts.st_mode))
+    if (S_ISDIR(status.st_mode))
         throw failure(ErrorCode::BadInput, EISDIR);
     const std::string folder = folderOf(path_);
     if (faccessat(AT_FDCWD, exists ? path_.c_str() : folder.c_str(), exists ? W_OK : W_OK | X_OK,
                   AT_EACCESS) != 0)
         throw failure(ErrorCode::BadInput, errno);
-    if (exists && !S_ISREG(facts.st_mode))
+    if (exists && !S_ISREG(status.st_mode))
         return;
     direct_ = DirectIo(bufferedBecause_);
     if (bufferedBecause_.empty()) {
@@ -93,17 +111,41 @@ void OutputFile::check() {
     }
 }
 
+void OutputFile::reserve(RunState& run) {
+    stop_ = &run.stop;
+    struct stat status {};
+    const bool exists = stat(path_.c_str(), &status) == 0;
+    // Any number of writers may share /dev/null or a terminal.
+    if (namesAnFd(path_) || S_ISCHR(status.st_mode))
+        return;
+    keepFiles_ = keepsFiles(run.options()) && (!exists || S_ISREG(status.st_mode));
+    if (keepFiles_)
+        reserveFreeName();
+    else
+        lock_ = PathLock::acquire(path_);
+}
+
+void OutputFile::reserveFreeName() {
+    lock_.reset();
+    for (int number = 0; !lock_; ++number) {
+        path_ = number == 0 ? givenPath_ : alternativePath(givenPath_, number);
+        if (!holdsRecording(path_))
+            lock_ = PathLock::tryAcquire(path_);
+    }
+    nameAs(path_);
+}
+
 // O_NONBLOCK on stdout itself would reach every program that shares it. A pipe can be opened anew.
 void OutputFile::adopt(int inherited) {
-    struct stat facts {};
-    fstat(inherited, &facts);
-    if (S_ISFIFO(facts.st_mode))
+    struct stat status {};
+    fstat(inherited, &status);
+    if (S_ISFIFO(status.st_mode))
         fd_.reset(
             ::open(fmt::format("/proc/self/fd/{}", inherited).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-    kind_ = fd_                       ? Kind::NonBlocking
-            : S_ISREG(facts.st_mode)  ? Kind::File
-            : S_ISSOCK(facts.st_mode) ? Kind::Socket
-                                      : Kind::Blocking;
+    kind_ = fd_                        ? Kind::NonBlocking
+            : S_ISREG(status.st_mode)  ? Kind::File
+            : S_ISSOCK(status.st_mode) ? Kind::Socket
+                                       : Kind::Blocking;
     if (!fd_)
         fd_ = Fd::duplicate(inherited);
 }
@@ -113,36 +155,62 @@ bool OutputFile::tryOpen() {
         adopt(*inherited);
         return true;
     }
-    fd_.reset(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666));
+    Fd file(::open(path_.c_str(), O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666));
     const int number = errno;
-    struct stat facts {};
-    if (!fd_) {
-        const bool noReader = number == ENXIO && stat(path_.c_str(), &facts) == 0 && S_ISFIFO(facts.st_mode);
+    struct stat status {};
+    if (!file) {
+        const bool noReader =
+            number == ENXIO && stat(path_.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
         if (noReader || number == EWOULDBLOCK || number == EINTR)
             return false;
         throw failure(ErrorCode::Failed, number);
     }
-    fstat(fd_.get(), &facts);
-    kind_ = S_ISREG(facts.st_mode) ? Kind::File : Kind::NonBlocking;
+    fstat(file.get(), &status);
+    if (S_ISREG(status.st_mode) && !takeOver(file.get(), uint64_t(status.st_size)))
+        return false;
+    fd_ = std::move(file);
+    kind_ = S_ISREG(status.st_mode) ? Kind::File : Kind::NonBlocking;
     if (kind_ == Kind::File)
         direct_ = bufferedBecause_.empty() ? DirectIo::of(fd_.get()) : DirectIo(bufferedBecause_);
     return true;
 }
 
+// Locks a regular file and empties it. Returns false if it must be kept, and another name has been chosen.
+bool OutputFile::takeOver(int fd, uint64_t size) {
+    if (keepFiles_ && size > 0) {
+        reserveFreeName();
+        return false;
+    }
+    if (!tryLockFile(fd))
+        throw alreadyBeingWritten(path_);
+    if (size > 0 && ftruncate(fd, 0) != 0)
+        throw failure(ErrorCode::Failed, errno);
+    if (path_ != givenPath_)
+        context_.notify(EventKind::Warning,
+                        fmt::format("{} is kept, and this run writes to {}", quote(givenPath_), name()));
+    return true;
+}
+
 bool OutputFile::open() {
     while (!fd_ && !gaveUp_ && !tryOpen()) {
-        struct stat facts {};
+        struct stat status {};
         // A regular file keeps us waiting only while a lease is broken.
-        gaveUp_ = stop_ && stop_->requested() && stat(path_.c_str(), &facts) == 0 && S_ISFIFO(facts.st_mode);
-        if (!cancel_->sleepUntil(monotonicNs() + kOpenRetryNs))
+        gaveUp_ =
+            stop_ && stop_->requested() && stat(path_.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
+        if (!context_.cancel().sleepUntil(monotonicNs() + kOpenRetryNs))
             return false;
     }
     return bool(fd_);
 }
 
-void OutputFile::touch() {
-    if (!fd_)
-        tryOpen();
+bool OutputFile::openForEmptyStream() {
+    // A stream that keeps starting again would fill the folder with empty files.
+    if (keepFiles_)
+        return false;
+    if (inheritedOutput(path_) || !holdsRecording(path_))
+        return tryOpen();
+    context_.notify(EventKind::Warning, fmt::format("there was no frame, so {} is left as it was", name()));
+    return false;
 }
 
 ssize_t OutputFile::writeSome(std::span<iovec> runs) {
@@ -175,7 +243,7 @@ bool OutputFile::write(std::span<iovec> runs, std::span<const std::shared_ptr<Bu
             written_ += size_t(bytes);
             runs = afterBytes(runs, size_t(bytes));
         } else if (number == EAGAIN) {
-            if (!cancel_->waitFor(fd_.get(), POLLOUT))
+            if (!context_.cancel().waitFor(fd_.get(), POLLOUT))
                 return false;
         } else if (!direct_.retreat(fd_.get(), number)) {
             takeBack(written_ - start);
@@ -199,9 +267,34 @@ void OutputFile::takeBack(size_t bytes) {
         written_ -= bytes;
 }
 
+void OutputFile::sync() {
+    if (!fd_ || kind_ != Kind::File)
+        return;
+    if (const int number = flushToDisk(fd_.get()); number != 0)
+        throw failure(ErrorCode::Failed, number);
+    if (isNamedFile() && !nameSynced_.exchange(true))
+        syncPath(folderOf(resolvedPath(path_)));
+}
+
+void OutputFile::overwriteStart(std::string_view bytes) {
+    if (kind_ != Kind::File)
+        return;
+    const ssize_t put = retryInterrupted([&] { return pwrite(fd_.get(), bytes.data(), bytes.size(), 0); });
+    if (put != ssize_t(bytes.size()))
+        throw failure(ErrorCode::Failed, put < 0 ? errno : ENOSPC);
+}
+
+void OutputFile::startWriteback() {
+    sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 void OutputFile::close() {
-    if (fd_ && ::close(fd_.release()) != 0 && errno != EINTR)
-        throw failure(ErrorCode::Failed, errno);
+    if (fd_ && kind_ == Kind::File)
+        unlockFile(fd_.get());
+    const int number = fd_ && ::close(fd_.release()) != 0 ? errno : 0;
+    lock_.reset();
+    if (number != 0 && number != EINTR)
+        throw failure(ErrorCode::Failed, number);
 }
 
 }  // namespace framelane::files

@@ -3,8 +3,12 @@
 
 #include <framelane/fd.h>
 
-#include "base/cancel.h"
+#include <atomic>
+
 #include "files/direct.h"
+#include "files/path_lock.h"
+#include "frame/run_state.h"
+#include "frame/stage_context.h"
 
 namespace framelane::files {
 
@@ -12,11 +16,14 @@ namespace framelane::files {
 /// write, not before. A write to a file is kept whole or not at all.
 class OutputFile {
 public:
-    /// `bufferedBecause` is a literal that rules out O_DIRECT. `cancel` ends every wait on a pipe.
-    OutputFile(std::string path, const Cancel& cancel, std::string_view bufferedBecause);
+    /// `bufferedBecause` is a literal that rules out O_DIRECT. Cancelling the stage ends every wait.
+    OutputFile(std::string path, StageContext& context, std::string_view bufferedBecause);
 
     /// Throws BadInput if the path cannot be written. It changes nothing.
     void check();
+    /// Reserves the path for the run, and changes no file. Throws BadInput if another run is writing to it.
+    /// If the run keepsFiles(), it takes the first name that is free instead.
+    void reserve(RunState& run);
 
     const std::string& path() const { return path_; }
     /// For messages.
@@ -31,33 +38,45 @@ public:
     DirectIo& direct() { return direct_; }
     const DirectIo& direct() const { return direct_; }
 
-    /// Once `stop` is requested, a FIFO that has no reader yet is given up: there is nobody to drain to.
-    void giveUpAt(const Cancel& stop) { stop_ = &stop; }
-    bool gaveUp() const { return gaveUp_; }
-
-    /// Waits for a FIFO's reader. False if cancelled, or given up.
+    /// Waits for a FIFO's reader. False if the run is cancelled, or is stopped before a reader comes.
     bool open();
+    /// For a stream that has ended without a frame. Creates the file, unless that would empty one, which it
+    /// leaves with a warning. It never waits. Returns whether the file is open.
+    bool openForEmptyStream();
     /// False if cancelled. The runs are used up. With their `buffers`, it uses O_DIRECT where it can.
     bool write(std::span<iovec> runs, std::span<const std::shared_ptr<Buffer>> buffers = {});
     bool write(std::string_view bytes);
     /// Removes the last bytes from a regular file.
     void takeBack(size_t bytes);
-    /// Creates or empties the file if nothing has yet. It never waits.
-    void touch();
+
+    /// After open(), another thread may call these two beside write(). They do nothing on a pipe or a device.
+    /// Returns when the data and the file's name are on the disk.
+    void sync();
+    /// Replaces the first bytes of a file that does not use O_DIRECT.
+    void overwriteStart(std::string_view bytes);
+
+    /// Starts the work of a later sync, and does not wait for it.
+    void startWriteback();
     /// Throws what the file system had kept to itself, as NFS does.
     void close();
 
 private:
     enum class Kind : uint8_t { File, Socket, NonBlocking, Blocking };
 
+    void reserveFreeName();
     bool tryOpen();
+    bool takeOver(int fd, uint64_t size);
     void adopt(int inherited);
     ssize_t writeSome(std::span<iovec> runs);
     Error failure(ErrorCode code, int number) const;
 
+    std::string givenPath_;
     std::string path_;
     std::string name_;
-    const Cancel* cancel_;
+    StageContext& context_;
+    bool keepFiles_ = false;
+    std::optional<PathLock> lock_;
+    std::atomic<bool> nameSynced_ = false;
     const Cancel* stop_ = nullptr;
     bool gaveUp_ = false;
     std::string_view bufferedBecause_;
@@ -66,5 +85,13 @@ private:
     DirectIo direct_;
     uint64_t written_ = 0;
 };
+
+/// Whether the run must not replace a file that has content. A branch that is retried would replace its own.
+inline bool keepsFiles(const RunOptions& options) {
+    return options.keepFiles || options.retryBranches;
+}
+
+/// Flushes a file or a folder to the disk. One that has gone or cannot be read is passed over.
+void syncPath(const std::string& path);
 
 }  // namespace framelane::files

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <filesystem>
 
 #include "base/text.h"
 
@@ -33,8 +34,8 @@ std::optional<int> inheritedOutput(std::string_view path) {
 }
 
 bool wasClosed(int standardFd) {
-    struct stat facts {};
-    return fstat(standardFd, &facts) != 0 || (facts.st_mode & S_IFMT) == 0;
+    struct stat status {};
+    return fstat(standardFd, &status) != 0 || (status.st_mode & S_IFMT) == 0;
 }
 
 std::string tildeRemedy(std::string_view path) {
@@ -44,6 +45,27 @@ std::string tildeRemedy(std::string_view path) {
 std::string folderOf(const std::string& path) {
     const size_t slash = path.rfind('/');
     return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string resolvedPath(const std::string& path) {
+    namespace fs = std::filesystem;
+    constexpr int kMaxLinks = 40;
+    std::error_code error;
+    // weakly_canonical() does not follow a link whose target is yet to be made.
+    fs::path target = path;
+    for (int hops = 0; hops < kMaxLinks && fs::is_symlink(target, error); ++hops)
+        target = target.parent_path() / fs::read_symlink(target, error);
+    return fs::weakly_canonical(fs::absolute(target, error), error);
+}
+
+std::string alternativePath(const std::string& path, int number) {
+    std::filesystem::path other = path;
+    return other.replace_extension(std::to_string(number) + other.extension().string());
+}
+
+bool holdsData(const std::string& path) {
+    struct stat status {};
+    return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
 void widenPipe(int fd) {

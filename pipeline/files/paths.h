@@ -23,6 +23,15 @@ std::string tildeRemedy(std::string_view path);
 /// The folder that holds `path`.
 std::string folderOf(const std::string& path);
 
+/// The absolute path, without symbolic links, at which the file is or would be created.
+std::string resolvedPath(const std::string& path);
+
+/// "a.2.y4m" for "a.y4m" and 2.
+std::string alternativePath(const std::string& path, int number);
+
+/// Whether `path` is a regular file that is not empty.
+bool holdsData(const std::string& path);
+
 /// Lets a pipe hold more, so that a frame takes fewer turns. Harmless on anything else.
 void widenPipe(int fd);
 

@@ -4,7 +4,11 @@
 #include <fmt/core.h>
 #include <framelane/error.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "config.h"
+#include "files/codes.h"
 #include "kernels/formats.h"
 
 #ifdef FRAMELANE_HAVE_PNG
@@ -18,6 +22,42 @@ namespace {
 
 /// The highest level that still uses zlib's fast matcher.
 constexpr int kPngCompression = 3;
+
+/// Stretches a limited-range sample of 8 or 16 bits to PNG's full range.
+template <class Sample>
+Sample toFullRange(Sample sample) {
+    constexpr int64_t kUnit = sizeof(Sample) == 1 ? 1 : 256;
+    constexpr int64_t kSpan = 219 * kUnit;
+    const int64_t level = std::clamp<int64_t>(sample - 16 * kUnit, 0, kSpan);
+    return Sample((level * (256 * kUnit - 1) + kSpan / 2) / kSpan);
+}
+
+void expandRow(const kernels::FormatInfo& info, std::span<const uint8_t> row, std::span<uint8_t> expanded) {
+    if (info.depth == 8) {
+        for (size_t at = 0; at < row.size(); ++at)
+            expanded[at] = info.hasAlpha() && at % 4 == 3 ? row[at] : toFullRange(row[at]);
+        return;
+    }
+    for (size_t at = 0; at < row.size(); at += 2) {
+        const uint16_t sample = toFullRange(uint16_t(row[at] | row[at + 1] << 8));
+        expanded[at] = uint8_t(sample);
+        expanded[at + 1] = uint8_t(sample >> 8);
+    }
+}
+
+/// The cICP chunk, for colour that a viewer would get wrong by assuming sRGB. It holds ITU-T H.273's numbers
+/// for the primaries, the transfer, no matrix and full range.
+std::optional<std::array<uint8_t, 4>> cicpFor(Colour colour) {
+    const bool hdr = colour.transfer == Transfer::Pq || colour.transfer == Transfer::Hlg;
+    const bool wide = colour.primaries == Primaries::Bt2020 || colour.primaries == Primaries::DciP3;
+    if (!hdr && !wide && colour.transfer != Transfer::Linear)
+        return std::nullopt;
+    if (colour.primaries == Primaries::Unspecified)
+        colour.primaries = hdr ? Primaries::Bt2020 : Primaries::Bt709;
+    if (colour.transfer == Transfer::Unspecified)
+        colour.transfer = Transfer::Bt709;
+    return {{codeOf(kPrimariesCodes, colour.primaries), codeOf(kTransferCodes, colour.transfer), 0, 1}};
+}
 
 /// One picture's libpng state. libpng fails by longjmp(), so the functions that it can leave that way hold
 /// nothing with a destructor.
@@ -38,17 +78,21 @@ public:
     ~PngEncoder() { png_destroy_write_struct(&png_, &info_); }
 
     void encode(const VideoFormat& format, const Plane<const uint8_t>& plane) {
+        const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
+        expanded_.resize(format.colour.range == Range::Limited ? plane.rowBytes : 0);
         if (setjmp(png_jmpbuf(png_)) != 0)
             throw Error(ErrorCode::Failed, fmt::format("libpng failed: {}", message_.data()));
-        writeHeader(format);
-        for (int y = 0; y < plane.rows; ++y)
-            png_write_row(png_, plane.row(y).data());
+        writeHeader(format, info);
+        for (int y = 0; y < plane.rows; ++y) {
+            if (!expanded_.empty())
+                expandRow(info, plane.row(y), expanded_);
+            png_write_row(png_, expanded_.empty() ? plane.row(y).data() : expanded_.data());
+        }
         png_write_end(png_, nullptr);
     }
 
 private:
-    void writeHeader(const VideoFormat& format) {
-        const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
+    void writeHeader(const VideoFormat& format, const kernels::FormatInfo& info) {
         const int type = info.model == kernels::Model::Gray ? PNG_COLOR_TYPE_GRAY
                          : info.hasAlpha()                  ? PNG_COLOR_TYPE_RGB_ALPHA
                                                             : PNG_COLOR_TYPE_RGB;
@@ -59,6 +103,8 @@ private:
             png_set_pHYs(png_, info_, aspect.den, aspect.num, PNG_RESOLUTION_UNKNOWN);
         png_set_compression_level(png_, kPngCompression);
         png_write_info(png_, info_);
+        if (const auto cicp = cicpFor(format.colour))
+            png_write_chunk(png_, reinterpret_cast<png_const_bytep>("cICP"), cicp->data(), cicp->size());
         if (info.components[0].offset != 0)
             png_set_bgr(png_);
         if (format.pixels == PixelFormat::Bgrx)
@@ -85,6 +131,7 @@ private:
             png_error(png, "out of memory");
     }
 
+    std::vector<uint8_t> expanded_;  ///< One row, if the frame is limited range.
     std::array<char, 200> message_{};
     png_structp png_;
     png_infop info_;

@@ -3,32 +3,30 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
-#include "files/input_file.h"
+#include "frame/lease.h"
 
 namespace framelane::files {
 namespace {
 
-MappedFile mapRecording(const std::string& path, size_t windowBytes) {
-    const Cancel never;
-    const InputFile file(path, never);
+Index requireIndex(const InputFile& file) {
     if (!file.isRegular())
         throw Error(ErrorCode::BadInput, file.name() + " is not a regular file", "name a raw recording");
-    return {file.fd(), file.name(), windowBytes};
-}
-
-Index requireIndex(const std::string& path, uint64_t bytes) {
-    std::optional<Index> index = Index::open(path, bytes);
+    std::optional<Index> index = Index::open(file.path(), file.fd());
     if (!index)
-        throw Error(ErrorCode::BadInput, fmt::format("{} has no index beside it", quote(path)),
+        throw Error(ErrorCode::BadInput, fmt::format("{} has no index beside it", file.name()),
                     "make a raw recording of it: read path=... ! write path=out.raw");
+    index->checkComplete();
     return std::move(*index);
 }
 
 }  // namespace
 
 Recording::Recording(const std::string& path, size_t windowBytes)
-    : pages_(mapRecording(path, windowBytes)), index_(requireIndex(path, pages_.size())) {}
+    : Recording(InputFile(path, Cancel()), windowBytes) {}
+
+// The index is read first, so that the mapping covers all its frames even if the recording is growing.
+Recording::Recording(const InputFile& file, size_t windowBytes)
+    : index_(requireIndex(file)), pages_(file.fd(), file.name(), windowBytes) {}
 
 Frame Recording::frame(uint64_t number) {
     if (number >= size())
@@ -37,6 +35,7 @@ Frame Recording::frame(uint64_t number) {
     const IndexEntry entry = index_.at(number);
     Frame frame = pages_.frame(entry.format, entry.packing(), entry.offset);
     frame.metadata() = entry.metadata;
+    setPackedAttachments(frame, entry.attachments);
     return frame;
 }
 

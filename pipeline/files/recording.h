@@ -2,6 +2,7 @@
 #pragma once
 
 #include "files/index.h"
+#include "files/input_file.h"
 #include "files/mapped_file.h"
 
 namespace framelane::files {
@@ -10,7 +11,7 @@ namespace framelane::files {
 /// use it.
 class Recording {
 public:
-    /// Throws BadInput if the file or its index is missing or damaged.
+    /// Throws BadInput if the file or its index is missing, truncated or damaged.
     explicit Recording(const std::string& path, size_t windowBytes = MappedFile::kWindowBytes);
 
     const Index& index() const { return index_; }
@@ -18,13 +19,15 @@ public:
     /// See MappedFile.
     std::string_view unguardedBecause() const { return pages_.unguardedBecause(); }
 
-    /// With its recorded format, sequence number and timestamp. Throws BadInput beyond the last.
+    /// With its recorded format, metadata and attachments. Throws BadInput beyond the last.
     Frame frame(uint64_t number);
     void checkLease() { pages_.checkLease(); }
 
 private:
-    MappedFile pages_;
+    Recording(const InputFile& file, size_t windowBytes);
+
     Index index_;
+    MappedFile pages_;
 };
 
 }  // namespace framelane::files

@@ -49,7 +49,6 @@ constexpr Y4mLayout kY4mLayouts[] = {
 /// Y4M has no tag for the rest of a colour, so ours gives H.273's primaries, transfer, matrix and siting.
 constexpr std::string_view kY4mColourTag = "XFL=";
 constexpr std::string_view kY4mRangeTag = "XCOLORRANGE=";
-constexpr std::string_view kY4mOldLayoutTag = "XYSCSS=";
 /// The longest header that GStreamer 1.22 reads, with its line ending.
 constexpr size_t kPortableY4mLine = 80;
 
@@ -78,11 +77,17 @@ Fraction y4mRatio(std::string_view tag, Fraction unknown) {
     return {uint32_t(num / divisor), uint32_t(den / divisor)};
 }
 
+Field y4mFieldOrder(char letter) {
+    return letter == 't' || letter == 'T'   ? Field::TopFirst
+           : letter == 'b' || letter == 'B' ? Field::BottomFirst
+                                            : Field::Progressive;
+}
+
 void readY4mField(std::string_view tag, Y4mHeader& header) {
     if (tag.size() != 2 || std::string_view("ptbm?").find(tag[1]) == std::string_view::npos)
         throw badY4mTag(tag, "Ip, It, Ib, Im or I?");
     header.mixedFields = tag == "Im";
-    header.format.field = y4mFrameField(tag);
+    header.format.field = y4mFieldOrder(tag[1]);
 }
 
 void readY4mLayout(std::string_view name, Y4mHeader& header) {
@@ -120,10 +125,12 @@ const Y4mLayout* y4mLayoutFor(const VideoFormat& format) {
 /// Empty if a reader would assume all of it.
 std::string y4mColourText(const VideoFormat& format, const Y4mLayout& layout) {
     const Colour colour = kernels::resolvedColour(format);
-    const Colour assumed = kernels::resolvedColour({format.pixels, format.width, format.height});
+    const VideoFormat untagged{format.pixels, format.width, format.height, {.range = colour.range}};
+    const Colour assumed = kernels::resolvedColour(untagged);
+    const bool savesAGuess = kernels::matrixIsGuessed(untagged) && !kernels::matrixIsGuessed(format);
     const bool unusualSiting = layout.siting == Siting::Unspecified && colour.siting != assumed.siting;
-    if (!unusualSiting && colour.matrix == assumed.matrix && colour.transfer == assumed.transfer &&
-        colour.primaries == assumed.primaries)
+    if (!unusualSiting && !savesAGuess && colour.matrix == assumed.matrix &&
+        colour.transfer == assumed.transfer && colour.primaries == assumed.primaries)
         return {};
     std::string text =
         fmt::format(" {}{},{},{}", kY4mColourTag, codeOf(kPrimariesCodes, colour.primaries),
@@ -138,8 +145,7 @@ std::string y4mColourText(const VideoFormat& format, const Y4mLayout& layout) {
 Y4mHeader parseY4mHeader(std::string_view line) {
     Y4mHeader header{.byGStreamer = line.starts_with("YUV4MPEG2 C")};
     VideoFormat& format = header.format;
-    std::optional<std::string_view> layout;
-    std::string_view oldLayout = "420jpeg";
+    std::string_view layout = "420jpeg";
     for (const std::string_view tag : split(line.substr(kY4mMagic.size()), ' ')) {
         if (tag.starts_with('W'))
             format.width = y4mSide(tag);
@@ -153,8 +159,6 @@ Y4mHeader parseY4mHeader(std::string_view line) {
             readY4mField(tag, header);
         else if (tag.starts_with('C'))
             layout = tag.substr(1);
-        else if (tag.starts_with(kY4mOldLayoutTag))
-            oldLayout = tag.substr(kY4mOldLayoutTag.size());
         else if (tag.starts_with(kY4mColourTag))
             readY4mColour(tag.substr(kY4mColourTag.size()), format.colour);
         else if (tag.starts_with(kY4mRangeTag))
@@ -166,17 +170,20 @@ Y4mHeader parseY4mHeader(std::string_view line) {
         throw Error(ErrorCode::BadInput,
                     fmt::format("the Y4M header gives no {}", format.width == 0 ? "width" : "height"),
                     "it needs both, as in: YUV4MPEG2 W1280 H720");
-    readY4mLayout(layout.value_or(oldLayout), header);
+    readY4mLayout(layout, header);
     checkSize(format);
     return header;
 }
 
-Field y4mFrameField(std::string_view line) {
-    const size_t at = line.starts_with('I') ? 1 : std::min(line.find(" I"), line.size()) + 2;
-    const char order = at < line.size() ? line[at] : 'p';
-    return order == 't' || order == 'T'   ? Field::TopFirst
-           : order == 'b' || order == 'B' ? Field::BottomFirst
-                                          : Field::Progressive;
+// The tag is Ixyz. x is the order in which the fields are shown, y says whether they were sampled at one
+// time, and z whether chroma was subsampled over the whole frame.
+Field y4mFrameField(std::string_view line, PixelFormat pixels) {
+    const size_t at = line.find(" I");
+    const std::string_view tag = at == std::string_view::npos ? "" : line.substr(at + 2, 3);
+    const bool chromaByField = tag.ends_with('i') && kernels::formatInfo(pixels).chromaShiftY > 0;
+    if (tag.empty() || (tag.size() > 1 && tag[1] == 'p' && !chromaByField))
+        return Field::Progressive;
+    return y4mFieldOrder(tag[0]);
 }
 
 Packing gstreamerPacking(const VideoFormat& format) {

@@ -19,8 +19,8 @@ struct Y4mHeader {
 
 /// `line` has no line ending. Throws BadInput, also for a size beyond the limits.
 Y4mHeader parseY4mHeader(std::string_view line);
-/// The field order on a FRAME line of a mixed stream.
-Field y4mFrameField(std::string_view line);
+/// The field order on a FRAME line of a mixed stream. Progressive film with pulldown has none.
+Field y4mFrameField(std::string_view line, PixelFormat pixels);
 /// GStreamer 1.22 writes its buffers as they are: with rows of whole 32-bit words, and in I420 an even
 /// number of them.
 Packing gstreamerPacking(const VideoFormat& format);

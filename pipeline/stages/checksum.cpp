@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
+#include "files/numbered_path.h"
 #include "files/output_file.h"
-#include "frame/run_state.h"
+#include "files/syncer.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -29,16 +30,18 @@ uint32_t crcOfRows(const Frame& frame) {
 class ChecksumStage : public graph::Filter {
 public:
     explicit ChecksumStage(const graph::Properties& properties)
-        : path_(properties.has("path") ? properties.required("path", "sums.txt") : "-") {}
+        : path_(properties.has("path") ? properties.required("path", "sums.txt") : "-") {
+        files::checkNotNumbered(path_);
+    }
 
     void open(StageContext& context) override {
         context_ = &context;
-        file_.emplace(path_, context.cancel(), "it is text");
+        file_.emplace(path_, context, "it is text");
         file_->check();
     }
 
     std::vector<graph::Service> start(RunState& run) override {
-        file_->giveUpAt(run.stop);
+        file_->reserve(run);
         return {};
     }
 
@@ -49,14 +52,17 @@ public:
         fmt::basic_memory_buffer<char, 64> line;
         fmt::format_to(fmt::appender(line), "{} {} {:08x}\n", metadata.sequence, metadata.timestampNs,
                        crcOfRows(work.input));
-        file_->write(std::string_view(line.data(), line.size()));
-        if (file_->gaveUp())
+        if (file_->write(std::string_view(line.data(), line.size())))
+            syncer_.markDirty();
+        else if (!context_->cancel().requested())
             context_->countDropped(1);
         return {};
     }
 
     void finish() override {
-        file_->touch();
+        if (!file_->isOpen())
+            file_->openForEmptyStream();
+        syncer_.finish();
         file_->close();
     }
 
@@ -64,6 +70,7 @@ private:
     std::string path_;
     StageContext* context_ = nullptr;
     std::optional<files::OutputFile> file_;
+    files::Syncer syncer_{[this] { file_->sync(); }};
 };
 
 }  // namespace

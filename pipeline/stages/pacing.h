@@ -4,19 +4,13 @@
 
 #include <framelane/pool.h>
 
+#include <algorithm>
+
 #include "base/cancel.h"
+#include "files/frame_time.h"
 #include "frame/stage_context.h"
 
 namespace framelane::stages {
-
-inline constexpr Fraction kDefaultRate{30, 1};
-
-/// How long `frames` last, rounded down. An unknown rate counts as the default.
-inline int64_t durationNs(uint64_t frames, Fraction rate) {
-    if (rate.num == 0)
-        rate = kDefaultRate;
-    return int64_t(static_cast<unsigned __int128>(frames) * rate.den * 1'000'000'000 / rate.num);
-}
 
 /// Lets frames go as a camera would if the source is live, and else as fast as they are taken.
 class Pacer {
@@ -26,7 +20,7 @@ public:
     bool live() const { return live_; }
 
     /// If live, waits until the frame is due, and stamps it by the monotonic clock. False if cancelled.
-    bool await(Metadata& metadata, const Cancel& cancel) {
+    bool await(Metadata& metadata, Fraction rate, const Cancel& cancel) {
         if (!live_)
             return !cancel.requested();
         // Unsigned, so that no timestamp in a file can overflow.
@@ -35,10 +29,13 @@ public:
         // After a long pause, such as a suspend, catching up would only flood the branches.
         if (!shift_ || int64_t(stamp + *shift_) < now - kLongestCatchUpNs)
             shift_ = uint64_t(now) - stamp;
-        if (!cancel.sleepUntil(int64_t(stamp + *shift_)))
+        const auto dueNs = int64_t(stamp + *shift_);
+        if (!cancel.sleepUntil(dueNs))
             return false;
-        metadata.timestampNs = monotonicNs();
+        // A camera's timestamps stay even when its reader wakes late. Otherwise that would look like a gap.
+        metadata.timestampNs = dueNs + std::min(monotonicNs() - dueNs, files::durationNs(1, rate) / 4);
         metadata.clock = Clock::Monotonic;
+        metadata.clockId = 0;
         return true;
     }
 

@@ -20,9 +20,11 @@ VideoFormat patternFormat(const graph::Properties& properties) {
         .colour = {.matrix = properties.matrix().value_or(Matrix::Unspecified),
                    .range = properties.range().value_or(Range::Unspecified)},
         .field = properties.field().value_or(Field::Progressive),
-        .rate = properties.fraction("fps").value_or(kDefaultRate),
+        .rate = properties.fraction("fps").value_or(files::kDefaultRate),
     };
     checkSize(format);
+    if (kernels::matrixIsGuessed(format))
+        format.colour.matrix = kernels::matrixForHeight(format.height);
     return format;
 }
 
@@ -53,8 +55,8 @@ public:
     Frame next() override {
         while (true) {
             const uint64_t sequence = sequence_++;
-            Metadata metadata{.sequence = sequence, .timestampNs = durationNs(sequence, format_.rate)};
-            if (!pacer_.await(metadata, context_->cancel()))
+            Metadata metadata{.sequence = sequence, .timestampNs = files::durationNs(sequence, format_.rate)};
+            if (!pacer_.await(metadata, format_.rate, context_->cancel()))
                 return {};
             if (Frame frame = pacer_.acquire(*pool_, *context_)) {
                 frame.metadata() = metadata;

@@ -5,50 +5,14 @@
 #include "files/demuxer.h"
 #include "files/frame_reader.h"
 #include "files/mapped_file.h"
+#include "files/playback_timeline.h"
+#include "frame/lease.h"
 #include "memory/allocators.h"
 #include "stages/pacing.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
 namespace {
-
-/// Sequence numbers and timestamps that go on rising through loops and changes of rate. The arithmetic is
-/// unsigned, so that no value in a file can overflow it.
-class ReadTimeline {
-public:
-    Metadata count(Fraction rate) {
-        if (rate != rate_) {
-            timeShift_ += uint64_t(durationNs(next_ - rateSince_, rate_));
-            rateSince_ = next_;
-            rate_ = rate;
-        }
-        const auto time = timeShift_ + uint64_t(durationNs(next_ - rateSince_, rate));
-        return {.sequence = next_++, .timestampNs = int64_t(time)};
-    }
-
-    Metadata replay(Metadata recorded, Fraction rate) {
-        if (std::exchange(looped_, false)) {
-            sequenceShift_ = next_ - recorded.sequence;
-            timeShift_ = nextTime_ - uint64_t(recorded.timestampNs);
-        }
-        recorded.sequence += sequenceShift_;
-        recorded.timestampNs = int64_t(uint64_t(recorded.timestampNs) + timeShift_);
-        next_ = recorded.sequence + 1;
-        nextTime_ = uint64_t(recorded.timestampNs) + uint64_t(durationNs(1, rate));
-        return recorded;
-    }
-
-    void loop() { looped_ = true; }
-
-private:
-    uint64_t next_ = 0;
-    uint64_t nextTime_ = 0;
-    uint64_t sequenceShift_ = 0;
-    uint64_t timeShift_ = 0;
-    Fraction rate_;
-    uint64_t rateSince_ = 0;
-    bool looped_ = false;
-};
 
 files::InputOptions inputOptions(const graph::Properties& properties) {
     constexpr auto kLimit = int64_t(kMaxFrameBytes);
@@ -74,7 +38,8 @@ public:
           allocator_(properties.allocator().value_or(Allocator::Default)),
           loop_(properties.flag("loop").value_or(false)),
           map_(properties.flag("map").value_or(false)),
-          pacer_(properties.flag("live").value_or(false)) {}
+          pacer_(properties.flag("live").value_or(false)),
+          timeline_(pacer_.live()) {}
 
     bool live() const override { return pacer_.live(); }
 
@@ -180,7 +145,7 @@ private:
         if (!loop_)
             return false;
         demuxer_->rewind();
-        timeline_.loop();
+        timeline_.rewind();
         return demuxer_->advance();
     }
 
@@ -190,16 +155,31 @@ private:
         if (ended_)
             return {};
         const VideoFormat current = format();
-        const std::optional<Metadata>& recorded = demuxer_->recorded();
-        Metadata metadata =
-            recorded && !rate_ ? timeline_.replay(*recorded, current.rate) : timeline_.count(current.rate);
-        ended_ = !pacer_.await(metadata, context_->cancel());
+        Metadata metadata = nextMetadata(current.rate);
+        ended_ = !pacer_.await(metadata, current.rate, context_->cancel());
         if (ended_)
             return {};
         Frame frame = pages_ ? mapFrame(current) : readFrame(current);
-        if (frame)
+        if (frame) {
             frame.metadata() = metadata;
+            setPackedAttachments(frame, demuxer_->attachments());
+        }
         return frame;
+    }
+
+    Metadata nextMetadata(Fraction rate) {
+        const std::optional<Metadata>& recorded = demuxer_->recorded();
+        if (!recorded || rate_)
+            return timeline_.count(recorded.value_or(Metadata{}), rate);
+        if (!loop_ && !pacer_.live())
+            return *recorded;
+        const Metadata metadata = timeline_.replay(*recorded, rate);
+        if (timeline_.skippedAPause() && !std::exchange(warnedOfPause_, true))
+            context_->notify(
+                EventKind::Warning,
+                fmt::format("{} pauses for more than 5 s before frame {}; such pauses are skipped",
+                            file_->name(), recorded->sequence));
+        return metadata;
     }
 
     Frame mapFrame(const VideoFormat& current) {
@@ -232,7 +212,7 @@ private:
     bool loop_;
     bool map_;
     Pacer pacer_;
-    ReadTimeline timeline_;
+    files::PlaybackTimeline timeline_;
 
     graph::SourceContext* context_ = nullptr;
     std::optional<files::InputFile> file_;
@@ -242,6 +222,7 @@ private:
     VideoFormat mappedFormat_;
     bool found_ = false;  ///< open() has left the file at the first frame.
     bool ended_ = false;
+    bool warnedOfPause_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The `write` sink: frames to a file or a pipe.
+#include "files/gap_filler.h"
 #include "files/muxer.h"
-#include "frame/run_state.h"
+#include "frame/lease.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -9,25 +10,52 @@ namespace {
 
 using files::Container;
 
+files::OutputOptions outputOptions(const graph::Properties& properties) {
+    files::OutputOptions options{
+        .path = properties.required("path", "out.y4m"),
+        .chosenContainer = properties.choice<Container>(
+            "container", {{"raw", Container::Raw}, {"y4m", Container::Y4m}, {"png", Container::Png}}),
+        .direct = properties.flag("direct").value_or(true),
+        .index = properties.flag("index").value_or(true),
+        .firstPicture = properties.integer("start", 0, INT64_MAX)};
+    files::checkOutputName(options);
+    return options;
+}
+
 class WriteStage : public graph::Filter {
 public:
-    explicit WriteStage(const graph::Properties& properties) {
-        options_.path = properties.required("path", "out.y4m");
-        const std::optional<Container> container = properties.choice<Container>(
-            "container", {{"raw", Container::Raw}, {"y4m", Container::Y4m}, {"png", Container::Png}});
-        options_.container = container.value_or(files::containerOf(options_.path));
-        options_.direct = properties.flag("direct").value_or(true);
-        options_.index = properties.flag("index").value_or(true);
+    explicit WriteStage(const graph::Properties& properties)
+        : options_(outputOptions(properties)),
+          repeat_(properties.choice<bool>("gap", {{"repeat", true}, {"skip", false}})) {
+        if (repeat_.value_or(false) && options_.container() == Container::Png)
+            throw Error(ErrorCode::BadInput, "gap=repeat does not apply to pictures",
+                        "start=0 numbers them with no gaps");
+    }
+
+    // A Processor may be destroyed without finish(), and its recording must be complete all the same.
+    ~WriteStage() override {
+        try {
+            if (unfinished_)
+                muxer_->finish();
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+            // Only finish() can report this.
+        }
     }
 
     void open(StageContext& context) override {
         context_ = &context;
         muxer_ = files::Muxer::open(options_, context);
+        const StagePosition position = context.position();
+        // An editor's frame must go back at once, as later readers wait for it.
+        holdsFrame_ = !position.inEditor;
+        if (repeat_.value_or(options_.container() == Container::Y4m && position.policy != Policy::Latest))
+            filler_.emplace(*muxer_, context, holdsFrame_);
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        files::checkHolds(options_.container, input);
-        return {.output = input};
+        files::checkHolds(options_, input);
+        const int held = filler_ && holdsFrame_ ? 1 : 0;
+        return {.output = input, .inputRequirements = {.frames = held, .kept = held}};
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
@@ -36,26 +64,51 @@ public:
     }
 
     std::vector<graph::Service> start(RunState& run) override {
-        muxer_->file().giveUpAt(run.stop);
+        run_ = &run;
+        muxer_->start(run);
         return {};
     }
 
     Fence process(graph::Work& work) override {
-        if (work.input.fence().wait(context_->cancel().token()))
-            muxer_->write(work.input);
-        if (muxer_->file().gaveUp())
+        const Frame& frame = work.input;
+        if (!frame.fence().wait(context_->cancel().token()))
+            return {};
+        const bool written = fillsGaps(frame) ? filler_->write(frame, run_->live) : muxer_->write(frame);
+        unfinished_ |= written;
+        if (!written && !context_->cancel().requested())
             context_->countDropped(1);
+        if (written && !muxer_->keepsAttachments() && !packedAttachments(frame).empty() &&
+            !std::exchange(warnedOfAttachments_, true))
+            context_->notify(
+                EventKind::Warning,
+                "the frames' attachments are left out; only a raw file with its index keeps them");
         return {};
     }
 
     ExecutionInfo executionInfo() const override { return {.path = muxer_->method()}; }
 
-    void finish() override { muxer_->finish(); }
+    void finish() override {
+        unfinished_ = false;
+        if (filler_)
+            filler_->finish();
+        muxer_->finish();
+    }
 
 private:
+    /// Unless the user asked, only for frames that are live, or were when they were recorded.
+    bool fillsGaps(const Frame& frame) const {
+        return filler_ && (repeat_.has_value() || run_->live || frame.metadata().clock != Clock::Stream);
+    }
+
     files::OutputOptions options_;
+    std::optional<bool> repeat_;
     StageContext* context_ = nullptr;
+    RunState* run_ = nullptr;
     std::unique_ptr<files::Muxer> muxer_;
+    std::optional<files::GapFiller> filler_;
+    bool holdsFrame_ = false;
+    bool unfinished_ = false;
+    bool warnedOfAttachments_ = false;
 };
 
 }  // namespace
@@ -76,6 +129,9 @@ graph::StageType writeType() {
                  "Write raw files past the page cache, where that is possible"},
                 {"index", "true|false", "true",
                  "Describe a raw file in PATH.index, so that read needs only its path"},
+                {"gap", "repeat|skip", "",
+                 "Fill gaps of up to 5 s with repeats, or not; by default, live Y4M is filled"},
+                {"start", "N", "", "Number pictures from N with no gaps, instead of by sequence number"},
             },
         .make = graph::makeStage<WriteStage>,
         .records = true,

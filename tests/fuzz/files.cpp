@@ -9,6 +9,7 @@
 #include "files/index.h"
 #include "files/y4m.h"
 #include "frame/layout.h"
+#include "frame/lease.h"
 #include "kernels/formats.h"
 #include "tests/fuzz/target.h"
 
@@ -41,6 +42,7 @@ std::vector<VideoFormat> readFrames(const std::string& path, const files::InputO
             require(bytes == packing.bytes || !file.isRegular(), "a frame that was found is whole");
             if (bytes < packing.bytes)
                 return;
+            setPackedAttachments(frame, demuxer->attachments());
             formats.push_back(format);
         }
     });
@@ -74,7 +76,7 @@ Texts y4mSeeds() {
         "YUV4MPEG2 W2 H2 F30000:1001 Ip A1:1 C420jpeg XCOLORRANGE=FULL "
         "XFL=9,16,9,2\nFRAME\n123456FRAME\n123456",
         "YUV4MPEG2 C420 W2 H1 Im F0:0\nFRAME It\n1234567812345678FRAME Ib\n1234567812345678",
-        "\xEF\xBB\xBFYUV4MPEG2 W1 H1 C444alpha\r\nFRAME\n1234YUV4MPEG2 W1 H1 XYSCSS=MONO16\nFRAME\n12"};
+        "YUV4MPEG2 W1 H1 C444alpha\r\nFRAME\n1234YUV4MPEG2 W1 H1 Cmono16\nFRAME\n12"};
 }
 
 Texts y4mWords() {
@@ -82,40 +84,66 @@ Texts y4mWords() {
             "p12",     "p16",        "paldv",   "mpeg2",   " XFL=", " A0:0", "=LIMITED"};
 }
 
-void fuzzIndex(std::string_view input) {
-    // No mutation would get past the checksums, so most inputs have them put right.
-    std::string index(input);
-    const size_t checked = files::kIndexRecordBytes - sizeof(uint32_t);
-    for (size_t at = files::indexHeader().size();
-         index.size() % 8 != 1 && at + files::kIndexRecordBytes <= index.size();
-         at += files::kIndexRecordBytes) {
-        const uLong crc = crc32(0, reinterpret_cast<const Bytef*>(&index[at]), checked);
-        for (size_t byte = 0; byte < sizeof(uint32_t); ++byte)
-            index[at + checked + byte] = char(crc >> 8 * byte);
+void putCrc(std::string& index, size_t start, size_t length) {
+    if (start + length + sizeof(uint32_t) > index.size())
+        return;
+    const uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(&index[start]), length);
+    for (size_t byte = 0; byte < sizeof(uint32_t); ++byte)
+        index[start + length + byte] = char(crc >> 8 * byte);
+}
+
+/// No mutation would get past the checksums, so most inputs have them put right.
+void repairCrcs(std::string& index) {
+    if (index.size() <= files::kIndexMagic.size() || index.size() % 8 == 1)
+        return;
+    if (index[files::kIndexMagic.size()] == 1) {
+        for (size_t at = 16; at < index.size(); at += 64)
+            putCrc(index, at, 60);
+        return;
     }
+    putCrc(index, 0, files::kIndexHeaderBytes - sizeof(uint32_t));
+    for (size_t at = files::kIndexHeaderBytes; at + files::kIndexFieldBytes <= index.size();) {
+        const size_t attached = uint8_t(index[at + files::kIndexFieldBytes - sizeof(uint32_t)]);
+        putCrc(index, at, files::kIndexFieldBytes + attached);
+        at += files::kIndexFieldBytes + attached + sizeof(uint32_t);
+    }
+}
+
+void fuzzIndex(std::string_view input) {
+    std::string index(input);
+    repairCrcs(index);
     fileWith(files::indexPathOf("recording"), index);
     readFrames(fileWith("recording", std::string(kRecordingBytes, 'x')), {.direct = false});
 
     accepts([] {
-        const std::optional<files::Index> opened = files::Index::open("recording", kRecordingBytes);
-        if (opened->size() == 0)
-            return;
-        const files::IndexEntry last = opened->at(opened->size() - 1);
-        require(last.offset + last.bytes <= kRecordingBytes, "the last whole frame lies in the recording");
-        require(last.packing().bytes == last.bytes, "a frame has the length that its format implies");
+        const Fd data(open("recording", O_RDONLY | O_CLOEXEC));
+        const std::optional<files::Index> opened = files::Index::open("recording", data.get());
+        for (uint64_t number = 0; number < opened->size(); ++number) {
+            const files::IndexEntry entry = opened->at(number);
+            require(entry.end() <= kRecordingBytes, "a whole frame lies in the recording");
+            require(entry.packing().bytes == entry.bytes, "a frame has the length that its format implies");
+        }
     });
 }
 
 Texts indexSeeds() {
-    std::string index(files::indexHeader());
+    constexpr std::array<uint8_t, 7> kAttachment{1, 0, 2, 0, 'k', 'v', 'v'};
+    std::string first("FLINDEX\n\x01\0\0\0\x40\0\0\0", 16);
+    std::string records;
+    std::string bytes;
     uint64_t offset = 0;
-    for (const auto& [pixels, bytes] : {std::pair(PixelFormat::Nv12, 96U), std::pair(PixelFormat::Uyvy, 128U),
-                                        std::pair(parsePixelFormat("mjpeg"), 32U)}) {
-        const auto record =
-            files::indexRecord({std::exchange(offset, offset + bytes), bytes, {pixels, 8, 8}});
-        index.append(record.data(), record.size());
+    for (const auto& [pixels, length] :
+         {std::pair(PixelFormat::Nv12, 96U), std::pair(PixelFormat::Uyvy, 128U),
+          std::pair(PixelFormat::Mjpeg, 32U)}) {
+        files::encodeIndexRecord(
+            {std::exchange(offset, offset + length), length, {pixels, 8, 8}, {}, kAttachment}, bytes);
+        records += bytes;
+        first += bytes.substr(0, 64);
     }
-    return {index};
+    files::encodeIndexHeader({3, offset, files::kIndexHeaderBytes + records.size(), 0, true}, bytes);
+    const std::string closed = bytes + records;
+    files::encodeIndexHeader({}, bytes);
+    return {first, closed, bytes + records.substr(0, 200)};
 }
 
 void fuzzRaw(std::string_view input) {

@@ -256,9 +256,12 @@ struct Queue {
 };
 
 struct Write {
-    std::string path{}, container{};
+    std::string path{}, container{}, gap{};
+    std::optional<int> start{};
 
-    operator StageSpec() const { return detail::Speller("write")("path", path)("container", container); }
+    operator StageSpec() const {
+        return detail::Speller("write")("path", path)("container", container)("gap", gap)("start", start);
+    }
 };
 
 struct Checksum {

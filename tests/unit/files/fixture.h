@@ -2,10 +2,13 @@
 // A scratch folder in which to run `framelane` and its peers.
 #pragma once
 
+#include <framelane/endpoints.h>
 #include <framelane/pipeline.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <map>
+#include <random>
 
 #include "tests/support/support.h"
 
@@ -48,20 +51,71 @@ protected:
         VideoFormat format;
         Layout layout;
         Metadata metadata;
+        uint8_t firstByte = 0;
+        std::map<std::string, std::string> attachments{};
     };
     /// The frames that `read` makes of a file, in this process.
     std::vector<Seen> look(const std::string& name, const std::string& properties = {}) const {
         std::vector<Seen> seen;
         Pipeline::parse("read path=\"" + folder / name + "\" " + properties)
             .then([&](const Frame& frame) {
-                seen.push_back({frame.format(), frame.layout(), frame.metadata()});
+                Seen& one = seen.emplace_back(Seen{frame.format(), frame.layout(), frame.metadata()});
+                if (const ReadView view = frame.read(); view.plane(0).rowBytes > 0)
+                    one.firstByte = view.plane(0).data[0];
+                for (const std::string_view key : frame.attachmentKeys()) {
+                    const std::span value = frame.attachment(key).value_or(std::span<const uint8_t>());
+                    one.attachments[std::string(key)].assign(value.begin(), value.end());
+                }
             })
             .run({.onEvent = [](const Event&) {}});
         return seen;
     }
 
+    struct Written {
+        Report report;
+        std::string events;
+    };
+    /// Sends frames through `stages`, in which $ stands for the scratch folder.
+    Written send(std::vector<Frame> frames, std::string stages, RunOptions options = {}) const {
+        stages.replace(stages.find('$'), 1, folder.path());
+        Written written;
+        options.onEvent = [&](const Event& event) { written.events += event.message + "\n"; };
+        Input input;
+        Pipeline pipeline(input.stage());
+        pipeline.then(stages).start(options);
+        for (Frame& frame : frames)
+            input.push(std::move(frame));
+        input.close();
+        written.report = pipeline.wait();
+        return written;
+    }
+
     TempDir folder;
 };
+
+inline std::string randomBytes(size_t count) {
+    std::mt19937 random(count);
+    std::string bytes(count, 0);
+    for (char& byte : bytes)
+        byte = char(random());
+    return bytes;
+}
+
+/// A frame with these bytes, packed.
+inline Frame frameOfBytes(const VideoFormat& format, const std::string& bytes,
+                          const Metadata& metadata = {}) {
+    const std::shared_ptr<Buffer> buffer = Buffer::allocate(bytes.size(), Allocator::Memfd);
+    std::ranges::copy(bytes, buffer->mapping());
+    const bool coded = kindOf(format.pixels) == StreamKind::CodedVideo;
+    Frame frame =
+        Frame::wrap(format, coded ? Layout{1, {{{.length = bytes.size()}}}} : Layout::packed(format), buffer);
+    frame.metadata() = metadata;
+    return frame;
+}
+
+inline void attachText(Frame& frame, std::string_view key, std::string_view text) {
+    frame.attach(key, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+}
 
 inline int countLines(const std::string& text) {
     return int(std::ranges::count(text, '\n'));

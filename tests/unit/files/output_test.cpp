@@ -27,7 +27,7 @@ TEST_F(Writing, AFileThatCannotGrowKeepsEveryWholeFrameAndNoPart) {
 
     EXPECT_TRUE(ends(limited + "! write path=a.raw", 1, {"'a.raw'", "EFBIG"}));
     EXPECT_TRUE(contents("a.raw") == counted(3, kCounterBytes));
-    EXPECT_EQ(sizeOf("a.raw.index"), 16U + 3 * 64);
+    EXPECT_EQ(sizeOf("a.raw.index"), 56U + 3 * 124);
 
     put("b.raw", "before");
     EXPECT_TRUE(ends(limited + "! write path=- >>b.raw", 1, {"stdout", "EFBIG"}));
@@ -67,10 +67,9 @@ TEST_F(Writing, ARunThatDoesNotStartChangesNoFile) {
     EXPECT_EQ(countLines(sh("ls -A")), 4);
 }
 
-TEST_F(Writing, AnEmptyStreamLeavesEmptyFilesThatReadBack) {
-    put("a.raw", "old");
-    put("sums", "old");
+TEST_F(Writing, AnEmptyStreamMakesEmptyFilesThatReadBack) {
     run("read path=- format=gray8 width=4 height=4 ! tee name=t ! write path=a.raw t. ! checksum path=sums");
+    EXPECT_TRUE(exists("a.raw") && exists("sums"));
     EXPECT_EQ(contents("a.raw") + contents("sums"), "");
     EXPECT_EQ(run("read path=a.raw ! checksum"), "");
 }
@@ -82,12 +81,26 @@ TEST_F(Writing, TheContainerFollowsTheEndingInAnyCaseUnlessItIsGiven) {
     EXPECT_TRUE(contents("A.Y4M").starts_with("YUV4MPEG2 "));
     EXPECT_EQ(sizeOf("b.y4m"), kCounterBytes);
     EXPECT_TRUE(contents("c") == contents("A.Y4M"));
-    EXPECT_TRUE(ends(kCounter + "frames=1 ! write path=a.mp4", 0, {"raw video", "FFmpeg"}));
 }
 
-TEST_F(Writing, ANameThatPromisesAnEncodingGetsAWarningUnlessTheFramesHaveIt) {
-    for (const char* name : {"a.jpg", "a.TIFF", "a.h264"})
-        EXPECT_TRUE(ends(kCounter + "frames=1 ! write path=" + name, 0, {"raw video", "FFmpeg"})) << name;
+TEST_F(Writing, ANumberInTheNameIsRefusedExceptForPictures) {
+    for (const char* sink : {"write path=seg%03d.y4m", "write path=%d.raw", "write path=%d.png container=raw",
+                             "checksum path=sums%d"})
+        EXPECT_TRUE(ends(kCounter + "frames=1 ! " + sink, 2, {"%d", "only pictures"})) << sink;
+    EXPECT_TRUE(ends(kCounter + "frames=1 ! write path=a.y4m start=1", 2, {"start", "%04d.png"}));
+    EXPECT_EQ(sh("ls -A"), "");
+}
+
+TEST_F(Writing, ANameThatPromisesAnEncodingIsRefusedUnlessTheFramesHaveIt) {
+    for (const std::string name : {"a.mp4", "a.mxf", "a.jpg", "a.TIFF", "a.h264"}) {
+        put(name, "old");
+        EXPECT_TRUE(ends(kCounter + "frames=1 ! write path=" + name, 2, {name, "FFmpeg", "container=raw"}));
+        EXPECT_EQ(contents(name), "old");
+    }
+    for (const std::string name : {"a.mp4 container=raw", "a.yuv", "a.mp4.bin"}) {
+        sh(kCounter + "frames=1 ! write path=" + name);
+        EXPECT_EQ(sizeOf(name.substr(0, name.find(' '))), kCounterBytes);
+    }
 
     int warnings = 0;
     Processor write(StageSpec("write", {{"path", folder / "b.jpg"}}),
@@ -133,6 +146,14 @@ TEST_F(Writing, AFinishedProcessorKeepsItsFile) {
         EXPECT_TRUE(fails([&] { sink.process(pool.acquire()); }, ErrorCode::BadInput, {"has finished"}));
         EXPECT_TRUE(contents(name) == written) << name;
     }
+}
+
+TEST_F(Writing, AProcessorThatIsNeverFinishedLeavesACompleteRecording) {
+    Processor(StageSpec("write", {{"path", folder / "a.raw"}}))
+        .process(frameOfBytes({PixelFormat::Gray8, 2, 1}, "ab"));
+    const Outcome outcome = attempt("framelane run read path=a.raw ! write path=-");
+    EXPECT_EQ(outcome.out, "ab");
+    EXPECT_THAT(outcome.err, testing::Not(HasSubstr("interrupted")));
 }
 
 TEST_F(Writing, CancellingEndsTheWaitForAFifosReaderAndForRoomInIt) {
@@ -215,6 +236,35 @@ TEST_F(Png, FFmpegDecodesTheFrameFromEveryFormatThatItHolds) {
                     run(source + " ! write path=-"))
             << format;
     }
+}
+
+TEST_F(Png, LimitedRangeIsExpandedAndAlphaIsNot) {
+    const auto decoded = [&](const std::string& format, int width, const std::string& bytes) {
+        put("a.raw", bytes);
+        run(fmt::format("read path=a.raw format={} width={} height=1 range=limited ! write path=a.png",
+                        format, width));
+        return sh("ffmpeg -v error -i a.png -f rawvideo -pix_fmt " + format + " -");
+    };
+    // 16 is black, 235 is white, and 89 is a third of the way.
+    EXPECT_EQ(decoded("rgb24", 2, "\x10\x59\xEB\x01\x10\xFE"), std::string("\0\x55\xFF\0\0\xFF", 6));
+    EXPECT_EQ(decoded("bgra", 1, "\x10\x59\xEB\x10"), std::string("\0\x55\xFF\x10", 4));
+    EXPECT_EQ(decoded("gray16le", 3, std::string("\0\x10\0\x59\0\xEB", 6)),
+              std::string("\0\0\x55\x55\xFF\xFF", 6));
+}
+
+TEST_F(Png, HdrAndWideGamutsAreTagged) {
+    const auto chunk = [&](const std::string& tags) {
+        put("a.y4m", "YUV4MPEG2 W1 H1 C444 XFL=" + tags + "\nFRAME\nabc");
+        run("read path=a.y4m ! convert format=rgb ! write path=a.png");
+        EXPECT_EQ(sh("ffmpeg -v error -err_detect crccheck+explode -i a.png -f rawvideo -").size(), 3U);
+        const std::string png = contents("a.png");
+        return png.find("cICP") < png.find("IDAT") ? png.substr(png.find("cICP") + 4, 4) : "";
+    };
+    // ITU-T H.273's primaries, transfer, matrix and full-range flag.
+    EXPECT_EQ(chunk("9,16,9"), std::string("\x09\x10\0\x01", 4));
+    EXPECT_EQ(chunk("2,18,9"), std::string("\x09\x12\0\x01", 4));
+    EXPECT_EQ(chunk("9,1,9"), std::string("\x09\x01\0\x01", 4));
+    EXPECT_EQ(chunk("1,1,1"), "");
 }
 
 TEST_F(Png, KeepsThePixelAspect) {

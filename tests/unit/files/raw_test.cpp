@@ -1,32 +1,20 @@
 // SPDX-License-Identifier: MIT
-// Raw video: its layouts, its index, and frames made of a file's own pages.
+// Raw video: its layouts, and frames made of a file's own pages.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <framelane/endpoints.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <random>
-
-#include "files/recording.h"
+#include "files/mapped_file.h"
 #include "fixture.h"
 #include "graph/stage.h"
 
 namespace framelane::test {
 namespace {
 
-using namespace std::string_literals;
 using Raw = Files;
 using Mapped = Files;
-
-std::string randomBytes(size_t count) {
-    std::mt19937 random(count);
-    std::string bytes(count, 0);
-    for (char& byte : bytes)
-        byte = char(random());
-    return bytes;
-}
 
 struct StoredPlane {
     size_t offset;
@@ -175,199 +163,6 @@ TEST_F(Raw, APartFrameAtTheEndIsAnErrorAfterTheWholeOnes) {
                          {"after 2 whole frames", "8 of"}));
         EXPECT_EQ(contents("b.raw"), counted(2, 16));
     }
-}
-
-class Indexed : public Files {
-protected:
-    struct Recorded {
-        VideoFormat format;
-        Metadata metadata;
-        std::string bytes;
-    };
-
-    void record(const std::vector<Recorded>& frames) const {
-        Input input;
-        Pipeline pipeline(input.stage());
-        pipeline.then(StageSpec("write", {{"path", folder / "a.raw"}})).start({.onEvent = [](const Event&) {
-        }});
-        for (const Recorded& each : frames) {
-            const std::shared_ptr<Buffer> buffer = Buffer::allocate(each.bytes.size());
-            std::ranges::copy(each.bytes, buffer->mapping());
-            const bool compressed = each.format.pixels == PixelFormat::Mjpeg;
-            Frame frame = Frame::wrap(
-                each.format,
-                compressed ? Layout{1, {{{.length = each.bytes.size()}}}} : Layout::packed(each.format),
-                buffer);
-            frame.metadata() = each.metadata;
-            input.push(std::move(frame));
-        }
-        input.close();
-        pipeline.wait();
-    }
-
-    void recordCounter(int frames) const {
-        run(fmt::format("pattern kind=counter format=gray8 width=64 height=64 frames={} ! write path=a.raw",
-                        frames));
-    }
-};
-
-constexpr size_t kCounterFrame = 64 * 64;
-const VideoFormat kTagged{PixelFormat::Nv12,
-                          4,
-                          2,
-                          {Matrix::Bt2020, Range::Full, Transfer::Hlg, Primaries::Bt2020, Siting::TopLeft},
-                          Field::BottomFirst,
-                          {30000, 1001},
-                          {10, 11}};
-
-TEST_F(Indexed, ARecordingNeedsOnlyItsPathThroughDropsModeChangesAndMjpeg) {
-    const VideoFormat jpeg{PixelFormat::Mjpeg, 16, 16};
-    const std::vector<Recorded> frames = {
-        {kTagged, {7, 1000, Clock::Monotonic}, randomBytes(12)},
-        {kTagged, {9, 3000, Clock::Monotonic}, std::string(12, 'b')},
-        {{parsePixelFormat("rggb8"), 6, 4}, {10, -5, Clock::Realtime}, randomBytes(24)},
-        {jpeg, {11, 5000}, randomBytes(100)},
-        {jpeg, {12, 6000}, randomBytes(31)},
-        {jpeg, {13, 7000}, randomBytes(70000)},
-    };
-    record(frames);
-    std::string plain;
-    for (const Recorded& frame : frames)
-        plain += frame.bytes;
-    EXPECT_TRUE(contents("a.raw") == plain);
-
-    for (const std::string properties : {"", "map=true"}) {
-        const std::vector<Seen> seen = look("a.raw", properties);
-        ASSERT_EQ(seen.size(), frames.size());
-        for (size_t index = 0; index < seen.size(); ++index) {
-            EXPECT_EQ(seen[index].format, frames[index].format);
-            EXPECT_EQ(seen[index].metadata, frames[index].metadata);
-        }
-        run("read path=a.raw " + properties + " ! write path=b.raw");
-        EXPECT_TRUE(contents("b.raw") == plain);
-        EXPECT_EQ(contents("b.raw.index"), contents("a.raw.index"));
-    }
-}
-
-// These bytes are typed from the documentation. Recordings exist, so they must never change.
-TEST_F(Indexed, VersionOneIsWrittenAndReadAsDocumented) {
-    put("record",
-        "\0\0\0\0\0\0\0\0"
-        "\x07\0\0\0\0\0\0\0"
-        "\xE8\x03\0\0\0\0\0\0"
-        "\x0C\0\0\0"
-        "NV12"
-        "\x04\0\x02\0"
-        "\x30\x75\0\0\xE9\x03\0\0"
-        "\x0A\0\0\0\x0B\0\0\0"
-        "\x09\x12\x09\x02\x02\x02\x01\0"s);
-    // gzip ends with the CRC-32 and the length.
-    const std::string entry = contents("record") + sh("gzip <record | tail -c 8").substr(0, 4);
-    const Metadata metadata{7, 1000, Clock::Monotonic};
-    record({{kTagged, metadata, "0123456789ab"}});
-    EXPECT_EQ(contents("a.raw.index"), "FLINDEX\n\x01\0\0\0\x40\0\0\0"s + entry);
-
-    put("a.raw.index", "FLINDEX\n\x01\0\0\0\x48\0\0\0"s + entry + "appended");
-    EXPECT_EQ(look("a.raw").at(0).format, kTagged);
-    EXPECT_EQ(look("a.raw").at(0).metadata, metadata);
-
-    put("a.raw.index", "FLINDEX\n\x02\0\0\0\x40\0\0\0"s + entry);
-    EXPECT_TRUE(ends("framelane run read path=a.raw ! discard", 2, {"version 2", "upgrade"}));
-}
-
-TEST_F(Indexed, LoopingKeepsItsGapsAndGoesOnRising) {
-    const VideoFormat format{PixelFormat::Gray8, 1, 1, {}, Field::Progressive, {1000, 1}};
-    record({{format, {5, 1'000'000}, "a"}, {format, {7, 3'000'000}, "b"}});
-    const std::vector<Seen> seen = look("a.raw", "loop=true frames=5");
-    EXPECT_EQ(seen.at(2).metadata, (Metadata{8, 4'000'000}));
-    EXPECT_EQ(seen.at(3).metadata, (Metadata{10, 6'000'000}));
-    EXPECT_EQ(seen.at(4).metadata, (Metadata{11, 7'000'000}));
-}
-
-TEST_F(Indexed, AfterSigkillEveryWholeFrameOpens) {
-    constexpr size_t kFrame = 256 * 256;
-    for (size_t round = 1; round <= 12; ++round) {
-        sh("rm -f a.raw a.raw.index");
-        Child child(fmt::format("exec framelane run pattern kind=counter format=gray8 width=256 height=256 "
-                                "live=true fps=2000 "
-                                "! write path=a.raw direct={}",
-                                round % 2 == 0),
-                    folder.path());
-        ASSERT_TRUE(eventually([&] { return sizeOf("a.raw") >= round * kFrame; }));
-        child.signal(SIGKILL);
-        child.wait();
-        size_t frames = 0;
-        Pipeline(StageSpec("read", {{"path", folder / "a.raw"}}))
-            .then([&](const Frame& frame) {
-                EXPECT_EQ(frame.read().plane(0).row(255)[255], uint8_t(frame.metadata().sequence));
-                ++frames;
-            })
-            .run();
-        EXPECT_EQ(frames, sizeOf("a.raw") / kFrame);
-    }
-}
-
-TEST_F(Indexed, KilledAtEachOfItsWritesItListsEveryWholeFrame) {
-    for (int write = 2; write <= 7; ++write) {
-        sh("rm -f a.raw a.raw.index");
-        attempt(
-            fmt::format("strace -f -o /dev/null -e trace=writev -e inject=writev:signal=KILL:when={} "
-                        "framelane run pattern "
-                        "kind=counter format=gray8 width=64 height=64 frames=9 ! write path=a.raw",
-                        write));
-        // The header, then an entry and a frame by turns.
-        EXPECT_EQ(run("read path=a.raw ! write path=-"), counted(write / 2 - 1, kCounterFrame)) << write;
-    }
-}
-
-TEST_F(Indexed, APartFrameIsAnInterruptionAndMoreMissingIsAnError) {
-    recordCounter(4);
-    std::filesystem::resize_file(folder / "a.raw", 3 * kCounterFrame + 100);
-    EXPECT_TRUE(
-        ends("framelane run read path=a.raw ! write path=b.raw", 0, {"interrupted", "3 whole frames"}));
-    EXPECT_EQ(contents("b.raw"), counted(3, kCounterFrame));
-    std::filesystem::resize_file(folder / "a.raw", 2 * kCounterFrame);
-    EXPECT_TRUE(ends("framelane run read path=a.raw ! write path=b.raw", 2, {"truncated", "2 whole frames"}));
-    EXPECT_EQ(contents("b.raw"), counted(2, kCounterFrame));
-}
-
-TEST_F(Indexed, AnyDamagedByteOfTheIndexIsNoticed) {
-    recordCounter(2);
-    const std::string whole = contents("a.raw.index");
-    for (size_t at = 0; at < whole.size(); ++at) {
-        std::string damaged = whole;
-        damaged[at] ^= 0x10;
-        put("a.raw.index", damaged);
-        EXPECT_TRUE(fails([&] { look("a.raw"); }, ErrorCode::BadInput, {"a.raw.index", "format="})) << at;
-    }
-    EXPECT_EQ(look("a.raw", "format=gray8 width=64 height=64").size(), 2U);
-}
-
-TEST_F(Indexed, AnotherFilesIndexIsRefusedAndAnotherProgramsFileIsLeftAlone) {
-    recordCounter(2);
-    put("a.raw", counted(3, kCounterFrame));
-    EXPECT_TRUE(ends("framelane run read path=a.raw ! discard", 2, {"describes 8192 bytes"}));
-
-    run("pattern frames=1 ! write path=a.raw index=false");
-    EXPECT_FALSE(exists("a.raw.index"));
-    put("a.raw.index", "my notes");
-    EXPECT_TRUE(ends("framelane run pattern frames=1 ! write path=a.raw", 0, {"no index"}));
-    EXPECT_EQ(contents("a.raw.index"), "my notes");
-}
-
-TEST_F(Indexed, AnyFrameIsServedByNumberFromABoundedSetOfWindows) {
-    recordCounter(200);
-    files::Recording recording(folder / "a.raw", 10 * kCounterFrame);
-    ASSERT_EQ(recording.size(), 200U);
-    for (uint64_t step = 0; step < 200; ++step) {
-        const uint64_t number = step * 77 % 200;
-        const Frame frame = recording.frame(number);
-        ASSERT_EQ(frame.metadata().sequence, number);
-        ASSERT_EQ(frame.read().plane(0).row(63)[63], number);
-        ASSERT_LE(countMappings("a.raw"), int{files::MappedFile::kWindowsKept});
-    }
-    EXPECT_EQ(recording.frame(31).buffers()[0], recording.frame(38).buffers()[0]);
-    EXPECT_TRUE(fails([&] { recording.frame(200); }, ErrorCode::BadInput, {"no frame 200"}));
 }
 
 TEST_F(Mapped, FramesAliasTheFile) {

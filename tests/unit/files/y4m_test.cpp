@@ -165,12 +165,12 @@ TEST_F(Y4m, TheUsersTagsReplaceTheFiles) {
     EXPECT_TRUE(ends("framelane run read path=a.y4m stride=8 ! discard", 2, {"its own layout"}));
 }
 
-TEST_F(Y4m, ReadsAsPeopleAndOldProgramsWriteIt) {
+TEST_F(Y4m, ReadsWithTagsLeftOutUnknownOrLooselySpaced) {
     const std::string frames = counted(2, kTinyFrame, "FRAME\n");
     for (const std::string& file :
          {"YUV4MPEG2 W4 H2\n" + frames, "YUV4MPEG2 W4 H2 F0:0 A0:0 I? XYSCSS=420MPEG2\n" + frames,
           "YUV4MPEG2  H2  W4 Xanything Zunknown \n" + frames + "\n  ",
-          "\xEF\xBB\xBFYUV4MPEG2 W4 H2 C420jpeg\r\n" + counted(2, kTinyFrame, "FRAME\r\n") + "\r\n",
+          "YUV4MPEG2 W4 H2 C420jpeg\r\n" + counted(2, kTinyFrame, "FRAME\r\n") + "\r\n",
           kTinyHeader + counted(2, kTinyFrame, "FRAME Xtime=1\n")}) {
         SCOPED_TRACE(file);
         put("any.name", file);
@@ -186,6 +186,57 @@ TEST_F(Y4m, AMixedStreamGivesEachFrameItsOwnFieldOrder) {
     EXPECT_EQ(seen.at(2).format.field, Field::BottomFirst);
 }
 
+TEST_F(Y4m, ProgressiveFramesWithPulldownAreProgressive) {
+    const auto field = [&](const std::string& tag) {
+        put("a.y4m", "YUV4MPEG2 W2 H2 Im\nFRAME " + tag + "\nyyyyuv");
+        return look("a.y4m").at(0).format.field;
+    };
+    for (const char* tag : {"ITpp", "Itpp", "IBpp", "I3pp"})
+        EXPECT_EQ(field(tag), Field::Progressive) << tag;
+    EXPECT_EQ(field("ITii"), Field::TopFirst);
+    // Its chroma rows belong to the two fields in turn.
+    EXPECT_EQ(field("Ibpi"), Field::BottomFirst);
+}
+
+TEST_F(Y4m, AByteOrderMarkIsNotY4m) {
+    put("a.y4m", "\xEF\xBB\xBF" + kTinyHeader + counted(1, kTinyFrame, "FRAME\n"));
+    EXPECT_TRUE(ends("framelane run read path=a.y4m ! discard", 2, {"neither Y4M"}));
+}
+
+TEST_F(Y4m, AChangeOfTagsEndsTheRunAsAChangeOfFormatDoes) {
+    const std::string first = kTinyHeader + counted(2, kTinyFrame, "FRAME\n");
+    const auto joinedWith = [&](const std::string& tags) {
+        put("a.y4m",
+            first + "YUV4MPEG2 W4 H2 F25:1 C420mpeg2 " + tags + "\n" + counted(1, kTinyFrame, "FRAME\n"));
+        return "framelane run read path=a.y4m ! write path=b.y4m";
+    };
+    for (const auto& [tags, name] : {std::pair("XCOLORRANGE=FULL", "range"),
+                                     {"It", "field order"},
+                                     {"XFL=2,2,1", "colour coding"},
+                                     {"F50:1", "rate"},
+                                     {"A4:3", "pixel aspect"}}) {
+        EXPECT_TRUE(ends(joinedWith(tags), 1, {fmt::format("the {} changed", name), "raw file"})) << tags;
+        EXPECT_EQ(contents("b.y4m"), first);
+    }
+    EXPECT_TRUE(ends(joinedWith("XCOLORRANGE=LIMITED XFL=2,2,6"), 0));
+    EXPECT_EQ(look("b.y4m").size(), 3U);
+}
+
+TEST_F(Y4m, FullRangeHdKeepsItsMatrixThoughUntaggedItWouldBeBt601) {
+    for (const auto& [property, matrix] :
+         {std::pair("", Matrix::Bt709), {"matrix=bt709", Matrix::Bt709}, {"matrix=bt601", Matrix::Bt601}}) {
+        run(fmt::format("pattern width=2 height=720 range=full {} frames=1 ! write path=a.y4m", property));
+        EXPECT_EQ(look("a.y4m").at(0).format.colour.matrix, matrix) << property;
+    }
+}
+
+TEST_F(Y4m, ZerosThatAPowerCutLeftAreNotTakenForAFrame) {
+    put("a.y4m", kTinyHeader + counted(2, kTinyFrame, "FRAME\n") + std::string(kTinyFrame + 6, '\0'));
+    EXPECT_TRUE(
+        ends("framelane run read path=a.y4m ! write path=b.raw", 0, {"interrupted", "2 whole frames"}));
+    EXPECT_EQ(contents("b.raw"), counted(2, kTinyFrame));
+}
+
 TEST_F(Y4m, AnAlphaPlaneIsLeftOutWithAWarning) {
     put("a.y4m", "YUV4MPEG2 W2 H1 C444alpha\nFRAME\nyyuuvvaaFRAME\nYYUUVVAA");
     expectFrames("a.y4m", "yyuuvvYYUUVV");
@@ -196,7 +247,8 @@ TEST_F(Y4m, JoinedFilesAreAChangeOfFormatWhichY4mOutputRefusesAfterKeepingWhatIt
     const std::string first = kTinyHeader + counted(2, kTinyFrame, "FRAME\n");
     put("a.y4m", first + "YUV4MPEG2 W8 H2 F50:1 Cmono\n" + counted(2, 16, "FRAME\n"));
     expectFrames("a.y4m", counted(2, kTinyFrame) + counted(2, 16));
-    EXPECT_EQ(look("a.y4m").at(3).metadata, (Metadata{.sequence = 3, .timestampNs = 100'000'000}));
+    EXPECT_EQ(look("a.y4m").at(3).metadata,
+              (Metadata{.sequence = 3, .timestampNs = 100'000'000, .durationNs = 20'000'000}));
     EXPECT_TRUE(ends("framelane run read path=a.y4m ! write path=b.y4m", 1,
                      {"gray8 8x2", "convert format=i420 width=4 height=2"}));
     EXPECT_EQ(contents("b.y4m"), first);
@@ -207,13 +259,12 @@ TEST_F(Y4m, LoopingGoesOnCounting) {
     EXPECT_EQ(run("read path=a.y4m loop=true frames=4 ! write path=-"),
               counted(2, kTinyFrame) + counted(2, kTinyFrame));
     EXPECT_EQ(look("a.y4m", "loop=true frames=5").at(4).metadata,
-              (Metadata{.sequence = 4, .timestampNs = 160'000'000}));
+              (Metadata{.sequence = 4, .timestampNs = 160'000'000, .durationNs = 40'000'000}));
     EXPECT_TRUE(ends("cat a.y4m | framelane run read path=- loop=true ! discard", 2, {"regular file"}));
 }
 
 TEST_F(Y4m, AHeaderAloneIsAnEmptyStreamEvenWhenLooped) {
     put("a.y4m", kTinyHeader);
-    put("b.y4m", "old");
     run("read path=a.y4m loop=true ! write path=b.y4m");
     EXPECT_EQ(contents("b.y4m"), kTinyHeader);
 }
