@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "stages/device_contract.h"
+#include "stages/placement.h"
 
 namespace framelane {
 namespace {
@@ -14,14 +15,14 @@ public:
 
     void open(StageContext& context) override {
         const DeviceStageOptions& options = code_->options;
-        binder_.emplace(code_->openDevice(), context,
+        binder_.emplace(code_->openDevice(), context, options.access,
                         compute::LayoutDemand{options.pitchAlignment, options.spareBytes});
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const DeviceStageOptions& options = code_->options;
-        return stages::deviceContract(input, options.format ? options.format(input) : input,
-                                      binder_->requirements(), options.inPlace, options.history);
+        return stages::deviceContract(input, options.format ? options.format(input) : input, *binder_,
+                                      options.inPlace, options.history);
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
@@ -29,8 +30,9 @@ public:
     }
 
     Fence process(graph::Work& work) override {
+        stages::stretchPlacement(work.input.format(), work.output);
         return binder_->run(
-            work.input, work.output, work.history, [&](std::span<const compute::Binding> bindings) {
+            {&work.input, 1}, work.output, work.history, [&](std::span<const compute::Binding> bindings) {
                 return code_->submit(binder_->device(), bindings, work.input, work.output, work.history);
             });
     }

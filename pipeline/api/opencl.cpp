@@ -21,9 +21,10 @@ StageSpec openclStage(cl_command_queue queue, std::function<cl_event(const OpenC
          .submit =
              [enqueue = std::move(enqueue)](compute::Device& device, auto bindings, const auto&... frames) {
                  const DeviceFrames<cl_mem, backend::Memory> handles(bindings, frames...);
-                 return static_cast<backend::Device&>(device).run(bindings, [&enqueue, &handles] {
-                     return backend::EventHandle(enqueue(handles.work()));
-                 });
+                 return static_cast<backend::Device&>(device).runOn(
+                     compute::Queue::Compute, bindings, [&enqueue, &handles](cl_command_queue) {
+                         return backend::EventHandle(enqueue(handles.work()));
+                     });
              }});
 }
 

@@ -1,94 +1,82 @@
 // SPDX-License-Identifier: MIT
-// Puts a stage's frames within a device's reach: as they lie where a route aliases, else by a declared copy.
+// Puts all of a stage's frames within a device's reach, and orders its jobs and transfers.
 #pragma once
 
-#include "compute/importer.h"
-#include "frame/stage_context.h"
-#include "frame/stream_config.h"
+#include <framelane/interop.h>
+
+#include <deque>
+
+#include "compute/port.h"
+#include "compute/word_alignment.h"
+#include "frame/downstream_allocator.h"
 
 namespace framelane::compute {
 
 inline constexpr int kMaxHistory = 8;
-/// A device stage's Contract::inFlight: enough that the queue never runs dry.
-inline constexpr int kFramesInFlight = 2;
 
-/// What the code on the device demands of a frame's layout. A frame that falls short is copied.
-struct LayoutDemand {
-    size_t pitchAlignment = 1;  ///< Of each plane's offset and stride.
-    size_t spareBytes = 0;
-};
-
-/// Serves one stage. For one thread at a time, apart from needs().
-class Binder {
+/// Serves one stage. For one thread at a time, apart from the two kinds of requirements.
+class Binder : private DownstreamAllocator {
 public:
-    Binder(std::shared_ptr<Device> device, StageContext& context, LayoutDemand demand = {});
+    Binder(std::shared_ptr<Device> device, StageContext& context, DeviceAccess access = DeviceAccess::Auto,
+           LayoutDemand demand = {});
     Binder(const Binder&) = delete;
     Binder& operator=(const Binder&) = delete;
     /// Waits for the last job.
-    ~Binder();
+    ~Binder() override;
 
     Device& device() const { return *device_; }
-    /// What to ask of the pools on both sides.
-    BufferRequirements requirements() const;
+    BufferRequirements inputRequirements() const;
+    /// With these, the stage's frames stay in device memory if all its consumers take them there.
+    BufferRequirements outputRequirements() const;
     ExecutionInfo executionInfo() const;
+    /// Whether jobs will probably get whole words of frames that come in this layout.
+    bool expectsWordAligned(const Layout& layout) const { return settings_.dma || wordAligned(layout); }
 
-    /// Imports every buffer that the feeds name. Without `output`, the stage works in place.
+    /// Imports every buffer that the configurations name. Without `output`, the stage works in place on
+    /// input 0. Only that input has a history. Returns a route for each input, and then the output's.
+    std::vector<Route> prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history);
     Routes prepare(const StreamConfig& input, const StreamConfig* output, int history);
 
     /// Calls `submit(bindings)`, which returns its job's fence, once the frames are ready or will be by
-    /// the time that job runs. The bindings are the input's planes, each past frame's, and then the
-    /// output's unless it is the input. If the host cancels a wait, `output` is emptied.
+    /// the time that job runs. The bindings are the planes of input 0, of each past frame, of each further
+    /// input, and then of the output unless it is input 0. Returns the fence for the output's pixels. If the
+    /// run is cancelled during a wait, `output` is emptied.
     template <class Submit>
-    Fence run(const Frame& input, Frame& output, std::span<const Frame> history, Submit&& submit) {
-        if (!bind(input, output, history)) {
-            output = {};
-            return {};
+    Fence run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history, Submit&& submit) {
+        std::optional<Fence> done;
+        try {
+            if (bind(inputs, output, history))
+                done = finish(output, submit(std::span<const Binding>(bindings_)));
+        } catch (...) {
+            // The caller is about to let go of frames that a transfer may be using.
+            drain();
+            throw;
         }
-        last_ = submit(std::span<const Binding>(bindings_));
-        return finish(output);
+        if (!done) {
+            drain();
+            output = {};
+        }
+        return done.value_or(Fence());
     }
 
-    /// Waits for the last job, whether it succeeds or not.
+    /// Waits for every job and transfer, whether it succeeds or not.
     void drain() noexcept;
 
 private:
-    /// Device memory that holds a copy of one frame.
-    struct Staging {
-        std::unique_ptr<Memory> memory;
-        /// Tells a past frame that is here already. Never dereferenced.
-        std::pair<const Buffer*, size_t> holds{};
-    };
-
-    struct Port {
-        Port(Device& device, Side which) : importer(device), side(which) {}
-
-        Importer importer;
-        Side side;
-        Layout stagedLayout;
-        std::vector<Staging> stagings;
-    };
-
-    Route preparePort(Port& port, const StreamConfig& config, int frames);
-    /// Appends the frame's planes to bindings_. If it must be copied, appends nothing and says why.
-    const std::string* bindInPlace(Port& port, const Layout& layout,
-                                   std::span<const std::shared_ptr<Buffer>> buffers, bool idle);
-    void bindStaging(const Port& port, Staging& staging);
-    bool bindInput(const Frame& frame, const Frame& input, std::span<const Frame> history);
-    bool bind(const Frame& input, const Frame& output, std::span<const Frame> history);
-    bool awaitWriters(const Frame& frame, Access access);
-    Fence finish(Frame& output);
+    std::optional<DownstreamMemory> memoryFor(const VideoFormat& format,
+                                              const BufferRequirements& requirements) const override;
+    BufferRequirements layoutRequirements() const;
+    bool bind(std::span<const Frame> inputs, const Frame& output, std::span<const Frame> history);
+    std::optional<Fence> finish(Frame& output, const Fence& job);
 
     std::shared_ptr<Device> device_;
-    StageContext& context_;
-    LayoutDemand demand_;
-    std::string pitchReason_;
-    std::string spareReason_;
-    Port input_;
-    Port output_;
-    bool inPlace_ = false;
+    PortSettings settings_;
+    /// One for each input, and then the output's unless the stage works in place.
+    std::deque<Port> ports_;
+    size_t inputCount_ = 0;
+    size_t history_ = 0;
     std::vector<Binding> bindings_;
-    const std::string* copyReason_ = nullptr;  ///< Set while the result has to be copied back.
-    Fence last_;
+    Fence lastJob_;
 };
 
 }  // namespace framelane::compute

@@ -7,11 +7,11 @@
 
 namespace framelane::compute {
 
-std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device,
-                                         StageContext& context) {
+std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, StageContext& context,
+                                         DeviceAccess access) {
     if (on == "cpu")
         return cpu::makeConverter(context);
-    return convert::makeConverter(sharedDevice(on, device), context);
+    return convert::makeConverter(deviceForStage(on, device, context), context, {.access = access});
 }
 
 }  // namespace framelane::compute

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <framelane/frame.h>
+#include <framelane/interop.h>
 
 #include "frame/stage_context.h"
 #include "frame/stream_config.h"
@@ -35,6 +36,7 @@ public:
 };
 
 /// `on` is "cpu", "opencl" or "vulkan"; `device` is as the property gives it. The host outlives the result.
-std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, StageContext& context);
+std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, StageContext& context,
+                                         DeviceAccess access = DeviceAccess::Auto);
 
 }  // namespace framelane::compute

@@ -5,13 +5,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/system.h"
+#include "compute/host_mapping.h"
+#include "memory/buffer_state.h"
 
 namespace framelane::compute {
 namespace {
 
 constexpr size_t kCachedPrograms = 64;
+/// The route to a buffer that is in the device's own memory.
+constexpr ImportRoute kDeviceRoute{.name = "device"};
 
 void checkBinding(const Binding& binding, const Capabilities& device) {
     if (!binding.memory || binding.length == 0 || binding.offset > binding.memory->size() ||
@@ -24,11 +29,10 @@ void checkBinding(const Binding& binding, const Capabilities& device) {
             fmt::format("its limit is {}; use a smaller size, or another device", device.maxBindingBytes));
 }
 
-template <class Byte>
-void checkTransfer(const Binding& binding, const Plane<Byte>& plane, const Capabilities& device) {
+void checkRows(const Binding& binding, size_t rowBytes, int rows, const Capabilities& device) {
     checkBinding(binding, device);
-    if (plane.rows < 1 || binding.stride < plane.rowBytes ||
-        binding.stride * size_t(plane.rows - 1) + plane.rowBytes > binding.length)
+    if (rows < 1 || binding.stride < rowBytes ||
+        binding.stride * size_t(rows - 1) + rowBytes > binding.length)
         throw Error(ErrorCode::Failed, "a copy does not fit the device's memory");
 }
 
@@ -69,7 +73,12 @@ Import Device::import(const ImportRoute& route, const Buffer& buffer) {
             region.size % route.alignment != 0)
             throw Error(ErrorCode::Failed,
                         fmt::format("the memory is not aligned to {} bytes", route.alignment));
+        // Intel's driver would accept the import, and then lose the device at the next submission.
+        if (route.needsWritableMapping && !describeMapping(buffer).writable)
+            throw Error(ErrorCode::Failed, "the memory's mapping is read-only");
     }
+    if (region.size > route.maxBytes)
+        throw Error(ErrorCode::Failed, fmt::format("the driver imports at most {} bytes", route.maxBytes));
     return {doImport(route, region), &route, start, std::min(buffer.size(), region.size)};
 }
 
@@ -89,18 +98,29 @@ const Import* Device::trust(const Buffer& buffer, const std::function<std::optio
     return &imports_.get(buffer, [&] { return std::move(*made); });
 }
 
-std::unique_ptr<Memory> Device::allocate(size_t size) {
+std::unique_ptr<Memory> Device::allocate(size_t size, MemoryKind kind) {
     // GLSL reads whole words.
-    return doAllocate(roundUp(std::max<size_t>(size, 1), 4));
+    return doAllocate(roundUp(std::max<size_t>(size, 1), 4), kind);
+}
+
+std::shared_ptr<Buffer> Device::allocateBuffer(size_t size, bool exported) {
+    std::unique_ptr<Memory> memory = allocate(size, exported ? MemoryKind::Exported : MemoryKind::Device);
+    DeviceMemory description = exported ? memory->exported() : DeviceMemory{.allocationSize = memory->size()};
+    description.uuid = capabilities_.uuid;
+    const size_t bytes = memory->size();
+    std::shared_ptr<Buffer> buffer =
+        makeBuffer({.size = bytes, .origin = "device", .deviceMemory = description});
+    trust(*buffer, [&] { return Import{std::move(memory), &kDeviceRoute, 0, bytes}; });
+    return buffer;
 }
 
 void Device::upload(const Binding& to, const Plane<const uint8_t>& from) {
-    checkTransfer(to, from, capabilities_);
+    checkRows(to, from.rowBytes, from.rows, capabilities_);
     doUpload(to, from);
 }
 
 void Device::download(const Binding& from, const Plane<uint8_t>& to) {
-    checkTransfer(from, to, capabilities_);
+    checkRows(from, to.rowBytes, to.rows, capabilities_);
     doDownload(from, to);
 }
 
@@ -135,9 +155,29 @@ Fence Device::submit(const Job& job) {
     return doSubmit(job);
 }
 
+Fence Device::transfer(Queue queue, std::span<const PlaneTransfer> transfers) {
+    for (const PlaneTransfer& transfer : transfers) {
+        checkRows(transfer.from, transfer.rowBytes, transfer.rows, capabilities_);
+        checkRows(transfer.to, transfer.rowBytes, transfer.rows, capabilities_);
+    }
+    return doTransfer(queue, transfers);
+}
+
 void Device::dropCaches() {
     imports_.clear();
     programs_.clear();
+}
+
+TransferBindings::TransferBindings(std::span<const PlaneTransfer> transfers) {
+    for (const PlaneTransfer& transfer : transfers) {
+        bindings_.at(count_++) = transfer.from;
+        bindings_.at(count_++) = transfer.to;
+    }
+}
+
+void copyRows(const Plane<const uint8_t>& from, uint8_t* to, size_t stride) {
+    for (int y = 0; y < from.rows; ++y)
+        std::memcpy(to + size_t(y) * stride, from.row(y).data(), from.rowBytes);
 }
 
 Arguments::Arguments(const Job& job, size_t baseAlignment) {

@@ -5,6 +5,7 @@
 #include <framelane/error.h>
 #include <framelane/frame.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <string>
@@ -24,18 +25,42 @@ struct ImportRoute {
     Face face = Face::DmaBuf;
     size_t alignment = 1;   ///< Of a host pointer and its size, if that is more than a page.
     size_t spareBytes = 0;  ///< How much larger the memory must be than what is imported of it.
+    size_t maxBytes = SIZE_MAX;
+    /// The driver pins host pointers for writing, even if it only reads them.
+    bool needsWritableMapping = false;
+    /// The driver may keep a copy of one buffer, although it shares another of the same kind.
+    bool mayCopySilently = false;
 };
 
 struct Capabilities {
     std::string_view api;  ///< "opencl" or "vulkan".
     std::string name;
     bool gpu = false;
+    /// It has memory of its own, and reaches the host's only across a bus.
+    bool discrete = false;
+    DeviceUuid uuid{};
+    /// It can allocate MemoryKind::Exported.
+    bool exports = false;
     /// What the driver claims, best first. A probe decides which are used.
     std::vector<ImportRoute> routes{};
     size_t maxBindingBytes = 0;
     int maxBuffers = kMaxBuffers;
     std::string problem{};  ///< Why the device cannot be used. Empty if it can.
+
+    bool imports(Face face) const { return std::ranges::count(routes, face, &ImportRoute::face) > 0; }
 };
+
+enum class MemoryKind : uint8_t {
+    Device,    ///< The fastest for jobs. It starts as zeros.
+    Exported,  ///< The same, and other APIs can import it.
+    /// Host memory that the CPU is quick to write. On a discrete device only transfers may use it.
+    Upload,
+    Download,  ///< The same, and the CPU is also quick to read it.
+};
+
+/// Work on one queue runs in the order of its submission. Different queues may run at the same time.
+enum class Queue : uint8_t { Compute, Upload, Download };
+inline constexpr size_t kQueueCount = 3;
 
 /// Memory that a device can reach. It must not outlive its Device, nor go while a job uses it.
 class Memory {
@@ -46,6 +71,8 @@ public:
     virtual ~Memory() = default;
 
     size_t size() const { return size_; }
+    /// How other APIs import it. Only the back end of a MemoryKind::Exported fills it in.
+    virtual DeviceMemory exported() const { return {}; }
 
 private:
     size_t size_;
@@ -73,6 +100,16 @@ struct Binding {
     size_t offset = 0;
     size_t length = 0;
     size_t stride = 0;
+};
+
+/// A copy of one plane's rows that the device makes. It touches nothing between the rows.
+struct PlaneTransfer {
+    Binding from;
+    Binding to;
+    size_t rowBytes = 0;
+    int rows = 0;
+
+    bool contiguous() const { return rows == 1 || (from.stride == rowBytes && to.stride == rowBytes); }
 };
 
 /// Text in the language that the preludes under kernels/ define, which defines fl_main().
@@ -118,7 +155,7 @@ public:
     explicit CompileError(const std::string& log) : Error(ErrorCode::BadInput, log) {}
 };
 
-/// A device with one queue, on which jobs run in the order of their submission. Any thread may use it.
+/// A device with a queue for jobs, and one for transfers in each direction. Any thread may use it.
 class Device {
 public:
     Device(const Device&) = delete;
@@ -134,9 +171,10 @@ public:
     /// Keeps the result of `make`, unless the buffer has an import by now or `make` gives none.
     const Import* trust(const Buffer& buffer, const std::function<std::optional<Import>()>& make);
 
-    /// The device's own memory, for tables and for copies.
-    std::unique_ptr<Memory> allocate(size_t size);
-    /// Blocking copies to and from such memory, which no job may be using.
+    std::unique_ptr<Memory> allocate(size_t size, MemoryKind kind = MemoryKind::Device);
+    /// A frame's buffer in device memory, which trusted() knows. It loses its memory when the device goes.
+    std::shared_ptr<Buffer> allocateBuffer(size_t size, bool exported);
+    /// Blocking copies by the CPU, to and from allocated memory that nothing else is using.
     void upload(const Binding& to, const Plane<const uint8_t>& from);
     void download(const Binding& from, const Plane<uint8_t>& to);
 
@@ -144,9 +182,12 @@ public:
     std::shared_ptr<const Program> compile(const Source& source);
     /// Acquires the imported memory, runs the program and releases the memory. If it throws, nothing runs.
     Fence submit(const Job& job);
+    /// Queues the transfers, at most one for each plane of a frame. Otherwise as submit().
+    Fence transfer(Queue queue, std::span<const PlaneTransfer> transfers);
 
-    /// Whether jobs submitted from now on run after the fence anyway, so that nobody need wait for it.
-    virtual bool follows(const Fence& fence) const = 0;
+    /// If the fence is this device's, makes all that is submitted to `queue` from now on run after it.
+    /// Returns false for any other fence, which the caller must then wait for.
+    virtual bool follow(Queue queue, const Fence& fence) = 0;
     /// A job has failed, and so will all later ones.
     virtual bool lost() const = 0;
 
@@ -157,12 +198,13 @@ protected:
 
 private:
     virtual std::unique_ptr<Memory> doImport(const ImportRoute& route, const Region& region) = 0;
-    virtual std::unique_ptr<Memory> doAllocate(size_t size) = 0;
+    virtual std::unique_ptr<Memory> doAllocate(size_t size, MemoryKind kind) = 0;
     virtual void doUpload(const Binding& to, const Plane<const uint8_t>& from) = 0;
     virtual void doDownload(const Binding& from, const Plane<uint8_t>& to) = 0;
     /// `source.defines` describes the buffers by now.
     virtual std::unique_ptr<Program> doCompile(const Source& source) = 0;
     virtual Fence doSubmit(const Job& job) = 0;
+    virtual Fence doTransfer(Queue queue, std::span<const PlaneTransfer> transfers) = 0;
 
     Capabilities capabilities_;
     /// Probing is slow, so it has a lock apart from the one that each frame takes.
@@ -172,6 +214,21 @@ private:
     std::mutex programsMutex_;
     std::map<std::string, std::shared_ptr<const Program>> programs_;
 };
+
+/// Both ends of some transfers, for a back end that must acquire them.
+class TransferBindings {
+public:
+    explicit TransferBindings(std::span<const PlaneTransfer> transfers);
+
+    std::span<const Binding> all() const { return std::span(bindings_).first(count_); }
+
+private:
+    std::array<Binding, size_t{2} * kMaxPlanes> bindings_;
+    size_t count_ = 0;
+};
+
+/// Copies each row to mapped memory whose rows are `stride` bytes apart.
+void copyRows(const Plane<const uint8_t>& from, uint8_t* to, size_t stride);
 
 /// A job's arguments, as both preludes lay them out.
 class Arguments {

@@ -10,6 +10,7 @@
 #include "compute/opencl/backend.h"
 #include "compute/vulkan/backend.h"
 #include "config.h"
+#include "frame/stage_context.h"
 
 namespace framelane::compute {
 namespace {
@@ -21,7 +22,7 @@ size_t chooseDevice(const Backend& backend, const std::vector<Capabilities>& dev
                     std::string(backend.driverAdvice));
     if (selector.empty()) {
         const auto rank = [](const Capabilities& device) {
-            return std::pair(device.problem.empty(), device.gpu);
+            return std::tuple(device.problem.empty(), device.gpu, device.discrete);
         };
         return std::ranges::max_element(devices, {}, rank) - devices.begin();
     }
@@ -101,6 +102,18 @@ std::shared_ptr<Device> sharedDevice(std::string_view api, std::string_view sele
     std::shared_ptr<Device>& device = open[{backend, index}];
     if (!device || device->lost())
         device = backend->open(index);
+    return device;
+}
+
+std::shared_ptr<Device> deviceForStage(std::string_view api, std::string_view selector,
+                                       StageContext& context) {
+    std::shared_ptr<Device> device = sharedDevice(api, selector);
+    if (selector.empty() && !device->capabilities().gpu)
+        context.notify(
+            EventKind::Warning,
+            fmt::format("no GPU is available to {}, so it runs on the CPU ({}), which is slow; check the "
+                        "GPU's driver and your access to /dev/dri, or choose this device with device=",
+                        api, device->capabilities().name));
     return device;
 }
 

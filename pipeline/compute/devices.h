@@ -6,6 +6,10 @@
 
 #include <memory>
 
+namespace framelane {
+class StageContext;
+}
+
 namespace framelane::compute {
 
 class Device;
@@ -26,8 +30,11 @@ const Backend* findBackend(std::string_view api);
 std::vector<DeviceInfo> listDevices();
 std::vector<DeviceInfo> listDevices(const std::string& api);
 
-/// The process's one Device for `selector`: an index, a part of a name, or nothing for the first GPU.
-/// It stays open, with its programs, for the next pipeline.
+/// The process's one Device for `selector`: an index, a part of a name, or nothing for the first discrete
+/// GPU, else the first GPU. It stays open, with its programs, for the next pipeline.
 std::shared_ptr<Device> sharedDevice(std::string_view api, std::string_view selector = {});
+/// As sharedDevice(), with a warning if the default device is not a GPU.
+std::shared_ptr<Device> deviceForStage(std::string_view api, std::string_view selector,
+                                       StageContext& context);
 
 }  // namespace framelane::compute

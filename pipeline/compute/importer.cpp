@@ -5,17 +5,25 @@
 
 #include <algorithm>
 
+#include "memory/buffer_state.h"
+
 namespace framelane::compute {
 namespace {
 
 std::string_view importRemedy(const Capabilities& device, const Buffer& buffer) {
-    const auto takes = [&](Face face) {
-        return std::ranges::count(device.routes, face, &ImportRoute::face) > 0;
-    };
-    if (takes(Face::Pinnable) && !buffer.pinnable())
+    const bool wantsDmaBuf = device.imports(Face::DmaBuf) && buffer.dmaBuf() < 0;
+    if (device.imports(Face::Pinnable) && !buffer.pinnable())
         return "use memory that can be pinned: allocator=udmabuf, with memory=import on v4l2";
-    if (takes(Face::DmaBuf) && buffer.dmaBuf() < 0)
+    if (buffer.origin() == "file" && !buffer.writable())
+        return "leave out map=true, so that the file is read into memory that the device can share";
+    if (wantsDmaBuf && buffer.origin() == "import")
+        return "have the frames sent as dma-bufs: give their publisher access to /dev/udmabuf, and "
+               "dma-buf=true";
+    if (wantsDmaBuf)
         return "use dma-bufs: get access to /dev/udmabuf, or set FRAMELANE_ALLOCATOR=heap";
+    // NVIDIA's driver and Mesa's rusticl share nothing that Framelane allocates.
+    if (device.api == "opencl" && !device.imports(Face::DmaBuf))
+        return "use Vulkan (the vulkan stage, or on=vulkan), whose drivers share more kinds of memory";
     return "choose another device (framelane devices lists them), or update its driver";
 }
 
@@ -51,17 +59,27 @@ const Import* Importer::find(const Buffer& buffer, Extent frame, bool idle) {
 }
 
 Import Importer::importProbed(const ImportRoute& route, const Buffer& buffer, Extent frame, bool idle) {
+    // Only this pipeline's stages write to a pool of its own, and each of those gives its frames a fence.
+    if (idle && route.face == Face::DmaBuf && buffer.origin() == "udmabuf")
+        Internals::of(buffer).explicitlySynchronised = true;
+
+    const HostMapping mapping =
+        route.face == Face::Pinnable && buffer.pinnable() ? describeMapping(buffer) : HostMapping{};
     const auto verdict = std::ranges::find_if(verdicts_, [&](const Verdict& known) {
         return known.route == &route && known.origin == buffer.origin() &&
-               known.writable == buffer.writable() && known.size >= buffer.size();
+               known.writable == buffer.writable() && known.mapping == mapping && known.size >= buffer.size();
     });
     if (verdict != verdicts_.end() && !verdict->fault.empty())
         throw Error(ErrorCode::Failed, verdict->fault);
     Import import = device_.import(route, buffer);
-    if (verdict != verdicts_.end())
+    if (verdict != verdicts_.end()) {
+        // An OpenCL driver decides for each host pointer whether to keep a copy, and does not say.
+        if (idle && route.mayCopySilently)
+            spotCheck(device_, import, buffer);
         return import;
+    }
 
-    Verdict found{&route, buffer.origin(), buffer.writable(), buffer.size(), {}};
+    Verdict found{&route, buffer.origin(), buffer.writable(), mapping, buffer.size(), {}};
     try {
         probe(device_, import, buffer, frame, idle);
     } catch (const Error& error) {
@@ -71,11 +89,6 @@ Import Importer::importProbed(const ImportRoute& route, const Buffer& buffer, Ex
     }
     verdicts_.push_back(found);
     return import;
-}
-
-void Importer::forget() {
-    verdicts_.clear();
-    refusals_.clear();
 }
 
 }  // namespace framelane::compute

@@ -2,6 +2,7 @@
 // Chooses each buffer's route to a device.
 #pragma once
 
+#include "compute/host_mapping.h"
 #include "compute/probe.h"
 
 namespace framelane::compute {
@@ -16,8 +17,6 @@ public:
     const Import* find(const Buffer& buffer, Extent frame, bool idle);
     /// Why find() gave null, and the remedy.
     const std::string& refusal(const Buffer& buffer) const { return *refusals_.find(buffer); }
-    /// Tries everything afresh from now on.
-    void forget();
 
 private:
     /// One probe speaks for all buffers that are like its own, and no larger.
@@ -25,6 +24,7 @@ private:
         const ImportRoute* route;
         std::string_view origin;
         bool writable;
+        HostMapping mapping;
         size_t size;
         std::string fault;
     };

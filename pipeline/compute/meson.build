@@ -14,13 +14,16 @@ library_sources += files(
   'binder.cpp',
   'device.cpp',
   'devices.cpp',
+  'host_mapping.cpp',
   'importer.cpp',
   'kernel_file.cpp',
+  'port.cpp',
   'probe.cpp',
   'runner.cpp',
   'trial.cpp',
   '../api/host_code.cpp',
   '../stages/kernel_stage.cpp',
+  '../stages/placement.cpp',
 )
 
 subdir('convert')
@@ -40,7 +43,7 @@ config.set10('FRAMELANE_HAVE_VULKAN', have_vulkan)
 
 foreach api, dependencies : {'opencl': [opencl], 'vulkan': [vulkan] + glslang}
   if get_variable('have_' + api)
-    foreach name : ['api', 'device', 'memory', 'program', 'queue', 'timeline']
+    foreach name : ['api', 'device', 'memory', 'program', 'queue', 'timeline', 'transfer']
       library_sources += files(api / name + '.cpp')
     endforeach
     library_sources += files('../api' / api + '.cpp')

@@ -2,12 +2,15 @@
 #include "compute/probe.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/system.h"
+#include "compute/host_mapping.h"
 #include "compute/sources.h"
+#include "memory/buffer_state.h"
 #include "memory/cpu_access.h"
 
 namespace framelane::compute {
@@ -25,8 +28,21 @@ uint32_t patternWord(size_t index, uint32_t seed) {
     return (uint32_t(index) + seed) * 2654435761U;
 }
 
+/// One block every MiB and the last, for memory that the CPU takes seconds to read in full.
+std::vector<Extent> sampledWindows(const Import& import) {
+    const size_t size = import.size / 4 * 4;
+    std::vector<Extent> windows;
+    for (size_t at = 0; at + 2 * kBlockBytes <= size; at += kMiB)
+        windows.push_back({at, at + kBlockBytes});
+    windows.push_back({size - std::min(size, kBlockBytes), size});
+    return windows;
+}
+
 /// A buffer that holds many frames, such as a mapped file, is also probed well past the first and at its end.
-std::vector<Extent> probeWindows(const Import& import, Extent frame) {
+std::vector<Extent> probeWindows(const Import& import, const Buffer& buffer, Extent frame) {
+    // A display's buffers may be in a discrete GPU's memory, which the CPU reads uncached, across the bus.
+    if (buffer.origin() == "dumb")
+        return sampledWindows(import);
     const size_t begin = frame.begin < 16 * kMiB ? 0 : std::min(frame.begin, import.size);
     const size_t end = std::min(std::max(frame.end, begin + 16 * kMiB), import.size);
     std::vector<Extent> windows;
@@ -96,10 +112,9 @@ void requireEqual(const Sums& seen, const Sums& expected, std::string_view what,
 
 /// `cpuView` is the imported memory, or a writable view of it.
 void probeByWriting(Device& device, const Import& import, bool deviceWrites, const Buffer& cpuView,
-                    Extent frame) {
+                    std::span<const Extent> windows) {
     constexpr uint32_t kCpuSeed = 0x1234567;
     constexpr uint32_t kDeviceSeed = 0x7654321;
-    const std::vector<Extent> windows = probeWindows(import, frame);
     // A driver that keeps a copy makes it by the first use at the latest.
     if (!windows.empty())
         sumOnDevice(device, import, {windows[0].begin, windows[0].begin + 4});
@@ -122,7 +137,7 @@ void probeByReading(Device& device, const Import& import, const Buffer& buffer, 
     // Another device may be filling the buffer. A block counts as wrong if it kept still and differed each
     // time.
     constexpr int kAttempts = 3;
-    for (const Extent& window : probeWindows(import, frame)) {
+    for (const Extent& window : probeWindows(import, buffer, frame)) {
         Sums before = sumOnCpu(buffer, window);
         std::vector<bool> wrong(before.size(), true);
         for (int attempt = 0; attempt < kAttempts && std::ranges::count(wrong, true) > 0; ++attempt) {
@@ -137,40 +152,67 @@ void probeByReading(Device& device, const Import& import, const Buffer& buffer, 
     }
 }
 
-/// Null if this user can allocate no dma-buf.
-std::shared_ptr<Buffer> allocateStandIn(const Buffer& like, Face face, size_t size) {
-    if (face == Face::Pinnable)
-        return Buffer::allocate(size, Allocator::Memfd);
+std::shared_ptr<Buffer> allocateAnonymous(size_t size) {
+    size = roundUp(size, pageSize());
+    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (const int number = errno; pages == MAP_FAILED)
+        throw systemError(ErrorCode::Failed, "cannot map memory for a probe", number);
+    return makeBuffer({.owner = std::shared_ptr<void>(pages, [size](void* start) { munmap(start, size); }),
+                       .borrowed = static_cast<uint8_t*>(pages),
+                       .size = size,
+                       .origin = "host"});
+}
+
+/// A writable buffer for the CPU, and the same memory as a driver would find `like`.
+struct StandIn {
+    std::shared_ptr<Buffer> cpuView;
+    std::shared_ptr<Buffer> deviceView;
+};
+
+StandIn hostPointerStandIn(const Buffer& like, size_t size) {
+    const HostMapping mapping = describeMapping(like);
+    if (!mapping.writable && !like.writable()) {
+        const std::shared_ptr<Buffer> memfd = Buffer::allocate(size, Allocator::Memfd);
+        return {memfd, Buffer::import(memfd->file(), Access::Read)};
+    }
+    const auto pages = mapping.anonymous ? allocateAnonymous(size) : Buffer::allocate(size, Allocator::Memfd);
+    return {pages, like.writable() ? pages : Buffer::wrap({pages->mapping(), pages->size()}, Access::Read)};
+}
+
+/// Empty if this user can allocate no dma-buf.
+StandIn dmaBufStandIn(const Buffer& like, size_t size) {
     const Allocator closest = like.origin() == "cma"    ? Allocator::Cma
                               : like.origin() == "heap" ? Allocator::Heap
                                                         : Allocator::Udmabuf;
     for (const Allocator allocator : {closest, Allocator::Heap, Allocator::Cma}) {
         try {
-            return Buffer::allocate(size, allocator);
+            const std::shared_ptr<Buffer> buffer = Buffer::allocate(size, allocator);
+            return {buffer, like.writable() ? buffer : Buffer::import(buffer->dmaBuf(), Access::Read)};
         } catch (const Error&) {
             continue;
         }
     }
-    return nullptr;
+    return {};
 }
 
 /// False if there is no stand-in that the route takes.
 bool probeStandIn(Device& device, const ImportRoute& route, const Buffer& like, size_t size) {
-    const std::shared_ptr<Buffer> writable = allocateStandIn(like, route.face, size + route.spareBytes);
-    if (!writable)
+    const size_t bytes = size + route.spareBytes;
+    const StandIn standIn =
+        route.face == Face::DmaBuf ? dmaBufStandIn(like, bytes) : hostPointerStandIn(like, bytes);
+    if (!standIn.cpuView)
         return false;
-    const int fd = route.face == Face::DmaBuf ? writable->dmaBuf() : writable->file();
-    const std::shared_ptr<Buffer> standIn = like.writable() ? writable : Buffer::import(fd, Access::Read);
     Import import;
     try {
-        import = device.import(route, *standIn);
+        import = device.import(route, *standIn.deviceView);
     } catch (const Error&) {
         // A device that needs contiguous memory takes a capture buffer and refuses a udmabuf.
         if (route.face == Face::DmaBuf)
             return false;
         throw;
     }
-    probeByWriting(device, import, like.writable(), *writable, {0, size});
+    probeByWriting(device, import, like.writable(), *standIn.cpuView,
+                   probeWindows(import, *standIn.cpuView, {0, size}));
     return true;
 }
 
@@ -178,7 +220,7 @@ bool probeStandIn(Device& device, const ImportRoute& route, const Buffer& like, 
 
 void probe(Device& device, const Import& import, const Buffer& buffer, Extent frame, bool idle) {
     if (idle && buffer.writable() && buffer.mapping())
-        return probeByWriting(device, import, true, buffer, frame);
+        return probeByWriting(device, import, true, buffer, probeWindows(import, buffer, frame));
     const size_t size = std::min(import.size, std::max(frame.size(), 16 * kMiB));
     const bool stoodIn = probeStandIn(device, *import.route, buffer, size);
     if (buffer.mapping())
@@ -186,6 +228,13 @@ void probe(Device& device, const Import& import, const Buffer& buffer, Extent fr
     else if (!stoodIn)
         throw Error(ErrorCode::Failed,
                     "the dma-buf cannot be mapped to probe it, and no other can be allocated");
+}
+
+void spotCheck(Device& device, const Import& import, const Buffer& buffer) {
+    const size_t first = roundUp(import.start, 4) - import.start;
+    const Extent word{first, first + 4};
+    if (buffer.writable() && word.end <= import.size)
+        probeByWriting(device, import, true, buffer, {&word, 1});
 }
 
 }  // namespace framelane::compute

@@ -19,4 +19,7 @@ struct Extent {
 /// the writes, and the buffer itself is only read.
 void probe(Device& device, const Import& import, const Buffer& buffer, Extent frame, bool idle);
 
+/// As probe(), over only the first word of an idle buffer, whose kind has passed a whole probe.
+void spotCheck(Device& device, const Import& import, const Buffer& buffer);
+
 }  // namespace framelane::compute

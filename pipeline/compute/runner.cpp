@@ -131,7 +131,8 @@ Routes Runner::prepare(const Kernel& kernel, const StreamConfig& input, const St
     }
 
     programs_ = {};
-    const Program& expected = program(wordAligned(input.layout), wordAligned(result.layout));
+    const Program& expected =
+        program(binder_.expectsWordAligned(input.layout), binder_.expectsWordAligned(result.layout));
     // Drivers finish compiling at the first launch, which would otherwise delay the first frame.
     const std::unique_ptr<Memory> scratch = device.allocate(4);
     const std::vector<Binding> nothing(bindings_.size(), {scratch.get(), 0, 4});
@@ -157,7 +158,7 @@ const Program& Runner::program(bool inputAligned, bool outputAligned) {
 
 Fence Runner::run(const Frame& input, Frame& output, std::span<const Frame> history,
                   std::span<const uint32_t> values) {
-    return binder_.run(input, output, history, [&](std::span<const Binding> planes) {
+    return binder_.run({&input, 1}, output, history, [&](std::span<const Binding> planes) {
         std::ranges::copy(planes, bindings_.begin());
         const Program& chosen =
             program(wordAligned(planes.first(inputBindings_)), wordAligned(planes.subspan(outputSlot_)));

@@ -26,14 +26,15 @@ struct Kernel {
     std::vector<Table> tables{};
 };
 
-/// Serves one stage. For one thread at a time, apart from needs().
+/// Serves one stage. For one thread at a time, apart from the binder's requirements.
 class Runner {
 public:
-    Runner(std::shared_ptr<Device> device, StageContext& context) : binder_(std::move(device), context) {}
+    Runner(std::shared_ptr<Device> device, StageContext& context, DeviceAccess access = DeviceAccess::Auto)
+        : binder_(std::move(device), context, access) {}
     /// Waits for the last job.
     ~Runner() { binder_.drain(); }
 
-    BufferRequirements requirements() const { return binder_.requirements(); }
+    const Binder& binder() const { return binder_; }
     ExecutionInfo executionInfo() const { return binder_.executionInfo(); }
 
     /// Compiles the kernel, and imports the feeds' buffers. Without `output`, the kernel works in place.

@@ -78,8 +78,9 @@ MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
 }
 
 bool hasImplicitFences(const Buffer& buffer) {
-    return buffer.dmaBuf() >= 0 && buffer.origin() == "import" &&
-           !Internals::of(buffer).explicitlySynchronised;
+    // A dma-buf that comes with its memfd is another Framelane's, whose frames are complete when they are
+    // sent.
+    return buffer.dmaBuf() >= 0 && buffer.file() < 0 && buffer.origin() == "import";
 }
 
 std::string_view memoryName(const Buffer& buffer) {

@@ -56,8 +56,7 @@ struct BufferParts {
 
 struct Buffer::State : BufferParts {
     bool pinnable = false;
-    /// Whoever hands on its frames has waited for their writers, or gives them a Fence. Any fences inside
-    /// the dma-buf are then other jobs': some GPU drivers add one to every import for every job.
+    /// It is a udmabuf of a pipeline's own, which a GPU has imported. Frames' fences order all access to it.
     std::atomic<bool> explicitlySynchronised = false;
     std::mutex mutex;
     std::vector<std::weak_ptr<detail::AnyBufferCache::Entries>> caches;

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/system.h"
+#include "memory/buffer_state.h"
 
 namespace framelane {
 namespace {
@@ -12,6 +13,12 @@ namespace {
 bool syncDmaBuf(const Buffer& buffer, Access access, uint64_t edge) {
     if (buffer.dmaBuf() < 0)
         return true;
+#if defined(__x86_64__) || defined(__i386__)
+    // Here a udmabuf's ioctl does nothing for caches. It would only wait for unrelated GPU jobs, as some
+    // drivers add each job's fence to every buffer that they have imported.
+    if (Internals::of(buffer).explicitlySynchronised)
+        return true;
+#endif
     dma_buf_sync request{.flags = edge | (access == Access::Read ? DMA_BUF_SYNC_READ : DMA_BUF_SYNC_RW)};
     while (ioctl(buffer.dmaBuf(), DMA_BUF_IOCTL_SYNC, &request) != 0)
         if (errno != EINTR && errno != EAGAIN)

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 // The `convert` stage: format, size and colour coding in one pass, or a view where that will do.
 #include <algorithm>
-#include <cmath>
 
 #include "compute/converter.h"
+#include "stages/device_contract.h"
+#include "stages/placement.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -43,37 +44,6 @@ kernels::ConvertOptions convertOptions(const graph::Properties& properties) {
     return options;
 }
 
-// Where `part` of `from` lies once `from` is stretched over `to`.
-Rect mappedRect(const Rect& part, const Rect& from, const Rect& to) {
-    const auto x = [&](int at) {
-        return to.x + int(std::lround(double(at - from.x) * to.width / from.width));
-    };
-    const auto y = [&](int at) {
-        return to.y + int(std::lround(double(at - from.y) * to.height / from.height));
-    };
-    return {x(part.x), y(part.y), std::max(x(part.x + part.width) - x(part.x), 1),
-            std::max(y(part.y + part.height) - y(part.y), 1)};
-}
-
-// After several conversions, the placement still leads back to the first picture, if any of that is left.
-std::optional<Placement> placementAfter(const kernels::Conversion& conversion,
-                                        const std::optional<Placement>& before) {
-    const Rect& source = conversion.source;
-    const Rect whole{0, 0, conversion.input.width, conversion.input.height};
-    if (source == whole && conversion.picture == whole && !conversion.hasBars())
-        return before;
-    if (!before)
-        return Placement{source, conversion.picture};
-    const Rect& target = before->target;
-    Rect kept{std::max(source.x, target.x), std::max(source.y, target.y)};
-    kept.width = int(std::min<int64_t>(source.x + source.width, int64_t{target.x} + target.width) - kept.x);
-    kept.height =
-        int(std::min<int64_t>(source.y + source.height, int64_t{target.y} + target.height) - kept.y);
-    if (kept.width <= 0 || kept.height <= 0)
-        return std::nullopt;
-    return Placement{mappedRect(kept, target, before->source), mappedRect(kept, source, conversion.picture)};
-}
-
 class ConvertStage : public graph::Filter {
 public:
     explicit ConvertStage(const graph::Properties& properties)
@@ -82,21 +52,23 @@ public:
                   .choice<std::string_view>("on",
                                             {{"cpu", "cpu"}, {"opencl", "opencl"}, {"vulkan", "vulkan"}})
                   .value_or("cpu")),
-          device_(properties.text("device").value_or("")) {
-        if (on_ == "cpu" && properties.has("device"))
-            throw Error(ErrorCode::BadInput, "device does not apply on the CPU",
-                        "add on=opencl or on=vulkan");
+          device_(properties.text("device").value_or("")),
+          access_(deviceAccess(properties)) {
+        for (const std::string key : {"device", "access"})
+            if (on_ == "cpu" && properties.has(key))
+                throw Error(ErrorCode::BadInput, key + " does not apply on the CPU",
+                            "add on=opencl or on=vulkan");
     }
 
     void open(StageContext& context) override {
         context_ = &context;
-        converter_ = compute::makeConverter(on_, device_, context);
+        converter_ = compute::makeConverter(on_, device_, context, access_);
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const kernels::Conversion conversion = kernels::planConversion(input, options_);
         if (conversion.work != kernels::Work::Compute)
-            return {.output = conversion.output};
+            return {.output = conversion.output, .inputRequirements = BufferRequirements::none()};
         const compute::ConverterNeeds requirements = converter_->requirements(conversion);
         return {.flow = graph::Flow::Produce,
                 .output = conversion.output,
@@ -124,7 +96,8 @@ public:
         if (conversion_.work == kernels::Work::None)
             return {};
         std::optional<Placement>& placement = work.output.metadata().placement;
-        placement = placementAfter(conversion_, placement);
+        placement = placementAfter(placement, conversion_.input, conversion_.output,
+                                   {conversion_.source, conversion_.picture});
         if (conversion_.work == kernels::Work::Compute)
             return converter_->convert(work.input, work.output);
         work.output.reinterpret(conversion_.output, viewOf(work.input.layout()));
@@ -152,6 +125,7 @@ private:
     kernels::ConvertOptions options_;
     std::string_view on_;
     std::string device_;
+    DeviceAccess access_;
     std::unique_ptr<compute::Converter> converter_;
     kernels::Conversion conversion_;
     StageContext* context_ = nullptr;
@@ -183,6 +157,9 @@ graph::StageType convertType() {
                 {"std", "R,G,B", "1,1,1", "Divides rgbp-f32 output, after the mean"},
                 {"on", "cpu|opencl|vulkan", "cpu", "Where to compute"},
                 {"device", "N|NAME", "", "The GPU: an index, or part of a name"},
+                {"access", "auto|alias|dma", "auto",
+                 "Work on frames in the host's memory, or move them to the GPU's; auto moves them on a "
+                 "discrete GPU"},
             },
         .make = graph::makeStage<ConvertStage>,
     };

@@ -10,10 +10,16 @@
 
 namespace framelane::stages {
 
+/// The value of an `access` property.
+inline DeviceAccess deviceAccess(const graph::Properties& properties) {
+    using enum DeviceAccess;
+    return properties.choice<DeviceAccess>("access", {{"auto", Auto}, {"alias", Alias}, {"dma", Dma}})
+        .value_or(Auto);
+}
+
 /// Throws BadInput for formats that no kernel can work on.
 inline graph::Contract deviceContract(const VideoFormat& input, const VideoFormat& output,
-                                      const BufferRequirements& requirements, bool inPlace = false,
-                                      int history = 0) {
+                                      const compute::Binder& binder, bool inPlace = false, int history = 0) {
     for (const VideoFormat& format : {input, output})
         if (!hasRows(format))
             throw Error(ErrorCode::BadInput,
@@ -25,10 +31,12 @@ inline graph::Contract deviceContract(const VideoFormat& input, const VideoForma
             ErrorCode::BadInput,
             fmt::format("a kernel cannot turn {} into {} in place", toString(input), toString(output)),
             "keep the format and the size, or do not work in place");
+    BufferRequirements inputRequirements = binder.inputRequirements();
+    inputRequirements.memory.writes = inPlace;
     return {.flow = inPlace ? graph::Flow::InPlace : graph::Flow::Produce,
             .output = output,
-            .inputRequirements = requirements,
-            .outputRequirements = requirements,
+            .inputRequirements = inputRequirements,
+            .outputRequirements = binder.outputRequirements(),
             .history = history,
             .inFlight = compute::kFramesInFlight};
 }

@@ -15,6 +15,7 @@
 #include "compute/runner.h"
 #include "kernels/formats.h"
 #include "stages/device_contract.h"
+#include "stages/placement.h"
 
 namespace framelane::stages {
 namespace {
@@ -52,6 +53,7 @@ public:
     KernelStage(std::string_view api, const graph::Properties& properties)
         : api_(api),
           selector_(properties.text("device").value_or("")),
+          access_(deviceAccess(properties)),
           inPlace_(properties.flag("in-place").value_or(false)),
           pixels_(properties.format()),
           width_(properties.side("width")),
@@ -77,11 +79,11 @@ public:
         kernel_.source = compute::readKernelFile(kernel_.fileName);
         for (const auto& [name, path] : tableFiles_)
             kernel_.tables.push_back({name, tableBytes_.emplace_back(compute::readTableFile(path))});
-        runner_.emplace(compute::sharedDevice(api_, selector_), context);
+        runner_.emplace(compute::deviceForStage(api_, selector_, context), context, access_);
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return deviceContract(input, outputFormat(input), runner_->requirements(), inPlace_, kernel_.history);
+        return deviceContract(input, outputFormat(input), runner_->binder(), inPlace_, kernel_.history);
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
@@ -92,6 +94,7 @@ public:
     }
 
     Fence process(graph::Work& work) override {
+        stretchPlacement(work.input.format(), work.output);
         return runner_->run(work.input, work.output, work.history, values_);
     }
 
@@ -137,6 +140,7 @@ private:
 
     std::string_view api_;
     std::string selector_;
+    DeviceAccess access_;
     bool inPlace_;
     std::optional<PixelFormat> pixels_;
     std::optional<int> width_;
@@ -168,6 +172,9 @@ graph::StageType kernelStageType(std::string_view api, std::string_view summary,
                 {"in-place", "true|false", "false", "Change each frame where it lies"},
                 {"device", "N|NAME", "the first GPU",
                  "An index or a part of a name, from `framelane devices`"},
+                {"access", "auto|alias|dma", "auto",
+                 "Work on frames in the host's memory, or move them to the GPU's; auto moves them on a "
+                 "discrete GPU"},
                 {"format", "FORMAT", "the input's", "The output's pixel format"},
                 {"width", "N", "the input's", "The output's width"},
                 {"height", "N", "the input's", "The output's height"},

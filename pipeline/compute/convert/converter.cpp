@@ -22,7 +22,7 @@ Build buildFor(const kernels::Conversion& conversion) {
 class DeviceConverter : public Converter {
 public:
     DeviceConverter(std::shared_ptr<Device> device, StageContext& context, Tuning tuning)
-        : binder_(std::move(device), context), tuning_(std::move(tuning)) {}
+        : binder_(std::move(device), context, tuning.access), tuning_(std::move(tuning)) {}
     /// The last job uses members that go before the binder does.
     ~DeviceConverter() override { binder_.drain(); }
 
@@ -30,8 +30,9 @@ public:
 
     ConverterNeeds requirements(const kernels::Conversion& conversion) const override {
         [[maybe_unused]] const Blocks possible(conversion);
-        return {
-            .input = binder_.requirements(), .output = binder_.requirements(), .inFlight = kFramesInFlight};
+        return {.input = binder_.inputRequirements(),
+                .output = binder_.outputRequirements(),
+                .inFlight = kFramesInFlight};
     }
 
     Routes prepare(const kernels::Conversion& conversion, const StreamConfig& input,
@@ -39,7 +40,8 @@ public:
         binder_.drain();
         conversion_ = conversion;
         variants_ = {};
-        const Variant& expected = variant({wordAligned(input.layout), wordAligned(output.layout)});
+        const Variant& expected =
+            variant({binder_.expectsWordAligned(input.layout), binder_.expectsWordAligned(output.layout)});
 
         Device& device = binder_.device();
         const std::vector<uint32_t>& words = expected.recipe.table;
@@ -60,7 +62,7 @@ public:
     }
 
     Fence convert(const Frame& input, Frame& output) override {
-        return binder_.run(input, output, {}, [&](std::span<const Binding> planes) {
+        return binder_.run({&input, 1}, output, {}, [&](std::span<const Binding> planes) {
             const auto from = planes.first(input.layout().planeCount);
             const auto to = planes.subspan(from.size());
             // The slot of a plane that a format lacks is never used, yet must name some memory.

@@ -13,6 +13,7 @@ struct Tuning {
     std::optional<Build> build{};
     /// Lines for the prelude, such as "#define FL_BYTE_STORAGE 0\n".
     std::string defines{};
+    DeviceAccess access = DeviceAccess::Auto;
 };
 
 std::unique_ptr<Converter> makeConverter(std::shared_ptr<Device> device, StageContext& context,

@@ -48,32 +48,46 @@ std::vector<ImportRoute> claimedRoutes(cl_device_id device) {
     const auto types = queryList<cl_external_memory_handle_type_khr>(
         clGetDeviceInfo, device, CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR);
     if (std::ranges::count(types, cl_uint{CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR}) > 0 &&
-        resolves("clEnqueueAcquireExternalMemObjectsKHR") &&
+        createBufferWithProperties() && resolves("clEnqueueAcquireExternalMemObjectsKHR") &&
         resolves("clEnqueueReleaseExternalMemObjectsKHR"))
         routes.push_back({kKhrRoute, Face::DmaBuf});
     if (lists("cl_arm_import_memory_dma_buf") && resolves("clImportMemoryARM"))
         routes.push_back({kArmRoute, Face::DmaBuf});
     if (lists("cl_arm_import_memory_host") && resolves("clImportMemoryARM"))
         routes.push_back({kArmRoute, Face::Pinnable});
-    routes.push_back({kHostRoute, Face::Pinnable});
+    routes.push_back({.name = kHostRoute, .face = Face::Pinnable, .mayCopySilently = true});
     return routes;
 }
 
-Capabilities describe(cl_device_id device) {
+std::string problemWith(cl_device_id device) {
     const auto flag = [&](cl_device_info name) {
         return queryValue<cl_bool>(clGetDeviceInfo, device, name) != 0;
     };
+    if (!flag(CL_DEVICE_AVAILABLE))
+        return "its driver says that it is not available";
+    if (!flag(CL_DEVICE_COMPILER_AVAILABLE))
+        return "its driver has no compiler";
+    if (!flag(CL_DEVICE_ENDIAN_LITTLE))
+        return "it is big-endian";
+    // Mesa's Clover stops at 1.1, and an OpenCL 1.0 device does not know the query.
+    const std::string language = queryText(clGetDeviceInfo, device, CL_DEVICE_OPENCL_C_VERSION);
+    if (language.empty() || language.starts_with("OpenCL C 1.0") || language.starts_with("OpenCL C 1.1"))
+        return "it needs OpenCL C 1.2; use a newer driver, such as rusticl or ROCm, or use Vulkan";
+    return {};
+}
+
+Capabilities describe(cl_device_id device) {
     const auto largest = queryValue<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    const auto type = queryValue<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE);
     return {.api = kBackend.api,
             .name = std::string(trim(queryText(clGetDeviceInfo, device, CL_DEVICE_NAME))),
-            .gpu = (queryValue<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE) &
-                    CL_DEVICE_TYPE_GPU) != 0,
+            .gpu = (type & CL_DEVICE_TYPE_GPU) != 0,
+            .discrete = !(type & CL_DEVICE_TYPE_CPU) &&
+                        !queryValue<cl_bool>(clGetDeviceInfo, device, CL_DEVICE_HOST_UNIFIED_MEMORY),
+            .uuid = queryValue<DeviceUuid>(clGetDeviceInfo, device, CL_DEVICE_UUID_KHR),
             .routes = claimedRoutes(device),
             .maxBindingBytes = size_t(std::min<cl_ulong>(largest, INT32_MAX)),
-            .problem = !flag(CL_DEVICE_AVAILABLE)            ? "its driver says that it is not available"
-                       : !flag(CL_DEVICE_COMPILER_AVAILABLE) ? "its driver has no compiler"
-                       : !flag(CL_DEVICE_ENDIAN_LITTLE)      ? "it is big-endian"
-                                                             : ""};
+            .problem = problemWith(device)};
 }
 
 cl_device_id deviceOf(cl_command_queue queue) {
@@ -112,17 +126,25 @@ Device::Device(cl_command_queue queue)
     : compute::Device(describe(deviceOf(queue))),
       device_(deviceOf(queue)),
       context_(queryValue<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT)),
-      outOfOrder_(queryValue<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
-                  CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
       acquire_(entryPoint<decltype(acquire_)>(device_, "clEnqueueAcquireExternalMemObjectsKHR")),
       release_(entryPoint<decltype(release_)>(device_, "clEnqueueReleaseExternalMemObjectsKHR")),
       importArm_(entryPoint<decltype(importArm_)>(device_, "clImportMemoryARM")) {
     check(clRetainCommandQueue(queue), "clRetainCommandQueue");
-    queue_.reset(queue);
+    CommandQueue& compute = queues_[size_t(Queue::Compute)];
+    compute.handle.reset(queue);
+    compute.outOfOrder =
+        (queryValue<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
+         CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+    for (CommandQueue& each : queues_)
+        each.timeline = std::make_shared<Timeline>(!capabilities().gpu);
 }
 
 Device::~Device() {
-    clFinish(queue_.get());
+    for (const CommandQueue& queue : queues_) {
+        if (queue.handle)
+            clFinish(queue.handle.get());
+        queue.timeline->collect();
+    }
     dropCaches();
 }
 

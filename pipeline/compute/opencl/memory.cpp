@@ -1,9 +1,23 @@
 // SPDX-License-Identifier: MIT
 // OpenCL's import routes, and the device's own memory.
+#include <dlfcn.h>
+
 #include "compute/import_fd.h"
 #include "compute/opencl/device.h"
 
 namespace framelane::compute::opencl {
+
+decltype(&clCreateBufferWithProperties) createBufferWithProperties() {
+    return reinterpret_cast<decltype(&clCreateBufferWithProperties)>(
+        dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"));
+}
+
+Memory::~Memory() {
+    if (mapped) {
+        clEnqueueUnmapMemObject(mappedOn, handle.get(), mapped, 0, nullptr, nullptr);
+        clFlush(mappedOn);
+    }
+}
 
 std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const Region& region) {
     const cl_mem_flags flags = region.access == Access::Read ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
@@ -14,7 +28,7 @@ std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, cons
         const std::array<cl_mem_properties, 3> properties{CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR,
                                                           cl_mem_properties(fd.get()), 0};
         memory.reset(
-            clCreateBufferWithProperties(context_, properties.data(), flags, region.size, nullptr, &status));
+            createBufferWithProperties()(context_, properties.data(), flags, region.size, nullptr, &status));
         check(status, "clCreateBufferWithProperties");
         fd.taken();
     } else if (route.name == kArmRoute) {
@@ -34,31 +48,31 @@ std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, cons
     return std::make_unique<Memory>(std::move(memory), region.size, route.name == kKhrRoute);
 }
 
-std::unique_ptr<compute::Memory> Device::doAllocate(size_t size) {
+std::unique_ptr<compute::Memory> Device::doAllocate(size_t size, MemoryKind kind) {
+    const bool forCpu = kind == MemoryKind::Upload || kind == MemoryKind::Download;
+    const bool pinned = forCpu && capabilities().discrete;
     cl_int status = CL_SUCCESS;
-    MemoryHandle memory(clCreateBuffer(context_, CL_MEM_READ_WRITE, size, nullptr, &status));
+    MemoryHandle handle(clCreateBuffer(context_, CL_MEM_READ_WRITE | (pinned ? CL_MEM_ALLOC_HOST_PTR : 0),
+                                       size, nullptr, &status));
     check(status, "clCreateBuffer");
-    return std::make_unique<Memory>(std::move(memory), size, false);
-}
-
-void Device::doUpload(const Binding& to, const Plane<const uint8_t>& from) {
-    const std::array<size_t, 3> origin{to.offset % to.stride, to.offset / to.stride, 0};
-    const std::array<size_t, 3> hostOrigin{};
-    const std::array<size_t, 3> size{from.rowBytes, size_t(from.rows), 1};
-    check(clEnqueueWriteBufferRect(queue_.get(), Memory::of(to).handle.get(), CL_TRUE, origin.data(),
-                                   hostOrigin.data(), size.data(), to.stride, 0, from.stride, 0, from.data, 0,
-                                   nullptr, nullptr),
-          "clEnqueueWriteBufferRect");
-}
-
-void Device::doDownload(const Binding& from, const Plane<uint8_t>& to) {
-    const std::array<size_t, 3> origin{from.offset % from.stride, from.offset / from.stride, 0};
-    const std::array<size_t, 3> hostOrigin{};
-    const std::array<size_t, 3> size{to.rowBytes, size_t(to.rows), 1};
-    check(clEnqueueReadBufferRect(queue_.get(), Memory::of(from).handle.get(), CL_TRUE, origin.data(),
-                                  hostOrigin.data(), size.data(), from.stride, 0, to.stride, 0, to.data, 0,
-                                  nullptr, nullptr),
-          "clEnqueueReadBufferRect");
+    auto memory = std::make_unique<Memory>(std::move(handle), size, false);
+    if (pinned) {
+        void* mapped = clEnqueueMapBuffer(computeQueue(), memory->handle.get(), CL_TRUE,
+                                          CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, &status);
+        check(status, "clEnqueueMapBuffer");
+        memory->mapped = static_cast<uint8_t*>(mapped);
+        memory->mappedOn = computeQueue();
+    } else if (!forCpu) {
+        // This also makes a driver that allocates at the first use do so now.
+        runOn(Queue::Upload, {}, [&memory](cl_command_queue queue) {
+            const cl_uint zero = 0;
+            check(clEnqueueFillBuffer(queue, memory->handle.get(), &zero, sizeof zero, 0, memory->size(), 0,
+                                      nullptr, nullptr),
+                  "clEnqueueFillBuffer");
+            return EventHandle();
+        }).wait();
+    }
+    return memory;
 }
 
 }  // namespace framelane::compute::opencl

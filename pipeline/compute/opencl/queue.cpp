@@ -7,15 +7,43 @@
 
 namespace framelane::compute::opencl {
 
-void Device::order(cl_event also) {
-    if (outOfOrder_)
-        check(clEnqueueBarrierWithWaitList(queue_.get(), 0, nullptr, nullptr),
+void Device::CommandQueue::order(cl_event also) const {
+    if (outOfOrder)
+        check(clEnqueueBarrierWithWaitList(handle.get(), 0, nullptr, nullptr),
               "clEnqueueBarrierWithWaitList");
     if (also)
-        check(clEnqueueBarrierWithWaitList(queue_.get(), 1, &also, nullptr), "clEnqueueBarrierWithWaitList");
+        check(clEnqueueBarrierWithWaitList(handle.get(), 1, &also, nullptr), "clEnqueueBarrierWithWaitList");
 }
 
-Fence Device::run(std::span<const Binding> bindings, const std::function<EventHandle()>& enqueue) {
+Device::CommandQueue& Device::open(Queue queue) {
+    CommandQueue& chosen = queues_[size_t(queue)];
+    if (!chosen.handle) {
+        cl_int status = CL_SUCCESS;
+        chosen.handle.reset(clCreateCommandQueue(context_, device_, 0, &status));
+        check(status, "clCreateCommandQueue");
+    }
+    return chosen;
+}
+
+bool Device::follow(Queue queue, const Fence& fence) {
+    const auto source = std::ranges::find_if(
+        queues_, [&](const CommandQueue& each) { return each.timeline == fence.timeline(); });
+    if (source == queues_.end())
+        return false;
+    if (&*source == &queues_[size_t(queue)])
+        return true;
+    if (const EventHandle event = source->timeline->pendingEvent(fence.point())) {
+        const std::lock_guard lock(queueMutex_);
+        open(queue).order(event.get());
+    }
+    return true;
+}
+
+bool Device::lost() const {
+    return std::ranges::any_of(queues_, [](const CommandQueue& queue) { return queue.timeline->failed(); });
+}
+
+Fence Device::runOn(Queue which, std::span<const Binding> bindings, const Enqueue& enqueue) {
     std::array<cl_mem, kMaxBuffers> external{};
     cl_uint count = 0;
     for (const Binding& binding : bindings)
@@ -24,17 +52,18 @@ Fence Device::run(std::span<const Binding> bindings, const std::function<EventHa
             external.at(count++) = memory.handle.get();
 
     const std::lock_guard lock(queueMutex_);
-    cl_command_queue queue = queue_.get();
+    const CommandQueue& chosen = open(which);
+    cl_command_queue queue = chosen.handle.get();
     bool acquired = false;
     try {
-        order();
+        chosen.order();
         if (count > 0) {
             check(acquire_(queue, count, external.data(), 0, nullptr, nullptr),
                   "clEnqueueAcquireExternalMemObjectsKHR");
             acquired = true;
-            order();
+            chosen.order();
         }
-        order(enqueue().get());
+        chosen.order(enqueue(queue).get());
 
         cl_event done = nullptr;
         if (std::exchange(acquired, false))
@@ -42,9 +71,9 @@ Fence Device::run(std::span<const Binding> bindings, const std::function<EventHa
                   "clEnqueueReleaseExternalMemObjectsKHR");
         else
             check(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &done), "clEnqueueMarkerWithWaitList");
-        const EventHandle owner(done);
+        EventHandle owner(done);
         check(clFlush(queue), "clFlush");
-        return timeline_->append(done);
+        return chosen.timeline->append(std::move(owner));
     } catch (...) {
         // With no fence, the frames go back at once.
         clFinish(queue);
@@ -57,7 +86,7 @@ Fence Device::run(std::span<const Binding> bindings, const std::function<EventHa
 }
 
 Fence Device::doSubmit(const Job& job) {
-    return run(job.bindings, [this, &job] {
+    return runOn(Queue::Compute, job.bindings, [&job](cl_command_queue queue) {
         const auto& program = static_cast<const Program&>(job.program);
         cl_kernel kernel = program.kernel.get();
         const Arguments arguments(job, 0);
@@ -71,8 +100,8 @@ Fence Device::doSubmit(const Job& job) {
         }
         const std::array size{roundUp(std::max(job.grid.width, 1), program.group[0]),
                               roundUp(std::max(job.grid.height, 1), program.group[1])};
-        check(clEnqueueNDRangeKernel(queue_.get(), kernel, 2, nullptr, size.data(), program.group.data(), 0,
-                                     nullptr, nullptr),
+        check(clEnqueueNDRangeKernel(queue, kernel, 2, nullptr, size.data(), program.group.data(), 0, nullptr,
+                                     nullptr),
               "clEnqueueNDRangeKernel");
         return EventHandle();
     });

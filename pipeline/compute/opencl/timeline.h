@@ -4,35 +4,36 @@
 
 #include <framelane/fence.h>
 
-#include <condition_variable>
-#include <deque>
 #include <mutex>
 
 #include "compute/opencl/api.h"
 
 namespace framelane::compute::opencl {
 
-/// It holds no handle, so that frames and their fences may outlive the device. Any thread may use it.
+/// OpenCL has no timed wait, so this asks each job's event for its status. Any thread may use it.
 class Timeline : public Fence::Timeline, public std::enable_shared_from_this<Timeline> {
 public:
+    /// With `callbacks`, the driver wakes waiters, so that they need not poll often. That suits a device that
+    /// shares the CPU with them. On GPUs, a callback may come many milliseconds late, or cost a spinning
+    /// thread.
+    explicit Timeline(bool callbacks) : callbacks_(callbacks) {}
+
     /// `done` must not complete before the previous one.
-    Fence append(cl_event done);
+    Fence append(EventHandle done);
     bool wait(uint64_t point, std::chrono::nanoseconds timeout) override;
+    /// The event of that job, or null if the job is known to have ended.
+    EventHandle pendingEvent(uint64_t point);
     bool failed();
+    /// Releases the events of the jobs that have ended. Once all have, frames and their fences may outlive
+    /// the device.
+    void collect();
 
 private:
-    /// What an event's callback is given. OpenCL has no timed wait, so the callback wakes ours.
-    struct Ticket {
-        std::shared_ptr<Timeline> owner;  ///< Null while the ticket is free.
-        uint64_t point = 0;
-    };
+    void collectLocked();
 
-    static void CL_CALLBACK complete(cl_event event, cl_int status, void* ticket) noexcept;
-
+    const bool callbacks_;
     std::mutex mutex_;
-    std::condition_variable advanced_;
-    std::deque<Ticket> tickets_;
-    uint64_t appended_ = 0;
+    std::vector<EventHandle> pending_;  ///< Of the jobs after `completed_`, in order.
     uint64_t completed_ = 0;
     uint64_t firstFailed_ = UINT64_MAX;
     cl_int failure_ = CL_SUCCESS;

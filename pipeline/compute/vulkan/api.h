@@ -47,6 +47,7 @@ private:
 using BufferHandle = Handle<VkBuffer, vkDestroyBuffer>;
 using MemoryHandle = Handle<VkDeviceMemory, vkFreeMemory>;
 using FenceHandle = Handle<VkFence, vkDestroyFence>;
+using SemaphoreHandle = Handle<VkSemaphore, vkDestroySemaphore>;
 using ShaderHandle = Handle<VkShaderModule, vkDestroyShaderModule>;
 using PipelineHandle = Handle<VkPipeline, vkDestroyPipeline>;
 using PipelineLayoutHandle = Handle<VkPipelineLayout, vkDestroyPipelineLayout>;

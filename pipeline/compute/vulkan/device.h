@@ -2,6 +2,8 @@
 // A Vulkan device, ours or the user's.
 #pragma once
 
+#include <framelane/fd.h>
+
 #include "compute/device.h"
 #include "compute/vulkan/timeline.h"
 
@@ -12,10 +14,19 @@ struct Memory : compute::Memory {
 
     static const Memory& of(const Binding& binding) { return static_cast<const Memory&>(*binding.memory); }
 
+    DeviceMemory exported() const override {
+        return {.fd = opaqueFd.get(), .allocationSize = allocationSize, .dedicated = dedicated};
+    }
+
     MemoryHandle memory;
     BufferHandle handle;
-    uint8_t* mapped = nullptr;  ///< Only the device's own memory is.
-    bool external = false;      ///< It must be acquired before each use and released after.
+    uint8_t* mapped = nullptr;  ///< Only memory that was allocated for the CPU is.
+    bool coherent = true;
+    /// If set, it must be acquired from this queue family before each use, and released to it after.
+    std::optional<uint32_t> externalFamily;
+    Fd opaqueFd;
+    size_t allocationSize = 0;
+    bool dedicated = false;
 };
 
 struct Program : compute::Program {
@@ -36,6 +47,10 @@ struct Context {
     std::vector<std::string> extensions{};
     bool byteStorage = false;
     std::shared_ptr<void> owner{};  ///< Destroys `device`, if it is ours.
+    /// The queues for uploads and downloads, which may be one queue, or `queue` itself. They need timeline
+    /// semaphores. Without them, transfers take their turn among the jobs.
+    std::array<VkQueue, 2> transferQueues{};
+    uint32_t transferFamily = 0;
 
     bool has(std::string_view extension) const;
 };
@@ -57,8 +72,8 @@ public:
     /// The one Device for a queue of the user's, so that stages on it share imports and need no waits.
     static std::shared_ptr<Device> adopt(const Context& context);
 
-    bool follows(const Fence& fence) const override { return fence.timeline() == timeline_; }
-    bool lost() const override { return timeline_->failed(); }
+    bool follow(Queue queue, const Fence& fence) override;
+    bool lost() const override;
 
     /// Calls `submit`, which puts its own work on the queue, while the memory is acquired.
     Fence run(std::span<const Binding> bindings, const std::function<Completion()>& submit);
@@ -76,32 +91,65 @@ private:
         std::array<Set, kMaxBuffers + 1> sets;  ///< By the number of buffers.
     };
 
+    struct CommandQueue {
+        VkQueue handle = VK_NULL_HANDLE;
+        CommandPoolHandle pool;
+        std::deque<Slot> slots;
+        std::shared_ptr<Timeline> timeline;
+        /// Counts as `timeline` does, for the other queues to wait on. Null if there are none.
+        SemaphoreHandle progress;
+        /// For each queue, the point of its timeline that this one's next submission waits for, or 0.
+        std::array<uint64_t, kQueueCount> after{};
+    };
+
+    using Recorder = std::function<void(VkCommandBuffer, Slot&)>;
+
     std::unique_ptr<compute::Memory> doImport(const ImportRoute& route, const Region& region) override;
-    std::unique_ptr<compute::Memory> doAllocate(size_t size) override;
+    std::unique_ptr<compute::Memory> doAllocate(size_t size, MemoryKind kind) override;
     void doUpload(const Binding& to, const Plane<const uint8_t>& from) override;
     void doDownload(const Binding& from, const Plane<uint8_t>& to) override;
     std::unique_ptr<compute::Program> doCompile(const Source& source) override;
     Fence doSubmit(const Job& job) override;
+    Fence doTransfer(Queue queue, std::span<const PlaneTransfer> transfers) override;
 
-    std::unique_ptr<Memory> allocateMapped(size_t size, VkBufferUsageFlags usage);
-    /// The first of `types` with all the `wanted` flags, or else with the `needed` ones.
-    uint32_t memoryType(uint32_t types, VkMemoryPropertyFlags wanted, VkMemoryPropertyFlags needed) const;
-    Slot& slotFor(const Timeline::Turn& turn);
+    /// Whether buffers are shared between two queue families, so that neither owns them.
+    bool concurrent() const {
+        return context_.transferQueues[0] && context_.transferFamily != context_.family;
+    }
+    VkMemoryRequirements createBuffer(Memory& memory, VkBufferUsageFlags usage,
+                                      VkExternalMemoryHandleTypeFlags external) const;
+    /// `preferences` are sets of memory properties, best first.
+    std::unique_ptr<Memory> allocateMapped(size_t size, VkBufferUsageFlags usage,
+                                           std::initializer_list<VkMemoryPropertyFlags> preferences) const;
+    std::unique_ptr<Memory> allocateLocal(size_t size, bool exported) const;
+    std::unique_ptr<Memory> allocateArguments() const;
+    void clear(const Memory& memory);
+
+    void addQueue(VkQueue handle, uint32_t family);
+    CommandQueue& queueFor(Queue queue) { return queues_[std::min(size_t(queue), queues_.size() - 1)]; }
+    Slot& slotFor(CommandQueue& queue, const Timeline::Turn& turn);
     VkDescriptorSet describe(Slot& slot, const Job& job);
     void recordAcquire(VkCommandBuffer commands, std::span<const Binding> bindings) const;
     void recordRelease(VkCommandBuffer commands, std::span<const Binding> bindings) const;
-    void enqueue(VkCommandBuffer commands, VkFence fence, const Completion& after = {});
+    /// Submits what `recorder` records, with the memory acquired around it.
+    Fence record(Queue which, std::span<const Binding> bindings, const Recorder& recorder);
+    /// With a `turn`, this is its last submission.
+    void enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeline::Turn* turn,
+                 const Completion& after = {});
 
     Context context_;
     size_t bindingAlignment_ = 4;
     uint32_t foreignFamily_;
     /// By the number of buffers. Only compile(), which has a lock, makes them.
     std::array<SetLayoutHandle, kMaxBuffers + 1> setLayouts_;
-    /// Guards the queue, the pool and the slots.
+    /// Guards the queues and all that they hold, and `regions_`.
     std::mutex queueMutex_;
-    CommandPoolHandle commandPool_;
-    std::deque<Slot> slots_;
-    std::shared_ptr<Timeline> timeline_;
+    std::deque<CommandQueue> queues_;  ///< By Queue, or only the one for jobs.
+    std::vector<VkBufferCopy> regions_;
 };
+
+/// What the device can do with storage buffers in external memory of that type.
+VkExternalMemoryFeatureFlags externalFeatures(VkPhysicalDevice physical,
+                                              VkExternalMemoryHandleTypeFlagBits type);
 
 }  // namespace framelane::compute::vulkan

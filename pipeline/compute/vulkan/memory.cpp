@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Vulkan's import routes, and the device's own memory.
-#include <cstring>
-
 #include "compute/import_fd.h"
 #include "compute/vulkan/device.h"
 
@@ -13,26 +11,38 @@ constexpr VkBufferUsageFlags kFrameUsage =
 constexpr VkMemoryPropertyFlags kCoherent =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags kCached = kCoherent | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 
-VkMemoryRequirements createBuffer(VkDevice device, Memory& memory, VkBufferUsageFlags usage,
-                                  const void* next) {
-    const VkBufferCreateInfo info{
-        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .pNext = next, .size = memory.size(), .usage = usage};
-    memory.handle = {device, vkCreateBuffer, info, "vkCreateBuffer"};
-    VkMemoryRequirements requirements{};
-    vkGetBufferMemoryRequirements(device, memory.handle.get(), &requirements);
-    return requirements;
+struct MemoryType {
+    uint32_t index;
+    VkMemoryPropertyFlags flags;
+};
+
+/// The first of `types` that has all the flags of the first preference that any of them meets.
+MemoryType chooseType(VkPhysicalDevice physical, uint32_t types,
+                      std::initializer_list<VkMemoryPropertyFlags> preferences) {
+    VkPhysicalDeviceMemoryProperties memory{};
+    vkGetPhysicalDeviceMemoryProperties(physical, &memory);
+    for (const VkMemoryPropertyFlags flags : preferences)
+        for (uint32_t index = 0; index < memory.memoryTypeCount; ++index)
+            if ((types >> index & 1) && (memory.memoryTypes[index].propertyFlags & flags) == flags)
+                return {index, memory.memoryTypes[index].propertyFlags};
+    throw Error(ErrorCode::Failed, "the device has no type of memory that suits");
 }
 
-VkExternalMemoryFeatureFlags importFeatures(VkPhysicalDevice physical,
-                                            VkExternalMemoryHandleTypeFlagBits type) {
-    const VkPhysicalDeviceExternalBufferInfo info{
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
-        .usage = kFrameUsage,
-        .handleType = type};
-    VkExternalBufferProperties properties{.sType = VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
-    vkGetPhysicalDeviceExternalBufferProperties(physical, &info, &properties);
-    return properties.externalMemoryProperties.externalMemoryFeatures;
+void bindMemory(VkDevice device, const Memory& memory) {
+    check(vkBindBufferMemory(device, memory.handle.get(), memory.memory.get(), 0), "vkBindBufferMemory");
+}
+
+Fd exportOpaqueFd(VkDevice device, VkDeviceMemory memory) {
+    const auto getFd =
+        reinterpret_cast<PFN_vkGetMemoryFdKHR>(vkGetDeviceProcAddr(device, "vkGetMemoryFdKHR"));
+    const VkMemoryGetFdInfoKHR info{.sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR,
+                                    .memory = memory,
+                                    .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    int fd = -1;
+    check(getFd ? getFd(device, &info, &fd) : VK_ERROR_EXTENSION_NOT_PRESENT, "vkGetMemoryFdKHR");
+    return Fd(fd);
 }
 
 /// The memory types as which the region can be imported.
@@ -55,15 +65,34 @@ uint32_t importTypes(VkDevice device, VkExternalMemoryHandleTypeFlagBits type, c
 
 }  // namespace
 
-uint32_t Device::memoryType(uint32_t types, VkMemoryPropertyFlags wanted,
-                            VkMemoryPropertyFlags needed) const {
-    VkPhysicalDeviceMemoryProperties memory{};
-    vkGetPhysicalDeviceMemoryProperties(context_.physical, &memory);
-    for (const VkMemoryPropertyFlags flags : {wanted, needed})
-        for (uint32_t index = 0; index < memory.memoryTypeCount; ++index)
-            if ((types >> index & 1) && (memory.memoryTypes[index].propertyFlags & flags) == flags)
-                return index;
-    throw Error(ErrorCode::Failed, "the device has no type of memory that suits");
+VkExternalMemoryFeatureFlags externalFeatures(VkPhysicalDevice physical,
+                                              VkExternalMemoryHandleTypeFlagBits type) {
+    const VkPhysicalDeviceExternalBufferInfo info{
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+        .usage = kFrameUsage,
+        .handleType = type};
+    VkExternalBufferProperties properties{.sType = VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+    vkGetPhysicalDeviceExternalBufferProperties(physical, &info, &properties);
+    return properties.externalMemoryProperties.externalMemoryFeatures;
+}
+
+VkMemoryRequirements Device::createBuffer(Memory& memory, VkBufferUsageFlags usage,
+                                          VkExternalMemoryHandleTypeFlags external) const {
+    const VkExternalMemoryBufferCreateInfo types{
+        .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = external};
+    const std::array families{context_.family, context_.transferFamily};
+    const VkBufferCreateInfo info{
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .pNext = external ? &types : nullptr,
+        .size = memory.size(),
+        .usage = usage,
+        .sharingMode = concurrent() ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
+        .queueFamilyIndexCount = concurrent() ? uint32_t(families.size()) : 0,
+        .pQueueFamilyIndices = families.data()};
+    memory.handle = {context_.device, vkCreateBuffer, info, "vkCreateBuffer"};
+    VkMemoryRequirements requirements{};
+    vkGetBufferMemoryRequirements(context_.device, memory.handle.get(), &requirements);
+    return requirements;
 }
 
 std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const Region& region) {
@@ -72,16 +101,14 @@ std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, cons
     const VkExternalMemoryHandleTypeFlagBits type =
         dmaBuf ? VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
                : VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
-    const VkExternalMemoryFeatureFlags features = importFeatures(context_.physical, type);
+    const VkExternalMemoryFeatureFlags features = externalFeatures(context_.physical, type);
     if (!(features & VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT))
         throw Error(ErrorCode::Failed, "the driver does not import such memory as a buffer");
 
     auto memory = std::make_unique<Memory>(region.size);
-    memory->external = dmaBuf;
-    const VkExternalMemoryBufferCreateInfo external{
-        .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
-        .handleTypes = VkExternalMemoryHandleTypeFlags(type)};
-    const VkMemoryRequirements requirements = createBuffer(device, *memory, kFrameUsage, &external);
+    if (dmaBuf)
+        memory->externalFamily = foreignFamily_;
+    const VkMemoryRequirements requirements = createBuffer(*memory, kFrameUsage, type);
     if (requirements.size > region.size + route.spareBytes)
         throw Error(ErrorCode::Failed, "the driver wants more memory than the buffer has");
     const uint32_t types = requirements.memoryTypeBits & importTypes(device, type, region);
@@ -98,46 +125,78 @@ std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, cons
         .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
         .handleType = type,
         .pHostPointer = region.pointer};
-    const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                    .pNext = dmaBuf ? static_cast<const void*>(&byFd) : &byPointer,
-                                    .allocationSize = dmaBuf ? requirements.size : region.size,
-                                    .memoryTypeIndex = memoryType(types, kCached, 0)};
+    const VkMemoryAllocateInfo info{
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = dmaBuf ? static_cast<const void*>(&byFd) : &byPointer,
+        .allocationSize = dmaBuf ? requirements.size : region.size,
+        .memoryTypeIndex = chooseType(context_.physical, types, {kCached, 0}).index};
     memory->memory = {device, vkAllocateMemory, info, "vkAllocateMemory"};
     fd.taken();
-    check(vkBindBufferMemory(device, memory->handle.get(), memory->memory.get(), 0), "vkBindBufferMemory");
+    bindMemory(device, *memory);
     return memory;
 }
 
-std::unique_ptr<Memory> Device::allocateMapped(size_t size, VkBufferUsageFlags usage) {
+std::unique_ptr<Memory> Device::allocateMapped(
+    size_t size, VkBufferUsageFlags usage, std::initializer_list<VkMemoryPropertyFlags> preferences) const {
     VkDevice device = context_.device;
     auto memory = std::make_unique<Memory>(size);
-    const VkMemoryRequirements requirements = createBuffer(device, *memory, usage, nullptr);
-    const VkMemoryAllocateInfo info{
-        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-        .allocationSize = requirements.size,
-        .memoryTypeIndex = memoryType(requirements.memoryTypeBits, kCached, kCoherent)};
+    const VkMemoryRequirements requirements = createBuffer(*memory, usage, 0);
+    const MemoryType type = chooseType(context_.physical, requirements.memoryTypeBits, preferences);
+    const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                    .allocationSize = requirements.size,
+                                    .memoryTypeIndex = type.index};
     memory->memory = {device, vkAllocateMemory, info, "vkAllocateMemory"};
-    check(vkBindBufferMemory(device, memory->handle.get(), memory->memory.get(), 0), "vkBindBufferMemory");
+    bindMemory(device, *memory);
     void* mapped = nullptr;
     check(vkMapMemory(device, memory->memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
     memory->mapped = static_cast<uint8_t*>(mapped);
+    memory->coherent = (type.flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
     return memory;
 }
 
-std::unique_ptr<compute::Memory> Device::doAllocate(size_t size) {
-    return allocateMapped(size, kFrameUsage);
+std::unique_ptr<Memory> Device::allocateLocal(size_t size, bool exported) const {
+    constexpr VkExternalMemoryHandleTypeFlagBits kOpaqueFd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
+    VkDevice device = context_.device;
+    auto memory = std::make_unique<Memory>(size);
+    const VkMemoryRequirements requirements = createBuffer(*memory, kFrameUsage, exported ? kOpaqueFd : 0);
+    memory->allocationSize = size_t(requirements.size);
+    memory->dedicated = exported && (externalFeatures(context_.physical, kOpaqueFd) &
+                                     VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT);
+    const VkMemoryDedicatedAllocateInfo dedicated{.sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO,
+                                                  .buffer = memory->handle.get()};
+    const VkExportMemoryAllocateInfo exportable{.sType = VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                                .pNext = memory->dedicated ? &dedicated : nullptr,
+                                                .handleTypes = kOpaqueFd};
+    const VkMemoryAllocateInfo info{
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = exported ? &exportable : nullptr,
+        .allocationSize = requirements.size,
+        .memoryTypeIndex = chooseType(context_.physical, requirements.memoryTypeBits, {kLocal, 0}).index};
+    memory->memory = {device, vkAllocateMemory, info, "vkAllocateMemory"};
+    bindMemory(device, *memory);
+    if (exported) {
+        memory->externalFamily = VK_QUEUE_FAMILY_EXTERNAL;
+        memory->opaqueFd = exportOpaqueFd(device, memory->memory.get());
+    }
+    return memory;
 }
 
-void Device::doUpload(const Binding& to, const Plane<const uint8_t>& from) {
-    for (int y = 0; y < from.rows; ++y)
-        std::memcpy(Memory::of(to).mapped + to.offset + size_t(y) * to.stride, from.row(y).data(),
-                    from.rowBytes);
+std::unique_ptr<Memory> Device::allocateArguments() const {
+    // Every invocation reads them, so they are in the device's own memory if the CPU can write to that.
+    return allocateMapped(Arguments::kMaxWords * 4, VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT,
+                          {kLocal | kCoherent, kCoherent});
 }
 
-void Device::doDownload(const Binding& from, const Plane<uint8_t>& to) {
-    for (int y = 0; y < to.rows; ++y)
-        std::memcpy(to.row(y).data(), Memory::of(from).mapped + from.offset + size_t(y) * from.stride,
-                    to.rowBytes);
+std::unique_ptr<compute::Memory> Device::doAllocate(size_t size, MemoryKind kind) {
+    if (kind == MemoryKind::Upload)
+        return allocateMapped(size, kFrameUsage, {kCached, kCoherent});
+    // The CPU reads uncached memory tens of times slower, so caching matters more here than coherence.
+    if (kind == MemoryKind::Download)
+        return allocateMapped(size, kFrameUsage,
+                              {kCached, kCached & ~VK_MEMORY_PROPERTY_HOST_COHERENT_BIT, kCoherent});
+    std::unique_ptr<Memory> memory = allocateLocal(size, kind == MemoryKind::Exported);
+    clear(*memory);
+    return memory;
 }
 
 }  // namespace framelane::compute::vulkan

@@ -15,13 +15,16 @@ constexpr VkPipelineStageFlags kAllStages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
 /// Barriers like `model`, one for each external buffer however many planes lie in it.
 class Handovers {
 public:
-    Handovers(std::span<const Binding> bindings, VkBufferMemoryBarrier model) {
+    /// `external` is the member of the barrier that gets each buffer's external queue family.
+    Handovers(std::span<const Binding> bindings, VkBufferMemoryBarrier model,
+              uint32_t VkBufferMemoryBarrier::*external) {
         model.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER;
         model.size = VK_WHOLE_SIZE;
         for (const Binding& binding : bindings) {
             const Memory& memory = Memory::of(binding);
             model.buffer = memory.handle.get();
-            if (memory.external &&
+            model.*external = memory.externalFamily.value_or(0);
+            if (memory.externalFamily &&
                 std::ranges::count(barriers_, model.buffer, &VkBufferMemoryBarrier::buffer) == 0)
                 barriers_.at(count_++) = model;
         }
@@ -47,14 +50,49 @@ uint32_t groupCount(int size, uint32_t group) {
 
 }  // namespace
 
+void Device::addQueue(VkQueue handle, uint32_t family) {
+    VkDevice device = context_.device;
+    const VkCommandPoolCreateInfo pool{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                       .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                       .queueFamilyIndex = family};
+    CommandQueue& queue = queues_.emplace_back();
+    queue.handle = handle;
+    queue.timeline = std::make_shared<Timeline>(device);
+    queue.pool = {device, vkCreateCommandPool, pool, "vkCreateCommandPool"};
+    if (context_.transferQueues[0]) {
+        const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                             .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+        const VkSemaphoreCreateInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, .pNext = &type};
+        queue.progress = {device, vkCreateSemaphore, info, "vkCreateSemaphore"};
+    }
+}
+
+bool Device::follow(Queue queue, const Fence& fence) {
+    for (size_t source = 0; source < queues_.size(); ++source) {
+        if (queues_[source].timeline != fence.timeline())
+            continue;
+        if (CommandQueue& follower = queueFor(queue); &follower != &queues_[source]) {
+            const std::lock_guard lock(queueMutex_);
+            follower.after[source] = std::max(follower.after[source], fence.point());
+        }
+        return true;
+    }
+    return false;
+}
+
+bool Device::lost() const {
+    return std::ranges::any_of(queues_, [](const CommandQueue& queue) { return queue.timeline->failed(); });
+}
+
 void Device::recordAcquire(VkCommandBuffer commands, std::span<const Binding> bindings) const {
     // This is also what makes a job follow the one before it.
     const VkMemoryBarrier earlier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                   .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
                                   .dstAccessMask = kAnyAccess};
-    const Handovers buffers(bindings, {.dstAccessMask = kAnyAccess,
-                                       .srcQueueFamilyIndex = foreignFamily_,
-                                       .dstQueueFamilyIndex = context_.family});
+    const Handovers buffers(bindings,
+                            {.dstAccessMask = kAnyAccess,
+                             .dstQueueFamilyIndex = concurrent() ? VK_QUEUE_FAMILY_IGNORED : context_.family},
+                            &VkBufferMemoryBarrier::srcQueueFamilyIndex);
     vkCmdPipelineBarrier(commands, kAllStages, kAllStages, 0, 1, &earlier, buffers.count(), buffers.data(), 0,
                          nullptr);
 }
@@ -65,25 +103,26 @@ void Device::recordRelease(VkCommandBuffer commands, std::span<const Binding> bi
                                  .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
     vkCmdPipelineBarrier(commands, kAllStages, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &toHost, 0, nullptr, 0,
                          nullptr);
-    const Handovers buffers(bindings, {.srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
-                                       .srcQueueFamilyIndex = context_.family,
-                                       .dstQueueFamilyIndex = foreignFamily_});
+    const Handovers buffers(bindings,
+                            {.srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+                             .srcQueueFamilyIndex = concurrent() ? VK_QUEUE_FAMILY_IGNORED : context_.family},
+                            &VkBufferMemoryBarrier::dstQueueFamilyIndex);
     if (buffers.count() > 0)
         vkCmdPipelineBarrier(commands, kAllStages, kAllStages, 0, 0, nullptr, buffers.count(), buffers.data(),
                              0, nullptr);
 }
 
-Device::Slot& Device::slotFor(const Timeline::Turn& turn) {
-    while (slots_.size() <= turn.number) {
-        Slot slot{.arguments = allocateMapped(Arguments::kMaxWords * 4, VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT)};
+Device::Slot& Device::slotFor(CommandQueue& queue, const Timeline::Turn& turn) {
+    while (queue.slots.size() <= turn.number) {
+        Slot slot;
         const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                               .commandPool = commandPool_.get(),
+                                               .commandPool = queue.pool.get(),
                                                .commandBufferCount = uint32_t(slot.commands.size())};
         check(vkAllocateCommandBuffers(context_.device, &info, slot.commands.data()),
               "vkAllocateCommandBuffers");
-        slots_.push_back(std::move(slot));
+        queue.slots.push_back(std::move(slot));
     }
-    return slots_[turn.number];
+    return queue.slots[turn.number];
 }
 
 VkDescriptorSet Device::describe(Slot& slot, const Job& job) {
@@ -114,6 +153,8 @@ VkDescriptorSet Device::describe(Slot& slot, const Job& job) {
                          roundUp(lead + binding.length, 4)};
     }
     const Arguments arguments(job, bindingAlignment_);
+    if (!slot.arguments)
+        slot.arguments = allocateArguments();
     std::memcpy(slot.arguments->mapped, arguments.bytes().data(), arguments.bytes().size());
     ranges[buffers] = {slot.arguments->handle.get(), 0, arguments.bytes().size()};
 
@@ -130,55 +171,88 @@ VkDescriptorSet Device::describe(Slot& slot, const Job& job) {
     return set.set;
 }
 
-void Device::enqueue(VkCommandBuffer commands, VkFence fence, const Completion& after) {
+void Device::enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeline::Turn* turn,
+                     const Completion& after) {
     check(vkEndCommandBuffer(commands), "vkEndCommandBuffer");
-    const VkTimelineSemaphoreSubmitInfo value{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-                                              .waitSemaphoreValueCount = 1,
-                                              .pWaitSemaphoreValues = &after.value};
+    std::array<VkSemaphore, kQueueCount + 1> waits{};
+    std::array<uint64_t, kQueueCount + 1> waitValues{};
+    std::array<VkPipelineStageFlags, kQueueCount + 1> waitStages{};
+    uint32_t waitCount = 0;
+    const auto waitFor = [&](VkSemaphore semaphore, uint64_t value) {
+        waits[waitCount] = semaphore;
+        waitValues[waitCount] = value;
+        waitStages[waitCount++] = kAllStages;
+    };
+    for (size_t source = 0; source < queues_.size(); ++source)
+        if (queue.after[source] != 0)
+            waitFor(queues_[source].progress.get(), queue.after[source]);
+    if (after.semaphore)
+        waitFor(after.semaphore, after.value);
+
+    const uint32_t signalCount = turn && queue.progress.get() ? 1 : 0;
+    const VkTimelineSemaphoreSubmitInfo values{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                               .waitSemaphoreValueCount = waitCount,
+                                               .pWaitSemaphoreValues = waitValues.data(),
+                                               .signalSemaphoreValueCount = signalCount,
+                                               .pSignalSemaphoreValues = turn ? &turn->point : nullptr};
     const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                            .pNext = after.semaphore && after.value ? &value : nullptr,
-                            .waitSemaphoreCount = after.semaphore ? 1U : 0U,
-                            .pWaitSemaphores = &after.semaphore,
-                            .pWaitDstStageMask = &kAllStages,
+                            .pNext = queue.progress.get() || after.value != 0 ? &values : nullptr,
+                            .waitSemaphoreCount = waitCount,
+                            .pWaitSemaphores = waits.data(),
+                            .pWaitDstStageMask = waitStages.data(),
                             .commandBufferCount = 1,
-                            .pCommandBuffers = &commands};
-    timeline_->note(vkQueueSubmit(context_.queue, 1, &info, fence), "vkQueueSubmit");
+                            .pCommandBuffers = &commands,
+                            .signalSemaphoreCount = signalCount,
+                            .pSignalSemaphores = &queue.progress.get()};
+    queue.timeline->note(vkQueueSubmit(queue.handle, 1, &info, turn ? turn->fence : VK_NULL_HANDLE),
+                         "vkQueueSubmit");
+    // A semaphore's wait also holds back all later submissions to the queue.
+    queue.after = {};
+}
+
+Fence Device::record(Queue which, std::span<const Binding> bindings, const Recorder& recorder) {
+    const std::lock_guard lock(queueMutex_);
+    CommandQueue& queue = queueFor(which);
+    const Timeline::Turn turn = queue.timeline->claim();
+    Slot& slot = slotFor(queue, turn);
+    VkCommandBuffer commands = slot.commands[0];
+    // An earlier attempt may have thrown while it was recording.
+    check(vkResetCommandBuffer(commands, 0), "vkResetCommandBuffer");
+    beginCommands(commands);
+    recordAcquire(commands, bindings);
+    recorder(commands, slot);
+    recordRelease(commands, bindings);
+    enqueue(queue, commands, &turn);
+    return queue.timeline->append(turn);
 }
 
 Fence Device::doSubmit(const Job& job) {
-    const auto& program = static_cast<const Program&>(job.program);
-    const std::lock_guard lock(queueMutex_);
-    const Timeline::Turn turn = timeline_->claim();
-    Slot& slot = slotFor(turn);
-    VkDescriptorSet set = describe(slot, job);
-
-    VkCommandBuffer commands = slot.commands[0];
-    beginCommands(commands);
-    recordAcquire(commands, job.bindings);
-    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program.pipeline.get());
-    vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program.layout.get(), 0, 1, &set, 0,
-                            nullptr);
-    vkCmdDispatch(commands, groupCount(job.grid.width, program.group[0]),
-                  groupCount(job.grid.height, program.group[1]), 1);
-    recordRelease(commands, job.bindings);
-    enqueue(commands, turn.fence);
-    return timeline_->append(turn);
+    return record(Queue::Compute, job.bindings, [this, &job](VkCommandBuffer commands, Slot& slot) {
+        const auto& program = static_cast<const Program&>(job.program);
+        VkDescriptorSet set = describe(slot, job);
+        vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program.pipeline.get());
+        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program.layout.get(), 0, 1, &set, 0,
+                                nullptr);
+        vkCmdDispatch(commands, groupCount(job.grid.width, program.group[0]),
+                      groupCount(job.grid.height, program.group[1]), 1);
+    });
 }
 
 Fence Device::run(std::span<const Binding> bindings, const std::function<Completion()>& submit) {
     const std::lock_guard lock(queueMutex_);
-    const Timeline::Turn turn = timeline_->claim();
-    const Slot& slot = slotFor(turn);
+    CommandQueue& queue = queueFor(Queue::Compute);
+    const Timeline::Turn turn = queue.timeline->claim();
+    const Slot& slot = slotFor(queue, turn);
     const auto release = [&](const Completion& after) {
         beginCommands(slot.commands[1]);
         recordRelease(slot.commands[1], bindings);
-        enqueue(slot.commands[1], turn.fence, after);
-        return timeline_->append(turn);
+        enqueue(queue, slot.commands[1], &turn, after);
+        return queue.timeline->append(turn);
     };
 
     beginCommands(slot.commands[0]);
     recordAcquire(slot.commands[0], bindings);
-    enqueue(slot.commands[0], VK_NULL_HANDLE);
+    enqueue(queue, slot.commands[0], nullptr);
     Completion completion;
     try {
         completion = submit();

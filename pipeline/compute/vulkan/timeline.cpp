@@ -14,11 +14,11 @@ Timeline::Turn Timeline::claim() {
             continue;
         completed_ = std::max(completed_, std::exchange(entry.point, 0));
         check(vkResetFences(device_, 1, &entry.fence.get()), "vkResetFences");
-        return {number, entry.fence.get()};
+        return {number, entry.fence.get(), appended_ + 1};
     }
     const VkFenceCreateInfo info{.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     entries_.push_back({FenceHandle(device_, vkCreateFence, info, "vkCreateFence")});
-    return {entries_.size() - 1, entries_.back().fence.get()};
+    return {entries_.size() - 1, entries_.back().fence.get(), appended_ + 1};
 }
 
 Fence Timeline::append(const Turn& turn) {

@@ -19,6 +19,7 @@ public:
     struct Turn {
         size_t number;
         VkFence fence;
+        uint64_t point;  ///< What append() will number it.
     };
 
     explicit Timeline(VkDevice device) : device_(device) {}

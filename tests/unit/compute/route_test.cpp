@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Routes, probes, copies and fences, on both back ends.
+#include <execinfo.h>
 #include <framelane/pipeline.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -15,12 +16,24 @@ extern "C" const char __executable_start[], etext[];
 
 namespace {
 thread_local int ownAllocations = 0;
+/// A layer may allocate through this program's copy of a template. Looking for that is slow.
+thread_local bool examinesCallers = false;
+
+bool isOwnCode(const void* address) {
+    return address >= __executable_start && address < etext;
 }
+
+bool hasOnlyOwnCallers() {
+    std::array<void*, 10> callers{};
+    const int count = backtrace(callers.data(), int(callers.size()));
+    // A sanitizer's own backtrace() comes first.
+    return std::all_of(callers.begin() + 1, callers.begin() + count, isOwnCode);
+}
+}  // namespace
 
 // Counts the calls from Framelane, which is linked in, and not those from drivers and layers.
 void* operator new(size_t size) {
-    const auto* caller = static_cast<const char*>(__builtin_return_address(0));
-    ownAllocations += caller >= __executable_start && caller < etext;
+    ownAllocations += isOwnCode(__builtin_return_address(0)) && (!examinesCallers || hasOnlyOwnCallers());
     if (void* memory = std::malloc(std::max<size_t>(size, 1)))
         return memory;
     throw std::bad_alloc();
@@ -50,7 +63,7 @@ public:
         : Device(real->capabilities()), real_(real), aliased_(aliased) {}
     ~Meddler() override { dropCaches(); }
 
-    bool follows(const Fence& fence) const override { return real_->follows(fence); }
+    bool follow(compute::Queue queue, const Fence& fence) override { return real_->follow(queue, fence); }
     bool lost() const override { return false; }
 
     int imports = 0;
@@ -78,7 +91,12 @@ private:
         }
         return real_->import(route, *Buffer::wrap({pointer, region.size}, region.access)).memory;
     }
-    std::unique_ptr<compute::Memory> doAllocate(size_t size) override { return real_->allocate(size); }
+    std::unique_ptr<compute::Memory> doAllocate(size_t size, compute::MemoryKind kind) override {
+        return real_->allocate(size, kind);
+    }
+    Fence doTransfer(compute::Queue queue, std::span<const compute::PlaneTransfer> transfers) override {
+        return real_->transfer(queue, transfers);
+    }
     void doUpload(const Binding& to, const Plane<const uint8_t>& from) override { real_->upload(to, from); }
     void doDownload(const Binding& from, const Plane<uint8_t>& to) override { real_->download(from, to); }
     std::unique_ptr<compute::Program> doCompile(const compute::Source& source) override {
@@ -294,9 +312,13 @@ TEST_P(Routing, ARunningStageAllocatesNothing) {
     inverter.prepare(input, output);
     inverter.run(input, output);
     const int warm = ownAllocations;
+    examinesCallers = true;
     for (int count = 0; count < 200; ++count)
         inverter.run(input, output);
     const int atEnd = ownAllocations;
+    const Bytes oneAllocation = noise(kSmall, 0);
+    examinesCallers = false;
+    EXPECT_GT(ownAllocations, atEnd);
     EXPECT_GT(warm, atStart);
     EXPECT_EQ(atEnd, warm);
 }
