@@ -61,8 +61,10 @@ Process::Process(std::vector<std::string> arguments, std::pair<Channel, Channel>
 }
 
 void Process::stop() const {
-    ::kill(pid_, SIGTERM);
+    // In the other order, SIGCONT could reach a process that is already exiting. There it would cancel the
+    // SIGSTOP with which a tracer attaches, and LeakSanitizer would wait for that for ever.
     ::kill(pid_, SIGCONT);
+    ::kill(pid_, SIGTERM);
 }
 
 void Process::kill() const {
