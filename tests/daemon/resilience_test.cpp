@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
-#include <set>
+#include <map>
 #include <thread>
 
 #include "tests/daemon/daemon.h"
@@ -61,6 +61,39 @@ TEST(Log, AFloodOfEventsIsThinnedAndCounted) {
     EXPECT_THAT(log, HasSubstr("cam: stopped"));
 }
 
+TEST(Daemon, ARestartKeepsTheEarlierRecordingsPicturesAndChecksumsWhereTheyAre) {
+    Daemon daemon;
+    for (const char* name : {"a.raw", "000.png", "still.png", "sums.txt"})
+        writeFile(daemon.folder() / name, "old");
+    daemon.start(kPatient +
+                 patternTable("cam",
+                              "frames=1 ! tee name=t ! write path=a.raw  t. ! write path=%03d.png  "
+                              "t. ! write path=still.png  t. ! checksum path=sums.txt") +
+                 "restart = 'always'");
+    ASSERT_TRUE(daemon.logs("cam: finished", 2));
+    // A single picture is the exception: viewers watch its name, so it is the earlier one that gets a number.
+    for (const char* name : {"a.raw", "000.png", "still.1.png", "sums.txt"})
+        EXPECT_EQ(readFile(daemon.folder() / name), "old") << name;
+    for (const char* name : {"a.1.raw", "a.1.raw.index", "a.2.raw", "001.png", "002.png", "still.png",
+                             "still.2.png", "sums.1.txt", "sums.2.txt"})
+        EXPECT_GT(readFile(daemon.folder() / name).size(), 3U) << name;
+}
+
+TEST(Daemon, StreamsWhoseNumberedNamesOverlapLoseNoRecording) {
+    Daemon daemon;
+    writeFile(daemon.folder() / "cam.y4m", "old");
+    daemon.start(kPatient + patternTable("a", "frames=2 ! write path=cam.y4m") + "restart = 'always'\n" +
+                 patternTable("b", "frames=2 ! write path=cam.1.y4m") + "restart = 'always'\n");
+    ASSERT_TRUE(daemon.logs("a: finished", 3));
+    ASSERT_TRUE(daemon.logs("b: finished", 3));
+    const std::string log = daemon.stop(SIGTERM).err;
+
+    const std::map<std::string, std::string> files = filesEndingIn(daemon, ".y4m");
+    EXPECT_EQ(files.at("cam.y4m"), "old");
+    const auto whole = [](const auto& file) { return occurrences(file.second, "FRAME") == 2; };
+    EXPECT_GE(std::ranges::count_if(files, whole), occurrences(log, ": finished")) << log;
+}
+
 TEST(Daemon, ASecondOneOnTheSameConfigExitsAndTouchesNothing) {
     Daemon daemon;
     const std::string config = kPatient + patternTable("cam", "! write path=cam.y4m");
@@ -84,7 +117,7 @@ TEST(Daemon, ASecondOneOnTheSameConfigExitsAndTouchesNothing) {
 
 TEST(Daemon, PausingAllOfItForLongerThanTheTimeoutKillsNothing) {
     Daemon daemon;
-    daemon.startReady("timeout = '3s'\n" + patternTable("cam"));
+    daemon.startReady("timeout = 3\n" + patternTable("cam"));
     const pid_t supervisor = daemon.process().pid();
     // The worst order: the supervisor has read every heartbeat, and is the first to go on.
     kill(daemon.worker("cam"), SIGSTOP);

@@ -153,15 +153,6 @@ TEST(Daemon, AFinishedPipelineEndsItsSubscribersAndRunsAgainOnlyIfAsked) {
     EXPECT_EQ(occurrences(daemon.log(), "once: started"), 1);
 }
 
-TEST(Daemon, ARestartKeepsTheEarlierRecordings) {
-    Daemon daemon;
-    writeFile(daemon.folder() / "a.raw", "old");
-    daemon.start(kPatient + patternTable("cam", "frames=2 ! write path=a.raw") + "restart = 'always'");
-    ASSERT_TRUE(daemon.logs("cam: started", 2));
-    EXPECT_EQ(readFile(daemon.folder() / "a.1.raw"), "old");
-    EXPECT_GE(readFile(daemon.folder() / "a.2.raw").size(), 64U * 16);
-}
-
 TEST(Daemon, APipelineThatStopsAnsweringIsReplaced) {
     Daemon daemon;
     daemon.startReady("timeout = 1\n" + patternTable("cam"));
