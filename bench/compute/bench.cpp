@@ -30,7 +30,6 @@ struct Workload {
     PixelFormat output;
     std::array<size_t, 2> block{1, 1};
     bool checks = true;
-    bool judged = true;  ///< False for a row that is only there for comparison.
 };
 
 /// What one would write without Framelane: the kernel on bare pointers, with no checks, and plain transfers.
@@ -160,7 +159,7 @@ bool measure(const Workload& work) {
     const double ratio = std::min(ms[1], ms[2]) / ms[0];
     fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.2f}{} |\n", work.name, ms[0], ms[1], ms[2], ratio,
                ratio < kTarget ? " (under the target)" : "");
-    return ratio >= kTarget || !work.judged;
+    return ratio >= kTarget;
 }
 
 }  // namespace
@@ -180,7 +179,7 @@ int main() try {
          PixelFormat::Nv12,
          {4, 2},
          false},
-        {"4K UYVY to NV12", toNv12, {PixelFormat::Uyvy, 3840, 2160}, PixelFormat::Nv12, {4, 2}, true, false},
+        {"4K UYVY to NV12", toNv12, {PixelFormat::Uyvy, 3840, 2160}, PixelFormat::Nv12, {4, 2}},
         {"4K BGRA, invert.cl", invert, {PixelFormat::Bgra, 3840, 2160}, PixelFormat::Bgra},
         {"1080p BGRA, invert.cl", invert, {PixelFormat::Bgra, 1920, 1080}, PixelFormat::Bgra},
     };

@@ -1,57 +1,33 @@
 // SPDX-License-Identifier: MIT
-// The interface of docs/kernels.md, written once in what OpenCL C and GLSL have in common.
+// The interface of docs/kernels.md for elements, tables and parameters, written once in what OpenCL C and
+// GLSL have in common. components.inc follows it.
 //
-// The buffers are the input's planes, each past frame's, the output's from FL_OUT_SLOT, and the tables
-// from FL_TABLE_SLOT. With FL_UNCHECKED, coordinates are taken on trust.
-
-#define FL_R 0
-#define FL_G 1
-#define FL_B 2
-#define FL_Y 0
-#define FL_CB 1
-#define FL_CR 2
-#define FL_A 3
+// The buffers are the planes of input 0, those of each of its past frames, those of each further input from
+// FL_INPUT_SLOT(n), the output's from FL_OUT_SLOT, and the tables from FL_TABLE_SLOT.
+// pipeline/compute/kernel_source.cpp defines the constants. With FL_UNCHECKED, coordinates are not checked.
 
 #define FL_PICK(n, a, b, c, d) ((n) == 0 ? (a) : (n) == 1 ? (b) : (n) == 2 ? (c) : (d))
 
-// 0 <= index < count. Without the low bits, which cannot matter, LLVM can prove it of more indices, such
-// as 2 * y + 1, and need not mask its vector stores.
-#define FL_WITHIN(index, count) (fl_uint((index) & -((count) & -(count))) < fl_uint(count))
+// The index without the low bits that cannot affect its comparison with `count`. LLVM can prove the range
+// of this for more indices, such as 2 * x + 1.
+#define FL_HIGH_BITS(index, count) ((index) & -((count) & -(count)))
+// True if 0 <= index < count.
+#define FL_WITHIN(index, count) (fl_uint(FL_HIGH_BITS(index, count)) < fl_uint(count))
 
+// The index, clamped to 0..count-1.
 FL_FUNCTION int fl_nearest(int index, int count) {
 #ifdef FL_UNCHECKED
     return index;
 #else
-    return FL_WITHIN(index, count) ? index : index < 0 ? 0 : count - 1;
+    // Both branches must use `high`. Otherwise LLVM rewrites this as a minimum, which it never proves
+    // needless, and a CPU then gathers its loads one by one at a third of the speed.
+    int high = FL_HIGH_BITS(index, count);
+    return fl_uint(high) < fl_uint(count) ? index : clamp(high, 0, count > 0 ? count - 1 : 0);
 #endif
 }
 
-FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int age, int plane, int i, int y) {
-    int p = fl_nearest(plane, FL_IN_PLANES);
-    int slot = fl_nearest(age, FL_HISTORY + 1) * FL_IN_PLANES + p;
-    int count = FL_IN_ROW_BYTES(p) / bytes;
-    int at = fl_nearest(i, count);
-    int row = fl_nearest(y, FL_IN_ROWS(p));
-    if (count == 0)
-        return 0u;
-    if (bytes == 1)
-        return fl_read8(job, slot, at, row);
-#if FL_IN_ALIGNED
-    return bytes == 2 ? fl_read16(job, slot, at, row) : fl_read32(job, slot, at, row);
-#else
-    uint value = 0u;
-    for (int k = 0; k < bytes; ++k)
-        value |= fl_read8(job, slot, at * bytes + k, row) << 8 * k;
-    return value;
-#endif
-}
-
-FL_FUNCTION void fl_deliver(fl_job job, int bytes, int plane, int i, int y, uint value) {
-#ifndef FL_UNCHECKED
-    if (!FL_WITHIN(y, FL_OUT_ROWS(plane)) || !FL_WITHIN(i, FL_OUT_ROW_BYTES(plane) / bytes) ||
-        !FL_WITHIN(plane, FL_OUT_PLANES))
-        return;
-#endif
+// Stores element `i` of an output row, with no checks.
+FL_FUNCTION void fl_put(fl_job job, int bytes, int plane, int i, int y, uint value) {
     int slot = FL_OUT_SLOT + plane;
 #if FL_OUT_ALIGNED
     if (bytes == 1)
@@ -66,65 +42,117 @@ FL_FUNCTION void fl_deliver(fl_job job, int bytes, int plane, int i, int y, uint
 #endif
 }
 
-#define fl_load8(job, plane, i, y) fl_fetch(job, 1, 0, plane, i, y)
-#define fl_load16(job, plane, i, y) fl_fetch(job, 2, 0, plane, i, y)
-#define fl_load32(job, plane, i, y) fl_fetch(job, 4, 0, plane, i, y)
-#define fl_loadf(job, plane, i, y) fl_as_float(fl_fetch(job, 4, 0, plane, i, y))
+// Where one call can fill a word of the output, fl_set() collects its samples in a pending word for each
+// plane, and stores that once. The compiler usually resolves all of this bookkeeping.
+#define FL_COMBINES (FL_COMBINED_PLANES != 0 && FL_OUT_ALIGNED != 0)
 
-#define fl_past8(job, age, plane, i, y) fl_fetch(job, 1, age, plane, i, y)
-#define fl_past16(job, age, plane, i, y) fl_fetch(job, 2, age, plane, i, y)
-#define fl_past32(job, age, plane, i, y) fl_fetch(job, 4, age, plane, i, y)
-#define fl_pastf(job, age, plane, i, y) fl_as_float(fl_fetch(job, 4, age, plane, i, y))
+#if FL_COMBINES
+#define FL_PUT_PENDING_SAMPLE(k)                                                        \
+    if ((k) < 4 / FL_OUT_SAMPLE_BYTES && (word.mask >> 8 * FL_OUT_SAMPLE_BYTES * (k) & 1u) != 0u) \
+        fl_put(job, FL_OUT_SAMPLE_BYTES, plane, word.i * (4 / FL_OUT_SAMPLE_BYTES) + (k), word.y, \
+               word.bits >> (8 * FL_OUT_SAMPLE_BYTES * (k) & 31));
+
+// Stores a plane's pending word, or as much of it as was set.
+FL_FUNCTION void fl_flush(fl_job job, int plane) {
+    fl_word word = FL_PENDING(job, plane);
+    FL_PENDING(job, plane).bits = 0u;
+    FL_PENDING(job, plane).mask = 0u;
+    if (word.mask == 0xffffffffu) {
+        fl_put(job, 4, plane, word.i, word.y, word.bits);
+    } else if (word.mask != 0u) {
+#ifdef FL_OUT_V210
+        fl_modify32(job, FL_OUT_SLOT + plane, word.i, word.y, word.mask, word.bits);
+#else
+        FL_PUT_PENDING_SAMPLE(0) FL_PUT_PENDING_SAMPLE(1) FL_PUT_PENDING_SAMPLE(2) FL_PUT_PENDING_SAMPLE(3)
+#endif
+    }
+}
+#endif
+
+// These go before and after each call of the user's function.
+FL_FUNCTION void fl_begin_call(fl_job job) {
+#if FL_COMBINES
+    fl_word nothing = {0, 0, 0u, 0u};
+    for (int plane = 0; plane < FL_OUT_PLANES; ++plane)
+        FL_PENDING(job, plane) = nothing;
+#endif
+}
+
+FL_FUNCTION void fl_end_call(fl_job job) {
+#if FL_COMBINES
+    fl_flush(job, 0);
+#if FL_OUT_PLANES > 1
+    fl_flush(job, 1);
+#endif
+#if FL_OUT_PLANES > 2
+    fl_flush(job, 2);
+#endif
+#endif
+}
+
+// Loads element `i` of a row of input `n`, or the nearest one. Only input 0 has an `age` other than 0.
+FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int n, int age, int plane, int i, int y) {
+    int source = fl_nearest(n, FL_INPUTS);
+    int p = fl_nearest(plane, FL_INPUT_PLANES(source));
+    int slot = FL_INPUT_SLOT(source) + fl_nearest(age, FL_HISTORY + 1) * FL_IN_PLANES + p;
+    int count = FL_INPUT_ROW_BYTES(source, p) / bytes;
+    int at = fl_nearest(i, count);
+    int row = fl_nearest(y, FL_INPUT_ROWS(source, p));
+    if (count == 0)
+        return 0u;
+#if FL_IN_ALIGNED
+    uint value = bytes == 1   ? fl_read8(job, slot, at, row)
+                 : bytes == 2 ? fl_read16(job, slot, at, row)
+                              : fl_read32(job, slot, at, row);
+#else
+    uint value = 0u;
+    for (int k = 0; k < bytes; ++k)
+        value |= fl_read8(job, slot, at * bytes + k, row) << 8 * k;
+#endif
+#if FL_IN_PLACE && FL_COMBINES
+    // A call that works in place sees what it has set, although that may not be stored yet.
+    fl_word word = FL_PENDING(job, source == 0 ? p : 0);
+    int shift = 8 * (at * bytes & 3);
+    bool same = source == 0 && word.i == at >> (2 - (bytes >> 1)) && word.y == row;
+    uint mask = same ? word.mask >> shift & 0xffffffffu >> (32 - 8 * bytes) : 0u;
+    value = (value & ~mask) | (word.bits >> shift & mask);
+#endif
+    return value;
+}
+
+// Stores element `i` of an output row, unless it lies outside the frame.
+FL_FUNCTION void fl_deliver(fl_job job, int bytes, int plane, int i, int y, uint value) {
+#ifndef FL_UNCHECKED
+    if (!FL_WITHIN(y, FL_OUT_ROWS(plane)) || !FL_WITHIN(i, FL_OUT_ROW_BYTES(plane) / bytes) ||
+        !FL_WITHIN(plane, FL_OUT_PLANES))
+        return;
+#endif
+#if FL_COMBINES
+    // An earlier fl_set() of the same bytes must not overwrite this later.
+    fl_flush(job, plane);
+#endif
+    fl_put(job, bytes, plane, i, y, value);
+}
+
+#define fl_load8(job, plane, i, y) fl_fetch(job, 1, 0, 0, plane, i, y)
+#define fl_load16(job, plane, i, y) fl_fetch(job, 2, 0, 0, plane, i, y)
+#define fl_load32(job, plane, i, y) fl_fetch(job, 4, 0, 0, plane, i, y)
+#define fl_loadf(job, plane, i, y) fl_as_float(fl_fetch(job, 4, 0, 0, plane, i, y))
+
+#define fl_past8(job, age, plane, i, y) fl_fetch(job, 1, 0, age, plane, i, y)
+#define fl_past16(job, age, plane, i, y) fl_fetch(job, 2, 0, age, plane, i, y)
+#define fl_past32(job, age, plane, i, y) fl_fetch(job, 4, 0, age, plane, i, y)
+#define fl_pastf(job, age, plane, i, y) fl_as_float(fl_fetch(job, 4, 0, age, plane, i, y))
+
+#define fl_input8(job, n, plane, i, y) fl_fetch(job, 1, n, 0, plane, i, y)
+#define fl_input16(job, n, plane, i, y) fl_fetch(job, 2, n, 0, plane, i, y)
+#define fl_input32(job, n, plane, i, y) fl_fetch(job, 4, n, 0, plane, i, y)
+#define fl_inputf(job, n, plane, i, y) fl_as_float(fl_fetch(job, 4, n, 0, plane, i, y))
 
 #define fl_store8(job, plane, i, y, value) fl_deliver(job, 1, plane, i, y, fl_uint(value))
 #define fl_store16(job, plane, i, y, value) fl_deliver(job, 2, plane, i, y, fl_uint(value))
 #define fl_store32(job, plane, i, y, value) fl_deliver(job, 4, plane, i, y, fl_uint(value))
 #define fl_storef(job, plane, i, y, value) fl_deliver(job, 4, plane, i, y, fl_as_uint(fl_float(value)))
-
-#ifdef FL_IN_MAX
-FL_FUNCTION int fl_get_past(fl_job job, int age, int component, int x, int y) {
-    if (!FL_WITHIN(component, FL_IN_COMPONENTS))
-        return FL_IN_MAX;
-    int column = fl_nearest(x, FL_IN_WIDTH) >> FL_IN_SHIFT_X(component);
-    int row = fl_nearest(y, FL_IN_HEIGHT) >> FL_IN_SHIFT_Y(component);
-#if FL_IN_INTERLACED
-    // Chroma rows belong to the two fields in turn, as luma rows do.
-    if (FL_IN_SHIFT_Y(component) != 0)
-        row = (row & ~1) | (fl_nearest(y, FL_IN_HEIGHT) & 1);
-    if (row >= FL_IN_ROWS(FL_IN_PLANE(component)))
-        row = max(row - 2, 0);
-#endif
-    int i = FL_IN_FIRST(component) + column * FL_IN_STEP(component);
-    return fl_int(fl_fetch(job, FL_IN_SAMPLE_BYTES, age, FL_IN_PLANE(component), i, row) >> FL_IN_PAD_BITS);
-}
-
-FL_FUNCTION int fl_get(fl_job job, int component, int x, int y) {
-    return fl_get_past(job, 0, component, x, y);
-}
-#endif
-
-#ifdef FL_OUT_MAX
-FL_FUNCTION void fl_set(fl_job job, int component, int x, int y, int value) {
-    if (!FL_WITHIN(component, FL_OUT_COMPONENTS) || !FL_WITHIN(x, FL_OUT_WIDTH) || !FL_WITHIN(y, FL_OUT_HEIGHT))
-        return;
-    // Of the pixels that share a chroma sample, the first writes it.
-    int column = x >> FL_OUT_SHIFT_X(component);
-    int row = y >> FL_OUT_SHIFT_Y(component);
-    int writer = row << FL_OUT_SHIFT_Y(component);
-#if FL_OUT_INTERLACED
-    if (FL_OUT_SHIFT_Y(component) != 0) {
-        row = (row & ~1) | (y & 1);
-        writer = (row & ~1) * 2 + (row & 1);
-        if (row >= FL_OUT_ROWS(FL_OUT_PLANE(component)))
-            return;
-    }
-#endif
-    if (x == column << FL_OUT_SHIFT_X(component) && y == writer)
-        fl_deliver(job, FL_OUT_SAMPLE_BYTES, FL_OUT_PLANE(component),
-                   FL_OUT_FIRST(component) + column * FL_OUT_STEP(component), row,
-                   fl_uint(clamp(value, 0, FL_OUT_MAX)) << FL_OUT_PAD_BITS);
-}
-#endif
 
 FL_FUNCTION uint fl_lookup(fl_job job, int bytes, int table, int i) {
     int slot = FL_TABLE_SLOT + table;

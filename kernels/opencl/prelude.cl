@@ -21,11 +21,20 @@ typedef struct {
     uint values[FL_VALUES];
 } fl_arguments;
 
-// OpenCL C 1.2 has no global pointers, so they travel in an argument. Inlining dissolves it.
+// The bits in `mask` of word `i` of row `y`, which wait to be stored.
+typedef struct {
+    int i, y;
+    uint mask, bits;
+} fl_word;
+
+// OpenCL C 1.2 has no global variables, so they are passed in an argument. Inlining removes it.
 typedef struct {
     __global uchar* bases[FL_BUFFERS];
     const fl_arguments* arguments;
+    fl_word* pending;
 } fl_job;
+
+#define FL_PENDING(job, plane) job.pending[plane]
 
 FL_FUNCTION uint fl_value(fl_job job, int index) {
     return job.arguments->values[index];
@@ -64,14 +73,25 @@ FL_FUNCTION void fl_write32(fl_job job, int slot, int i, int y, uint value) {
     ((__global uint*)fl_row(job, slot, y))[i] = value;
 }
 
+// Replaces the bits in `mask`, while other work items may be replacing the word's other bits.
+FL_FUNCTION void fl_modify32(fl_job job, int slot, int i, int y, uint mask, uint bits) {
+    atomic_and((__global uint*)fl_row(job, slot, y) + i, ~mask);
+    atomic_or((__global uint*)fl_row(job, slot, y) + i, bits);
+}
+
 FL_FUNCTION void fl_main(fl_job job, int x, int y);
 
+// No store changes a buffer that is only read. Knowing that, the compiler loads each of its words once.
+#define FL_READ_PARAMETER(n) , __global uchar* restrict buffer##n
 #define FL_PARAMETER(n) , __global uchar* buffer##n
 #define FL_BASE(n) \
     job.bases[n] = buffer##n + ((ulong)arguments.places[n].offset_high << 32 | arguments.places[n].offset);
 
-__kernel void fl_kernel(const fl_arguments arguments FL_EACH_READ(FL_PARAMETER) FL_EACH_WRITTEN(FL_PARAMETER)) {
+__kernel void fl_kernel(const fl_arguments arguments FL_EACH_READ(FL_READ_PARAMETER)
+                            FL_EACH_WRITTEN(FL_PARAMETER)) {
+    fl_word pending[3];
     fl_job job;
+    job.pending = pending;
     job.arguments = &arguments;
     FL_EACH_READ(FL_BASE)
     FL_EACH_WRITTEN(FL_BASE)

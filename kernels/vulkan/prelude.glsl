@@ -8,6 +8,7 @@
 #extension GL_GOOGLE_cpp_style_line_directive : require
 #if FL_BYTE_STORAGE
 #extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_spirv_intrinsics : require
 #endif
 
 #define FL_FUNCTION
@@ -34,14 +35,28 @@ struct fl_job {
     int unused;
 };
 
-#define FL_READ_WORDS(n) layout(binding = n) readonly buffer fl_Words##n { uint fl_words##n[]; };
-#define FL_WORDS(n) layout(binding = n) buffer fl_Words##n { uint fl_words##n[]; };
-#define FL_BYTES(n) layout(binding = n) buffer fl_Bytes##n { uint8_t fl_bytes##n[]; };
-FL_EACH_READ(FL_READ_WORDS)
-FL_EACH_WRITTEN(FL_WORDS)
+// The bits in `mask` of word `i` of row `y`, which wait to be stored.
+struct fl_word {
+    int i, y;
+    uint mask, bits;
+};
+fl_word fl_pending[3];
+#define FL_PENDING(job, plane) fl_pending[plane]
+
+// No store changes a buffer that is only read. Knowing that, the compiler loads each of its words once.
+#define FL_READ_WORDS(n) layout(binding = n) restrict readonly buffer fl_Words##n { uint fl_words##n[]; };
 #if FL_BYTE_STORAGE
-FL_EACH_WRITTEN(FL_BYTES)
+// These are three views of one buffer. Without SPIR-V's decoration Aliased, which is number 20, a driver may
+// move a load through one of them past a store through another.
+#define FL_WRITTEN_VIEWS(n)                                                              \
+    layout(binding = n) spirv_decorate(20) buffer fl_Words##n { uint fl_words##n[]; };   \
+    layout(binding = n) spirv_decorate(20) buffer fl_Pairs##n { u8vec2 fl_pairs##n[]; }; \
+    layout(binding = n) spirv_decorate(20) buffer fl_Bytes##n { uint8_t fl_bytes##n[]; };
+#else
+#define FL_WRITTEN_VIEWS(n) layout(binding = n) buffer fl_Words##n { uint fl_words##n[]; };
 #endif
+FL_EACH_READ(FL_READ_WORDS)
+FL_EACH_WRITTEN(FL_WRITTEN_VIEWS)
 
 uint fl_value(fl_job job, int index) {
     return fl_arguments.values[index / 4][index % 4];
@@ -58,16 +73,18 @@ uint fl_address(int slot, int byte, int y) {
 // An array of buffers would need one index for a whole group. These tests fold away for a constant slot.
 #define FL_GET_WORD(n) if (slot == n) word = fl_words##n[at >> 2];
 #define FL_PUT_WORD(n) if (slot == n) fl_words##n[at >> 2] = value;
-#if FL_BYTE_STORAGE
+#define FL_PUT_PAIR(n) if (slot == n) fl_pairs##n[at >> 1] = u8vec2(uvec2(value, value >> 8));
 #define FL_PUT_BYTE(n) if (slot == n) fl_bytes##n[at] = uint8_t(value);
-#else
-// The word's other bytes belong to other invocations.
-#define FL_PUT_BYTE(n)                                                \
-    if (slot == n) {                                                  \
-        atomicAnd(fl_words##n[at >> 2], ~(255u << at % 4u * 8u));     \
-        atomicOr(fl_words##n[at >> 2], (value & 255u) << at % 4u * 8u); \
+#define FL_PUT_BITS(n)                          \
+    if (slot == n) {                            \
+        atomicAnd(fl_words##n[at >> 2], ~mask); \
+        atomicOr(fl_words##n[at >> 2], bits);   \
     }
-#endif
+
+// Replaces the bits in `mask`, while other invocations may be replacing the word's other bits.
+void fl_modify_word(int slot, uint at, uint mask, uint bits) {
+    FL_EACH_WRITTEN(FL_PUT_BITS)
+}
 
 uint fl_word_around(int slot, uint at) {
     uint word = 0u;
@@ -93,17 +110,29 @@ uint fl_read32(fl_job job, int slot, int i, int y) {
 
 void fl_write8(fl_job job, int slot, int i, int y, uint value) {
     uint at = fl_address(slot, i, y);
+#if FL_BYTE_STORAGE
     FL_EACH_WRITTEN(FL_PUT_BYTE)
+#else
+    fl_modify_word(slot, at, 255u << at % 4u * 8u, (value & 255u) << at % 4u * 8u);
+#endif
 }
 
 void fl_write16(fl_job job, int slot, int i, int y, uint value) {
-    fl_write8(job, slot, 2 * i, y, value);
-    fl_write8(job, slot, 2 * i + 1, y, value >> 8);
+    uint at = fl_address(slot, 2 * i, y);
+#if FL_BYTE_STORAGE
+    FL_EACH_WRITTEN(FL_PUT_PAIR)
+#else
+    fl_modify_word(slot, at, 65535u << at % 4u * 8u, (value & 65535u) << at % 4u * 8u);
+#endif
 }
 
 void fl_write32(fl_job job, int slot, int i, int y, uint value) {
     uint at = fl_address(slot, 4 * i, y);
     FL_EACH_WRITTEN(FL_PUT_WORD)
+}
+
+void fl_modify32(fl_job job, int slot, int i, int y, uint mask, uint bits) {
+    fl_modify_word(slot, fl_address(slot, 4 * i, y), mask, bits);
 }
 
 void fl_main(fl_job job, int x, int y);

@@ -35,6 +35,20 @@ bool isIdentifier(std::string_view text) {
            std::ranges::all_of(text, isWordCharacter);
 }
 
+size_t findWord(std::string_view code, std::string_view word, size_t from) {
+    for (size_t at = code.find(word, from); at != std::string_view::npos; at = code.find(word, at + 1)) {
+        const size_t end = at + word.size();
+        if ((at == 0 || !isWordCharacter(code[at - 1])) &&
+            (end == code.size() || !isWordCharacter(code[end])))
+            return at;
+    }
+    return std::string_view::npos;
+}
+
+bool hasWord(std::string_view code, std::string_view word) {
+    return findWord(code, word) != std::string_view::npos;
+}
+
 std::string readKernelFile(const std::string& path) {
     std::string source = readTextFile(path, "kernel", kMaxKernelBytes >> 20, kCheckThePath);
     refuseIfEmpty(source, "kernel", path);

@@ -19,4 +19,8 @@ std::string readKernelFile(const std::string& path);
 
 std::vector<uint8_t> readTableFile(const std::string& path);
 
+/// Where `word` next stands as a whole identifier, or npos.
+size_t findWord(std::string_view code, std::string_view word, size_t from = 0);
+bool hasWord(std::string_view code, std::string_view word);
+
 }  // namespace framelane::compute

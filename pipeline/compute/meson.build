@@ -6,7 +6,7 @@ library_sources += configure_file(
   configuration: {
     'OPENCL_PRELUDE': fs.read(device_code / 'opencl/prelude.cl'),
     'VULKAN_PRELUDE': fs.read(device_code / 'vulkan/prelude.glsl'),
-    'FRAMES': fs.read(device_code / 'gpu/frames.inc'),
+    'FRAMES': fs.read(device_code / 'gpu/frames.inc') + fs.read(device_code / 'gpu/components.inc'),
     'PROBE': fs.read(device_code / 'gpu/probe.inc'),
   },
 )
@@ -17,6 +17,7 @@ library_sources += files(
   'host_mapping.cpp',
   'importer.cpp',
   'kernel_file.cpp',
+  'kernel_source.cpp',
   'port.cpp',
   'probe.cpp',
   'runner.cpp',

@@ -79,6 +79,7 @@ public:
         kernel_.source = compute::readKernelFile(kernel_.fileName);
         for (const auto& [name, path] : tableFiles_)
             kernel_.tables.push_back({name, tableBytes_.emplace_back(compute::readTableFile(path))});
+        warnOfUnusedNames(context);
         runner_.emplace(compute::deviceForStage(api_, selector_, context), context, access_);
     }
 
@@ -122,6 +123,20 @@ private:
         kernel_.defines += fmt::format("#define FL_PARAM_{} {}\n", name, values_.size());
         paramNames_.push_back(name);
         std::ranges::copy(parseParam(key, value), std::back_inserter(values_));
+    }
+
+    /// A misspelt name would otherwise leave the kernel with its default, in silence.
+    void warnOfUnusedNames(StageContext& context) const {
+        const std::string& code = kernel_.source;
+        const auto check = [&](std::string_view prefix, const std::string& macro, const std::string& name) {
+            if (!compute::hasWord(code, name) && !compute::hasWord(code, macro + name))
+                context.notify(EventKind::Warning, fmt::format("{} does not use {}{}; check its spelling",
+                                                               kernel_.fileName, prefix, name));
+        };
+        for (const std::string& name : paramNames_)
+            check(kParamPrefix, "FL_PARAM_", name);
+        for (const compute::Table& table : kernel_.tables)
+            check(kDataPrefix, "FL_DATA_", table.name);
     }
 
     VideoFormat outputFormat(const VideoFormat& input) const {

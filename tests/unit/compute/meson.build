@@ -2,7 +2,7 @@ if not (have_opencl or have_vulkan)
   subdir_done()
 endif
 sources = files('dma_buf_test.cpp', 'interop_test.cpp', 'kernel_test.cpp', 'route_test.cpp')
-sources += files('device_memory_test.cpp', 'kernel_stage_test.cpp')
+sources += files('component_test.cpp', 'device_memory_test.cpp', 'kernel_stage_test.cpp')
 if have_opencl
   sources += files('opencl_test.cpp', 'own_opencl.cpp')
 endif
