@@ -39,6 +39,8 @@ public:
     /// the next call; what they had reached by then is kept. Pass nothing before destroying it.
     void watch(std::function<Report()> report = {});
 
+    GstElement* gstElement() const { return element_; }
+
     Settings settings;
 
 protected:
@@ -86,6 +88,8 @@ private:
 
 /// A custom query, which is answered by any element of ours downstream that imports frames into a GPU.
 inline constexpr const char* kImportsQuery = "framelane-imports";
+/// A custom query, which a framelanesrc upstream answers if it subscribes to a stream that is not live.
+inline constexpr const char* kNotLiveQuery = "framelane-not-live";
 
 GType srcType();
 GType sinkType();

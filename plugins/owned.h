@@ -30,6 +30,14 @@ Owned<T> own(T* reference) {
     return Owned<T>(reference);
 }
 
+/// The pipeline that an element is in, or the element itself.
+inline Owned<GstElement> outermost(GstElement* element) {
+    Owned<GstElement> outer = own(GST_ELEMENT_CAST(gst_object_ref(element)));
+    while (GstObject* parent = gst_object_get_parent(GST_OBJECT_CAST(outer.get())))
+        outer = own(GST_ELEMENT_CAST(parent));
+    return outer;
+}
+
 inline std::string describe(const GstCaps* caps) {
     return own(gst_caps_to_string(caps)).get();
 }

@@ -24,7 +24,7 @@ constexpr int kForeignHold = 16;
 /// The one that is being published, and one on its way home.
 constexpr guint kSinkFrames = 2;
 /// How long a state change waits for readers to finish with upstream's buffers.
-constexpr std::chrono::seconds kPartingTime{1};
+constexpr std::chrono::seconds kClosingTime{1};
 
 std::vector<int> positionsOf(const std::string& list) {
     std::vector<int> positions;
@@ -38,6 +38,27 @@ std::vector<int> positionsOf(const std::string& list) {
                         "give integers with commas between them, as in editors=\"1,2\"");
     }
     return positions;
+}
+
+bool isOnlySink(GstElement* element) {
+    const Owned<GstElement> pipeline = outermost(element);
+    if (!GST_IS_BIN(pipeline.get()))
+        return true;
+    GstIterator* elements = gst_bin_iterate_recurse(GST_BIN_CAST(pipeline.get()));
+    GValue item = G_VALUE_INIT;
+    bool alone = true;
+    for (GstIteratorResult result = GST_ITERATOR_OK;
+         result == GST_ITERATOR_OK || result == GST_ITERATOR_RESYNC;) {
+        result = gst_iterator_next(elements, &item);
+        if (result == GST_ITERATOR_RESYNC)
+            gst_iterator_resync(elements);
+        if (void* other = result == GST_ITERATOR_OK ? g_value_get_object(&item) : nullptr)
+            alone &= other == element || GST_IS_BIN(other) ||
+                     !GST_OBJECT_FLAG_IS_SET(other, GST_ELEMENT_FLAG_SINK);
+    }
+    g_value_unset(&item);
+    gst_iterator_free(elements);
+    return alone;
 }
 
 class Sink : public Element {
@@ -86,7 +107,7 @@ private:
         if (stream_.empty())
             throw Error(ErrorCode::BadInput, "no stream is named", "set one, as in stream=cam");
         options_ = {.editors = positionsOf(settings.text("editors").value_or("")),
-                    .dmaBuf = *settings.flag("dma-buf"),
+                    .dmaBuf = settings.flag("dma-buf"),
                     .wait = settings.integer("wait").value_or(0),
                     .hold = settings.integer("hold")};
         if (const std::optional<int> deadline = settings.integer("deadline"))
@@ -102,7 +123,7 @@ private:
     gboolean stop() {
         gst_base_sink_set_ts_offset(self_, gst_base_sink_get_ts_offset(self_) - std::exchange(waited_, 0));
         std::stop_source late;
-        const std::jthread alarm = setAlarm(kPartingTime, [&] { late.request_stop(); });
+        const std::jthread alarm = setAlarm(kClosingTime, [&] { late.request_stop(); });
         close(late.get_token());
         return TRUE;
     }
@@ -118,9 +139,10 @@ private:
         return TRUE;
     }
 
-    /// A live frame carries its capture time, and goes out as soon as it is here.
+    /// Only a stream that is not live goes at the clock's pace. A live frame carries its capture time, and a
+    /// relayed stream goes at its readers' pace.
     void getTimes(GstBuffer* buffer, GstClockTime* start, GstClockTime* end) {
-        if (!(publisher_ ? options_.live : upstreamIsLive()))
+        if (publisher_ ? !options_.live && !relays_ : !upstreamIsLive())
             parentClass<Sink>->get_times(self_, buffer, start, end);
     }
 
@@ -140,7 +162,7 @@ private:
         if (result != GST_FLOW_OK)
             return result;
         // The clock ran while we waited for the audience, which must not then get the opening in a rush.
-        if (frames_++ == 0 && options_.wait > 0 && !options_.live) {
+        if (frames_++ == 0 && !options_.live) {
             waited_ = GstClockTimeDiff(gst_util_get_timestamp() - before);
             gst_base_sink_set_ts_offset(self_, gst_base_sink_get_ts_offset(self_) + waited_);
         }
@@ -220,7 +242,13 @@ private:
     void open() {
         if (publisher_)
             return;
-        options_.live = upstreamIsLive();
+        const Owned<GstQuery> notLive =
+            own(gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(kNotLiveQuery)));
+        relays_ = gst_pad_peer_query(GST_BASE_SINK_PAD(self_), notLive.get());
+        options_.live = !relays_ && upstreamIsLive();
+        // A stream that is paced by the clock is like a broadcast, which goes on without an audience.
+        const bool paced = gst_base_sink_get_sync(self_) && !relays_;
+        options_.waitForReader = !settings.integer("wait") && !paced && isOnlySink(GST_ELEMENT_CAST(self_));
         RunOptions run = runOptions();
         run.share.group = settings.text("group").value_or("");
         run.share.editGroup = settings.text("edit-group").value_or("");
@@ -275,6 +303,13 @@ private:
                 ? gst_segment_to_running_time(&self_->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer))
                 : GST_CLOCK_TIME_NONE;
         const Fraction rate = video_.format.rate;
+        if (GST_BUFFER_DURATION_IS_VALID(buffer))
+            metadata.durationNs = int64_t(std::min<GstClockTime>(GST_BUFFER_DURATION(buffer), INT64_MAX));
+        if (video_.compressed() && GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT))
+            metadata.keyFrame = false;
+        // The timestamp is by this host's clock, wherever the frame came from.
+        metadata.clockId = 0;
+        metadata.wallClockOffsetNs = 0;
         metadata.clock = options_.live ? Clock::Monotonic : Clock::Stream;
         if (!GST_CLOCK_TIME_IS_VALID(running))
             metadata.timestampNs =
@@ -300,6 +335,7 @@ private:
     PublisherOptions options_;
     Video video_;
     std::unique_ptr<Publisher> publisher_;
+    bool relays_ = false;  ///< Upstream subscribes to a stream that is not live.
     bool ended_ = false;
     std::atomic<bool> paused_ = false;
     std::atomic<bool> copyExplained_ = false;

@@ -9,21 +9,75 @@ namespace {
 
 constexpr int kLargestHold = 128;
 
+/// The bus that the whole pipeline's messages reach. Null if the element is in no pipeline.
+Owned<GstBus> pipelineBus(GstElement* element) {
+    return own(gst_element_get_bus(outermost(element).get()));
+}
+
 class StreamOrigin : public Origin {
 public:
     StreamOrigin(Element& element, const SubscriberOptions& options)
         : element_(element),
           edits_(options.edit.has_value()),
-          subscriber_(*element.settings.text("stream"), options, element.runOptions()) {
+          shared_(std::make_shared<Shared>(
+              Subscriber(*element.settings.text("stream"), options, element.runOptions()),
+              options.policy != Policy::Latest && !edits_)),
+          subscriber_(shared_->subscriber),
+          pad_(own(gst_element_get_static_pad(element.gstElement(), "src"))) {
         element_.watch([this] { return subscriber_.report(); });
+        // The element is a live source whatever the stream is, so a latency query cannot tell.
+        probe_ =
+            gst_pad_add_probe(pad_.get(), GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, answerNotLive, share(), unshare);
+        if (edits_ && (bus_ = pipelineBus(element.gstElement()))) {
+            gst_bus_enable_sync_message_emission(bus_.get());
+            errorHandler_ = g_signal_connect_data(
+                bus_.get(), "sync-message::error", G_CALLBACK(onError), share(),
+                [](gpointer data, GClosure* /*closure*/) { unshare(data); }, GConnectFlags{});
+        }
     }
-    ~StreamOrigin() override { element_.watch(); }
+    ~StreamOrigin() override {
+        element_.watch();
+        gst_pad_remove_probe(pad_.get(), probe_);
+        if (bus_) {
+            g_signal_handler_disconnect(bus_.get(), errorHandler_);
+            gst_bus_disable_sync_message_emission(bus_.get());
+        }
+    }
 
     Frame next(const std::stop_token& stop) override { return passed(subscriber_.next(stop)); }
     Frame tryNext() override { return passed(subscriber_.tryNext()); }
     void raiseHold(int frames) override { subscriber_.raiseHold(std::min(frames, kLargestHold)); }
 
 private:
+    /// What callbacks use. They run on other threads, and may outlast their removal.
+    struct Shared {
+        Shared(Subscriber subscription, bool everyFrame)
+            : subscriber(std::move(subscription)), takesEveryFrame(everyFrame) {}
+
+        Subscriber subscriber;
+        const bool takesEveryFrame;  ///< If the stream is not live.
+    };
+    using Handle = std::weak_ptr<Shared>;
+
+    gpointer share() const { return new Handle(shared_); }
+    static void unshare(gpointer data) { delete static_cast<Handle*>(data); }
+
+    static GstPadProbeReturn answerNotLive(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) {
+        GstQuery* query = GST_PAD_PROBE_INFO_QUERY(info);
+        if (GST_QUERY_TYPE(query) != GST_QUERY_CUSTOM ||
+            !gst_structure_has_name(gst_query_get_structure(query), kNotLiveQuery))
+            return GST_PAD_PROBE_OK;
+        const std::shared_ptr<Shared> shared = static_cast<Handle*>(data)->lock();
+        return shared && shared->takesEveryFrame && !shared->subscriber.live() ? GST_PAD_PROBE_HANDLED
+                                                                               : GST_PAD_PROBE_DROP;
+    }
+
+    /// An element posts its error before it lets go of its buffer, which must not then pass for edited.
+    static void onError(GstBus* /*bus*/, GstMessage* /*message*/, gpointer data) {
+        if (const std::shared_ptr<Shared> shared = static_cast<Handle*>(data)->lock())
+            shared->subscriber.fail();
+    }
+
     /// An editor's frame goes on once GStreamer has let go of it.
     Frame passed(Frame frame) {
         if (frame && edits_)
@@ -33,20 +87,28 @@ private:
 
     Element& element_;
     bool edits_;
-    Subscriber subscriber_;
+    std::shared_ptr<Shared> shared_;
+    Subscriber& subscriber_;
+    Owned<GstPad> pad_;
+    gulong probe_ = 0;
+    Owned<GstBus> bus_;
+    gulong errorHandler_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Origin> openStream(Element& element, int hold, bool dmaBuf) {
     const Settings& settings = element.settings;
+    std::optional<Policy> policy;
+    if (const std::optional<std::string> chosen = settings.text("policy"))
+        policy = chosen == "queue" ? Policy::Queue : Policy::Latest;
     return std::make_unique<StreamOrigin>(
-        element,
-        SubscriberOptions{.hold = hold,
-                          .policy = settings.text("policy") == "queue" ? Policy::Queue : Policy::Latest,
-                          .edit = settings.integer("edit"),
-                          .reconnect = settings.flag("reconnect").value_or(true),
-                          .dmaBuf = settings.flag("dma-buf").value_or(dmaBuf)});
+        element, SubscriberOptions{.hold = hold,
+                                   .policy = policy,
+                                   .edit = settings.integer("edit"),
+                                   .reconnect = settings.flag("reconnect").value_or(true),
+                                   .dmaBuf = settings.flag("dma-buf").value_or(dmaBuf),
+                                   .optional = settings.flag("optional").value_or(false)});
 }
 
 }  // namespace framelane::gst

@@ -30,6 +30,7 @@ Json subscriberJson(const SubscriberStatus& subscriber) {
             {"pid", subscriber.pid},
             {"uid", subscriber.uid},
             {"edit", subscriber.edit ? Json(*subscriber.edit) : Json()},
+            {"optional", subscriber.optional},
             {"policy", policyName(subscriber.policy)},
             {"hold", subscriber.hold},
             {"held", subscriber.held},
@@ -37,6 +38,7 @@ Json subscriberJson(const SubscriberStatus& subscriber) {
             {"evicted", subscriber.evicted},
             {"frames", subscriber.frames},
             {"dropped", subscriber.dropped},
+            {"dropped_by_reader", subscriber.droppedByReader},
             {"latency", latencyJson(subscriber.handOff)}};
 }
 
@@ -93,7 +95,8 @@ std::string pidText(int pid) {
 }
 
 std::vector<std::string> subscriberRow(const StreamStatus& stream, const SubscriberStatus& subscriber) {
-    const std::string role = subscriber.edit ? fmt::format("editor {}", *subscriber.edit)
+    const std::string role = subscriber.edit ? fmt::format("editor {}{}", *subscriber.edit,
+                                                           subscriber.optional ? ", optional" : "")
                                              : fmt::format("reader, {}", policyName(subscriber.policy));
     return {stream.name,
             printable(subscriber.name),
@@ -140,8 +143,13 @@ std::string streamsText() {
             continue;
         }
         streams.push_back(streamRow(stream));
-        for (const SubscriberStatus& subscriber : stream.subscribers)
+        for (const SubscriberStatus& subscriber : stream.subscribers) {
             subscribers.push_back(subscriberRow(stream, subscriber));
+            if (subscriber.droppedByReader > 0)
+                notes.push_back({stream.name, fmt::format("{} (pid {}) dropped {} frames in its own pipeline",
+                                                          printable(subscriber.name), pidText(subscriber.pid),
+                                                          subscriber.droppedByReader)});
+        }
         if (!stream.absentEditors.empty())
             notes.push_back({stream.name, fmt::format("readers get nothing until there is an editor at {}",
                                                       fmt::join(stream.absentEditors, " and "))});

@@ -52,6 +52,13 @@ struct Publisher::Impl {
     }
     ~Impl() { end.request(); }
 
+    bool publish(Frame& frame, const std::stop_token& stop) {
+        // If the frame is another stream's, that stream must not evict us while we wait for our own readers.
+        if (!accounts.context.live)
+            accounts.context.setUpstream(std::dynamic_pointer_cast<KeepAlive>(sharedSupplyOf(frame)));
+        return server.publish(std::move(frame), stop);
+    }
+
     Accounts accounts;
     share::Server server;
     Cancel end;
@@ -68,7 +75,7 @@ Publisher::~Publisher() = default;
 Pool Publisher::makePool(const VideoFormat& format, int frames, Allocator allocator) {
     if (frames < 1 || frames > graph::kMaxHold)
         throw Error(ErrorCode::BadInput, "publish: a pool must have from 1 to 1024 frames of your own");
-    BufferRequirements requirements = share::publishingNeeds();
+    BufferRequirements requirements = share::publishingRequirements();
     // One more may be on its way home.
     requirements.frames = frames + 1;
     Pool pool(format, poolOptions(requirements, allocator));
@@ -77,14 +84,14 @@ Pool Publisher::makePool(const VideoFormat& format, int frames, Allocator alloca
 }
 
 bool Publisher::publish(Frame frame, const std::stop_token& stop) {
-    const bool published = impl_->server.publish(std::move(frame), stop);
+    const bool published = impl_->publish(frame, stop);
     impl_->accounts.frames += published;
     return published;
 }
 
 void Publisher::offer(Frame& frame, const std::stop_token& stop) {
-    impl_->server.publish(std::move(frame), stop);
-    impl_->accounts.frames += !frame;  // NOLINT(bugprone-use-after-move)
+    impl_->publish(frame, stop);
+    impl_->accounts.frames += !frame;
 }
 
 bool Publisher::flush(const std::stop_token& stop) {
@@ -132,6 +139,14 @@ Frame Subscriber::next(const std::stop_token& stop) {
     return impl_->count(impl_->subscription.next(stop));
 }
 
+Frame Subscriber::nextWithin(std::chrono::duration<double> timeout, const std::stop_token& stop) {
+    constexpr double kLongestSeconds = 1e9;
+    const double seconds = timeout.count() > 0 ? std::min(timeout.count(), kLongestSeconds) : 0;
+    if (seconds == 0)
+        return tryNext();
+    return impl_->count(impl_->subscription.next(stop, monotonicNs() + int64_t(seconds * 1e9)));
+}
+
 Frame Subscriber::tryNext() {
     return impl_->count(impl_->subscription.tryNext());
 }
@@ -147,6 +162,14 @@ void Subscriber::raiseHold(int hold) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it goes on when this copy has gone.
 void Subscriber::pass(Frame frame) {
     share::Session::pass(frame);
+}
+
+void Subscriber::fail() {
+    impl_->subscription.fail();
+}
+
+bool Subscriber::live() const {
+    return impl_->subscription.live();
 }
 
 bool Subscriber::ended() const {

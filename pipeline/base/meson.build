@@ -1,6 +1,7 @@
 library_sources += files(
   'cancel.cpp',
   'free_memory.cpp',
+  'lock_file.cpp',
   'system.cpp',
   'text.cpp',
   'whole_file.cpp',

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "share/access.h"
 
+#include <framelane/error.h>
 #include <grp.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <climits>
+#include <span>
 
 #include "base/text.h"
 
@@ -19,6 +24,27 @@ std::optional<gid_t> findGroup(const std::string& name) {
         return entry.gr_gid;
     const std::optional<int64_t> number = parseInteger(name);
     return number && *number >= 0 && *number < UINT32_MAX ? std::optional<gid_t>(*number) : std::nullopt;
+}
+
+gid_t requireGroup(const std::string& name) {
+    if (const std::optional<gid_t> id = findGroup(name))
+        return *id;
+    throw Error(ErrorCode::BadInput, "there is no group " + quote(name), "`getent group` lists them");
+}
+
+bool peerMayEdit(int socket, std::optional<gid_t> editGroup) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    if (peer.uid == 0 || peer.uid == geteuid() || peer.gid == editGroup)
+        return true;
+    if (!editGroup)
+        return false;
+    std::vector<gid_t> groups(NGROUPS_MAX);
+    size = socklen_t(groups.size() * sizeof(gid_t));
+    return getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) == 0 &&
+           std::ranges::count(std::span(groups).first(size / sizeof(gid_t)), *editGroup) > 0;
 }
 
 int makeDirectory(const std::string& path) {

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "share/protocol.h"
+#include "memory/buffer_state.h"
 
 namespace framelane::share {
 namespace {
@@ -23,37 +23,46 @@ bool isSealed(int seals) {
 
 }  // namespace
 
+DmaBufAccess dmaBufAccess(const PublisherOptions& options, bool mayEdit) {
+    if (options.dmaBuf)
+        return *options.dmaBuf ? DmaBufAccess::Any : DmaBufAccess::None;
+    return mayEdit ? DmaBufAccess::Any : DmaBufAccess::ReadOnly;
+}
+
 Catalog::Entry::Entry(Catalog& home, const Buffer& memory)
     : catalog(home), buffer(memory), id(++home.lastId_), generation(home.generation_) {
     struct stat status {};
     if (const int seals = sealsOf(buffer.file()); seals >= 0 && fstat(buffer.file(), &status) == 0) {
         const bool sealable = !(seals & F_SEAL_SEAL) && (fcntl(buffer.file(), F_GETFL) & O_ACCMODE) == O_RDWR;
-        sealed = isSealed(seals);
-        memfd = sealed || sealable;
-        wholeFile = memfd && size_t(status.st_size) == buffer.size() && buffer.origin() != "hugepages";
+        // A slab gives out its free space later, even if one buffer fills it now.
+        sharesFile = buffer.origin() != "file" &&
+                     (size_t(status.st_size) != buffer.size() || buffer.origin() == "hugepages");
+        memfd = size_t(status.st_size) == buffer.size() && !sharesFile && (sealable || isSealed(seals));
+        sealed = memfd && isSealed(seals);
     }
+    const bool readOnly = buffer.dmaBuf() >= 0 && (fcntl(buffer.dmaBuf(), F_GETFL) & O_ACCMODE) == O_RDONLY;
+    readOnlyDmaBuf = readOnly ? buffer.dmaBuf() : Internals::of(buffer).readOnlyDmaBuf.get();
     ++catalog.size_;
-    catalog.sealed_ += sealed && wholeFile;
+    catalog.sealed_ += sealed;
 }
 
 Catalog::Entry::~Entry() {
     --catalog.size_;
-    catalog.sealed_ -= sealed && wholeFile;
+    catalog.sealed_ -= sealed;
     const std::lock_guard lock(catalog.retiredMutex_);
     catalog.retired_.push_back(id);
     catalog.retiredFlag_.raise();
 }
 
-uint32_t Catalog::Entry::readerFaces(bool wantsDmaBuf, bool dmaBufAllowed) const {
-    const bool dmaBuf = buffer.dmaBuf() >= 0 && dmaBufAllowed && (wantsDmaBuf || !memfd);
-    return (memfd ? BufferNews::kFile : 0) | (dmaBuf ? BufferNews::kDmaBuf : 0);
+BufferFds Catalog::Entry::readerFds(bool wantsDmaBuf, DmaBufAccess access) const {
+    BufferFds fds{.memfd = memfd ? buffer.file() : -1};
+    if (access != DmaBufAccess::None && (wantsDmaBuf || !memfd))
+        fds.dmaBuf = access == DmaBufAccess::Any ? buffer.dmaBuf() : readOnlyDmaBuf;
+    return fds;
 }
 
-uint32_t Catalog::Entry::editorFaces(bool wantsDmaBuf) const {
-    // A slab's memfd would open other frames too, and is sealed for all of them at once.
-    if (!wholeFile)
-        return buffer.dmaBuf() >= 0 ? BufferNews::kDmaBuf : 0;
-    return sealed ? 0 : readerFaces(wantsDmaBuf, true);
+BufferFds Catalog::Entry::editorFds(bool wantsDmaBuf) const {
+    return sealed ? BufferFds{} : readerFds(wantsDmaBuf, DmaBufAccess::Any);
 }
 
 bool Catalog::Entry::seal() {
@@ -61,7 +70,7 @@ bool Catalog::Entry::seal() {
         return true;
     fcntl(buffer.file(), F_ADD_SEALS, kPublishedSeals | F_SEAL_SEAL);
     sealed = isSealed(sealsOf(buffer.file()));
-    catalog.sealed_ += sealed && wholeFile;
+    catalog.sealed_ += sealed;
     return sealed;
 }
 

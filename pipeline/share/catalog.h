@@ -2,7 +2,7 @@
 // The buffers that a publisher has seen, and which of their fds may go to whom.
 #pragma once
 
-#include <framelane/frame.h>
+#include <framelane/share.h>
 
 #include <atomic>
 #include <mutex>
@@ -11,6 +11,20 @@
 #include "base/system.h"
 
 namespace framelane::share {
+
+/// Which dma-buf fds a client may be given.
+enum class DmaBufAccess : uint8_t { None, ReadOnly, Any };
+
+/// An fd that can write goes only to a client that may edit, unless the publisher was given dma-buf=true.
+DmaBufAccess dmaBufAccess(const PublisherOptions& options, bool mayEdit);
+
+/// The fds that a client gets for one buffer. They are borrowed, and -1 where there is none.
+struct BufferFds {
+    int memfd = -1;
+    int dmaBuf = -1;
+
+    explicit operator bool() const { return memfd >= 0 || dmaBuf >= 0; }
+};
 
 /// Keeps a number and some facts for each buffer, for as long as the buffer lives. One thread at a time may
 /// call it; buffers may go on any.
@@ -22,10 +36,10 @@ public:
         Entry& operator=(const Entry&) = delete;
         ~Entry();
 
-        /// The BufferNews faces for a reader; none if it would need a dma-buf that is not allowed.
-        uint32_t readerFaces(bool wantsDmaBuf, bool dmaBufAllowed) const;
+        /// None if the reader would need a dma-buf that it may not have.
+        BufferFds readerFds(bool wantsDmaBuf, DmaBufAccess access) const;
         /// None if a new editor could not write it.
-        uint32_t editorFaces(bool wantsDmaBuf) const;
+        BufferFds editorFds(bool wantsDmaBuf) const;
         /// Before the memfd goes to a reader. False if somebody has made that impossible.
         bool seal();
 
@@ -33,12 +47,15 @@ public:
         const Buffer& buffer;
         const uint64_t id;
         const uint64_t generation;  ///< In which it was first seen.
-        bool memfd = false;         ///< It has one that can be sealed, or is.
-        bool wholeFile = false;     ///< No other buffer lies in that, as in a slab of huge pages.
+        /// It is the whole of a memfd that is sealed, or can be. No other memfd is ever sent.
+        bool memfd = false;
+        /// It is part of a memfd that holds more, such as a slab of huge pages.
+        bool sharesFile = false;
+        int readOnlyDmaBuf = -1;
         bool sealed = false;
     };
 
-    /// A frame's, by buffer. They are valid while it is held.
+    /// The entries of a frame's buffers. They are valid while the frame is held.
     class Entries {
     public:
         void add(Entry& entry) { entries_[count_++] = &entry; }

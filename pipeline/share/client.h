@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <memory_resource>
 #include <unordered_set>
 
+#include "lending/policy.h"
 #include "share/catalog.h"
 #include "share/loans.h"
 #include "share/mailbox.h"
@@ -11,8 +13,7 @@
 
 namespace framelane::share {
 
-/// Frames to let go of once no lock is held, since that runs their lenders' code.
-using Spent = std::vector<Frame>;
+using FrameList = std::pmr::vector<Frame>;
 
 /// A publisher's account of one connection. Nothing that the peer does can make a call wait. No locking.
 class Client {
@@ -25,42 +26,68 @@ public:
         Gone,
     };
 
-    Client(uint64_t number, Socket connection, bool viaEditorsSocket)
-        : id(number), socket(std::move(connection)), peer(socket.peer()), mayEdit(viaEditorsSocket) {}
+    Client(uint64_t number, Socket connection, bool editorsSocket, DmaBufAccess access)
+        : id(number),
+          socket(std::move(connection)),
+          peer(socket.peer()),
+          viaEditorsSocket(editorsSocket),
+          dmaBufs(access) {}
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    ~Client();
 
     const uint64_t id;
     Socket socket;
     const ucred peer;
-    const bool mayEdit;
+    const bool viaEditorsSocket;
+    const DmaBufAccess dmaBufs;  ///< As a reader.
     State state = State::Greeting;
     Role role = Role::Latest;
-    int position = 0;
     std::string name;
     bool wantsDmaBuf = false;
     bool relays = false;  ///< What it holds may be with other processes, which can outlive it.
     int hold = 0;
     int claimed = 0;  ///< Above `hold` while a claim awaits its answer.
     bool evicted = false;
+    bool refused = false;
+    bool leftCleanly = false;
     uint64_t missed = 0;
+    lending::KeyFrameGate keyFrames;
+
+    // For an editor.
+    int position = 0;
+    bool optional = false;
+    bool positionSettled = false;  ///< It has gone, and whether its position stays required is decided.
 
     bool admitted() const { return state == State::Admitted; }
+    bool isNewcomer() const { return state < State::Admitted; }
+    /// It was admitted, and has not hung up.
+    bool isSubscriber() const { return admitted() || state == State::Dismissed; }
     bool isEditor() const { return role == Role::Editor; }
-    /// The frames that must exist for it to hold that many.
-    int costOf(int frames) const { return frames + (role == Role::Latest ? 1 : 0); }
-    int cost() const { return admitted() ? costOf(hold) : loans_.count(); }
+    bool isAdmittedReader() const { return admitted() && !isEditor(); }
+    bool isAdmittedEditor() const { return admitted() && isEditor(); }
+    /// For messages: "reader 'view' (pid 42)".
+    std::string describe() const;
+
+    Policy policy(bool live) const { return lending::effectivePolicy(policyOf(role), live); }
+    bool isLossless(bool live) const { return lending::isLossless(policyOf(role), live); }
+    int reservationFor(int frames) const { return lending::framesToReserve(policyOf(role), frames); }
     const Loans& loans() const { return loans_; }
-    bool full() const { return loans_.count() >= cost(); }
+    bool full(bool live) const { return loans_.count() >= lending::framesToReserve(policy(live), hold); }
     bool knows(uint64_t buffer) const { return known_.contains(buffer); }
+    bool knowsAny(const Catalog::Entries& entries) const;
     const std::unordered_set<uint64_t>& known() const { return known_; }
     bool hasReleased() const { return frames_ > 0; }
     /// When it last gave a frame back or, if that is later, was lent the oldest that it has.
     int64_t busySinceNs() const;
 
-    /// It is waiting for a reader of its own.
-    void excuse() { releasedNs_ = monotonicNs(); }
+    /// Restarts its timeout.
+    void noteKeepAlive() { releasedNs_ = monotonicNs(); }
 
     /// Admits it, or raises its hold. Throws if the system refuses.
-    void grant(int frames);
+    void grant(int frames, bool live, uint64_t missedBefore);
+    /// Says that the stream is over. `missedBefore` is for a client that was never admitted.
+    void postEnd(uint64_t missedBefore);
     /// Sends a message, and has the subscriber look at its socket.
     template <Wire Message>
     bool post(const Message& message, std::span<const int> fds = {}) {
@@ -75,25 +102,26 @@ public:
 
     /// Whether an editor has, or could get, write access to all of them.
     bool canEdit(const Catalog::Entries& entries) const;
+    /// Whether a reader has, or may be given, an fd for each of them.
+    bool canRead(const Catalog::Entries& entries) const;
     /// Returns the cell; nothing if it has left too much unread. Not when full().
-    std::optional<size_t> offer(const Frame& frame, const Catalog::Entries& entries, bool dmaBufAllowed,
-                                bool live);
+    std::optional<size_t> offer(const Frame& frame, const Catalog::Entries& entries, bool live);
     /// Takes back each offer that it has not taken yet, as missed.
-    void revokeOffers(Spent& spent);
+    void revokeOffers(FrameList& released);
     /// Throws unless it ends a loan.
-    void release(const Release& release, Spent& spent);
-    void releaseAll(Spent& spent);
+    void release(const Release& release, FrameList& released);
+    void releaseAll(FrameList& released);
     /// Gives a frame the metadata that an editor left in the cell. Throws if that is malformed.
     void readNotes(size_t cell, Frame& frame) const { mailbox_->readNotes(cell, frame); }
-    /// Has it let go of buffers that are gone.
+    /// Tells it to unmap buffers that no longer exist.
     void retire(std::span<const uint64_t> buffers);
 
-    SubscriberStatus status() const;
+    SubscriberStatus status(bool live) const;
 
 private:
     void announceMail();
     void wake();
-    bool introduce(const Catalog::Entry& entry, bool dmaBufAllowed);
+    bool introduce(const Catalog::Entry& entry);
     void sendRetirements();
 
     std::optional<Mailbox> mailbox_;
@@ -101,6 +129,7 @@ private:
     std::unordered_set<uint64_t> known_;
     std::vector<uint64_t> retiring_;  ///< For which its socket had no room.
     bool hasWritableFd_ = false;
+    uint64_t offered_ = 0;  ///< And not revoked.
     uint64_t frames_ = 0;
     int64_t releasedNs_ = 0;
     Recent handOff_;

@@ -19,7 +19,7 @@ namespace framelane::share {
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free && Wire<Mailbox::Cell>);
 // docs/protocol.md gives these.
-static_assert(offsetof(Mailbox::Shared, cells) == 1048 && sizeof(Mailbox::Cell) == 16696);
+static_assert(offsetof(Mailbox::Shared, cells) == 1064 && sizeof(Mailbox::Cell) == 16696);
 
 size_t checkMemfd(int fd, uint64_t size) {
     struct stat status {};

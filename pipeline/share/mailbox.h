@@ -28,7 +28,7 @@ struct Offer {
     WireFormat format;
     uint16_t planeCount = 0;
     uint16_t bufferCount = 0;
-    uint32_t live = 0;
+    uint32_t reserved = 0;
     uint64_t missed = 0;  ///< By this subscriber, since it joined.
     std::array<uint64_t, kMaxPlanes> buffers{};
     std::array<WirePlane, kMaxPlanes> planes{};
@@ -56,6 +56,8 @@ public:
         std::atomic<uint32_t> waiting;
         std::atomic<uint32_t> mail;                         ///< Changes after each message on the socket.
         std::atomic<uint64_t> newest;                       ///< The last ticket offered.
+        std::atomic<uint64_t> live;                         ///< Whether the stream is.
+        std::atomic<uint64_t> droppedByReader;              ///< After it took them, by its own account.
         std::array<std::atomic<uint64_t>, kCells> tickets;  ///< Of the offer in each cell; else 0.
         std::array<Cell, kCells> cells;
     };

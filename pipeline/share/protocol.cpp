@@ -3,6 +3,12 @@
 
 namespace framelane::share {
 
+std::optional<Policy> policyOf(Role role) {
+    if (role == Role::Automatic)
+        return std::nullopt;
+    return role == Role::Latest ? Policy::Latest : Policy::Queue;
+}
+
 Notice toNotice(Kind kind, const Error& reason, int hold) {
     return {.kind = kind,
             .hold = uint32_t(hold),

@@ -2,6 +2,8 @@
 // The messages between a publisher and its clients. docs/protocol.md says what they mean.
 #pragma once
 
+#include <framelane/options.h>
+
 #include "frame/wire.h"
 
 namespace framelane::share {
@@ -23,8 +25,9 @@ enum class Kind : uint32_t {
     Claim = 2,
     Release = 3,
     Leave = 4,
-    Busy = 5,
+    KeepAlive = 5,
     Relay = 6,
+    Abort = 7,
     // From the publisher.
     Refuse = 64,
     Format = 65,
@@ -32,13 +35,17 @@ enum class Kind : uint32_t {
     Deny = 67,
     Buffer = 68,
     Retire = 69,
-    Bell = 70,
+    WakeUp = 70,
     Evict = 71,
     End = 72,
     Status = 73,
 };
 
-enum class Role : uint32_t { Latest = 0, Queue = 1, Editor = 2, Query = 3 };
+/// Automatic is a reader with no policy of its own: Latest while the stream is live, and Queue otherwise.
+enum class Role : uint32_t { Latest = 0, Queue = 1, Editor = 2, Query = 3, Automatic = 4 };
+
+/// An editor gets every frame, like a reader with Policy::Queue.
+std::optional<Policy> policyOf(Role role);
 
 /// Its first three fields, and Notice, are the same in every version.
 struct Hello {
@@ -47,6 +54,7 @@ struct Hello {
     uint32_t version = kVersion;
     Role role = Role::Latest;
     int32_t position = 0;
+    uint32_t optional = 0;  ///< An editor whose position is not required when it fails.
     Text<32> name;
 };
 
@@ -64,9 +72,9 @@ struct Release {
     int64_t takenNs = 0;
 };
 
-/// Leave, Busy, Relay or Bell.
+/// Leave, Abort, KeepAlive, Relay or WakeUp.
 struct Signal {
-    Kind kind = Kind::Bell;
+    Kind kind = Kind::WakeUp;
 };
 
 /// Refuse, Deny or Evict.
@@ -77,7 +85,7 @@ struct Notice {
     Text<248> remedy;
 };
 
-struct FormatNews {
+struct FormatChanged {
     Kind kind = Kind::Format;
     uint32_t reserved = 0;
     WireFormat format;
@@ -87,18 +95,18 @@ struct FormatNews {
 struct Grant {
     Kind kind = Kind::Grant;
     uint32_t hold = 0;
+    uint64_t missedBefore = 0;  ///< The frames that a stream which is not live has already sent.
 };
 
-/// With an fd for each face, in this order.
-struct BufferNews {
+/// With an fd for each bit of `fds`, in this order.
+struct NewBuffer {
     static constexpr uint32_t kFile = 1;
     static constexpr uint32_t kDmaBuf = 2;
 
     Kind kind = Kind::Buffer;
-    uint32_t faces = 0;
+    uint32_t fds = 0;
     uint64_t id = 0;
     uint64_t size = 0;
-    uint64_t fileOffset = 0;
 };
 
 struct Retire {
@@ -111,6 +119,8 @@ struct End {
     Kind kind = Kind::End;
     uint32_t reserved = 0;
     uint64_t missed = 0;
+    uint64_t offered = 0;  ///< And not revoked so far. A subscriber that can take fewer has lost the rest.
+    uint64_t missedBefore = 0;  ///< As Grant's, for a client that was never admitted.
 };
 
 Notice toNotice(Kind kind, const Error& reason, int hold = 0);

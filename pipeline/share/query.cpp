@@ -43,7 +43,7 @@ StreamStatus awaitAnswer(Query query, int64_t deadlineNs) {
         return ppoll(&answer, 1, &left, nullptr);
     });
     try {
-        std::vector<uint8_t> space(longestStatus());
+        std::vector<uint8_t> space(kLongestStatus);
         const Socket::Received received = query.socket.receive(space, false);
         if (received.what != Socket::Received::What::Message)
             throw Error(ErrorCode::Failed, "its publisher does not answer");

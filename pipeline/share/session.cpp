@@ -6,13 +6,16 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <exception>
 
+#include "frame/layout.h"
 #include "frame/lease.h"
+#include "lending/policy.h"
 
 namespace framelane::share {
 namespace {
 
-using Why = Session::Parting::Why;
+using Why = Session::Ending::Why;
 
 /// A futex does not hear of a publisher's death, so the socket is read this often.
 constexpr std::chrono::milliseconds kLongestSleep{200};
@@ -23,46 +26,45 @@ constexpr uint64_t kLargestBuffer = 4 * uint64_t{kMaxFrameBytes};
 constexpr int64_t kClaimPatienceNs = 10'000'000'000;
 
 Role roleOf(const SubscriberOptions& options) {
-    return options.edit ? Role::Editor : options.policy == Policy::Latest ? Role::Latest : Role::Queue;
+    if (options.edit)
+        return Role::Editor;
+    if (!options.policy)
+        return Role::Automatic;
+    return options.policy == Policy::Latest ? Role::Latest : Role::Queue;
 }
 
-std::shared_ptr<Buffer> mapShared(const BufferNews& news, Fd file, Fd dmaBuf, Access access) {
-    if (news.size == 0 || news.size > kLargestBuffer || news.fileOffset > INT64_MAX - kLargestBuffer)
+std::shared_ptr<Buffer> mapShared(const NewBuffer& message, Fd file, Fd dmaBuf, Access access) {
+    if (message.size == 0 || message.size > kLargestBuffer)
         throw violation("a buffer of an impossible size");
-    if (dmaBuf && dmaBufSize(dmaBuf.get()) < news.size)
+    if (dmaBuf && dmaBufSize(dmaBuf.get()) < message.size)
         throw violation("a dma-buf that is none, or is too small");
     if (!file)
         return adoptDmaBuf(std::move(dmaBuf), access, "import");
 
     // Huge pages can only be mapped whole.
-    const size_t page = checkMemfd(file.get(), news.fileOffset + news.size);
-    const size_t skipped = news.fileOffset % page;
-    if (skipped % pageSize() != 0)
-        throw violation("a buffer that does not start at a page");
-    auto mapping = std::make_shared<Mapping>(
-        Mapping::tryMap(file.get(), news.fileOffset - skipped, roundUp(skipped + news.size, page), access));
-    if (const int number = errno; !*mapping)
+    const size_t page = checkMemfd(file.get(), message.size);
+    Mapping mapping = Mapping::tryMap(file.get(), 0, roundUp(message.size, page), access);
+    if (const int number = errno; !mapping)
         throw systemError(ErrorCode::Failed, "cannot map its buffers", number);
-    return makeBuffer({.owner = mapping,
-                       .dmaBuf = std::move(dmaBuf),
+    return makeBuffer({.dmaBuf = std::move(dmaBuf),
                        .file = std::move(file),
-                       .fileOffset = size_t(news.fileOffset),
-                       .borrowed = mapping->data() + skipped,
-                       .size = size_t(news.size),
+                       .mapping = std::move(mapping),
+                       .size = size_t(message.size),
                        .writable = access == Access::ReadWrite,
                        .origin = "import"});
 }
 
 }  // namespace
 
-Session::Session(Socket socket, const SubscriberOptions& options, std::shared_ptr<PollFlag> attention)
+Session::Session(Socket socket, const SubscriberOptions& options, std::shared_ptr<SessionSignals> signals)
     : socket_(std::move(socket)),
       role_(roleOf(options)),
       reconnects_(options.reconnect),
-      attention_(std::move(attention)) {
+      signals_(std::move(signals)) {
     socket_.send(
         Hello{.role = role_,
               .position = options.edit.value_or(0),
+              .optional = options.optional,
               .name = Text<32>::of(options.name.empty() ? program_invocation_short_name : options.name)});
 }
 
@@ -75,7 +77,7 @@ void Session::claim(int hold, bool dmaBuf) {
 
 void Session::sendClaim() {
     const int hold = std::min(ownHold_ + relayedHold_, kMaxSubscriberHold);
-    if (hold > claimed_ && !parting_) {
+    if (hold > claimed_ && !ending_) {
         claimed_ = hold;
         socket_.send(Claim{.hold = uint32_t(hold), .dmaBuf = dmaBuf_});
     }
@@ -97,8 +99,10 @@ void Session::readSocket() {
             }
             closed_ = true;
             // What is still offered must not keep us from looking for the next publisher.
-            takesOffers_ &= role_ == Role::Queue || (role_ == Role::Latest && holding_ < granted_);
-            parting_ = parting_.value_or(Parting{Why::Lost});
+            takesOffers_ &=
+                role_ != Role::Editor &&
+                (holding_ < granted_ || lending::effectivePolicy(policyOf(role_), live()) == Policy::Queue);
+            ending_ = ending_.value_or(Ending{Why::Lost});
         }
     } catch (const Error& error) {
         fault(error);
@@ -109,7 +113,7 @@ void Session::readSocket() {
 void Session::fault(const Error& error) {
     closed_ = true;
     takesOffers_ = false;
-    parting_ = {Why::Fault, error.cause(), error.remedy()};
+    ending_ = {Why::Fault, error.cause(), error.remedy()};
 }
 
 void Session::receive(Socket::Received& received) {
@@ -120,14 +124,16 @@ void Session::receive(Socket::Received& received) {
 
     switch (kind) {
         case Kind::Format:
-            format_ = fromWire(decode<FormatNews>(received.bytes).format);
+            format_ = fromWire(decode<FormatChanged>(received.bytes).format);
             return;
         case Kind::Grant: {
-            const uint32_t hold = decode<Grant>(received.bytes).hold;
+            const auto [ignored, hold, missedBefore] = decode<Grant>(received.bytes);
             if (hold <= uint32_t(granted_) || hold > uint32_t(claimed_))
                 throw violation("a hold that was not asked for");
-            if (!mailbox_)
+            if (!mailbox_) {
                 mailbox_.emplace(fds.front().get());
+                missedBefore_ = missedBefore;
+            }
             granted_ = int(hold);
             held_.resize(hold + 1);
             return;
@@ -140,28 +146,31 @@ void Session::receive(Socket::Received& received) {
             return;
         }
         case Kind::Buffer:
-            return learn(decode<BufferNews>(received.bytes), fds);
+            return learn(decode<NewBuffer>(received.bytes), fds);
         case Kind::Retire: {
             const auto retire = decode<Retire>(received.bytes);
             for (size_t index = 0; index < std::min<size_t>(retire.count, retire.ids.size()); ++index)
                 buffers_.erase(retire.ids[index]);
             return;
         }
-        case Kind::Bell:
+        case Kind::WakeUp:
             return;
         case Kind::Refuse:
         case Kind::Evict: {
             const auto notice = decode<Notice>(received.bytes);
-            parting_ = {kind == Kind::Refuse ? Why::Refused : Why::Evicted, notice.cause.str(),
-                        notice.remedy.str()};
+            ending_ = {kind == Kind::Refuse ? Why::Refused : Why::Evicted, notice.cause.str(),
+                       notice.remedy.str()};
             takesOffers_ = false;
             // If the stream has ended since, there is nothing to come back to.
             closed_ = kind == Kind::Refuse || !reconnects_;
             return;
         }
         case Kind::End:
-            missedAtEnd_ = decode<End>(received.bytes).missed;
-            parting_ = {Why::Ended, parting_ ? parting_->cause : ""};
+            end_ = decode<End>(received.bytes);
+            missedBefore_ = std::max(missedBefore_, end_.missedBefore);
+            // The cause of an earlier eviction stays.
+            ending_ = ending_.value_or(Ending{});
+            ending_->why = Why::Ended;
             closed_ = true;
             return;
         default:
@@ -169,17 +178,17 @@ void Session::receive(Socket::Received& received) {
     }
 }
 
-void Session::learn(const BufferNews& news, std::span<Fd> fds) {
-    const bool file = news.faces & BufferNews::kFile;
-    const bool dmaBuf = news.faces & BufferNews::kDmaBuf;
+void Session::learn(const NewBuffer& message, std::span<Fd> fds) {
+    const bool file = message.fds & NewBuffer::kFile;
+    const bool dmaBuf = message.fds & NewBuffer::kDmaBuf;
     if (fds.empty() || fds.size() != size_t(file) + size_t(dmaBuf))
         throw violation("the wrong number of fds");
-    if (buffers_.size() == kMaxKnownBuffers || buffers_.contains(news.id))
+    if (buffers_.size() == kMaxKnownBuffers || buffers_.contains(message.id))
         throw violation("too many buffers, or one twice");
     std::shared_ptr<Buffer> buffer =
-        mapShared(news, file ? std::move(fds.front()) : Fd(), dmaBuf ? std::move(fds.back()) : Fd(),
+        mapShared(message, file ? std::move(fds.front()) : Fd(), dmaBuf ? std::move(fds.back()) : Fd(),
                   role_ == Role::Editor ? Access::ReadWrite : Access::Read);
-    buffers_.emplace(news.id, std::move(buffer));
+    buffers_.emplace(message.id, std::move(buffer));
 }
 
 std::optional<std::pair<size_t, uint64_t>> Session::nextOffer() const {
@@ -201,7 +210,7 @@ bool Session::hasMail() const {
     return mailbox_ && !closed_ && mailbox_->shared().mail != mailRead_;
 }
 
-Frame Session::take(bool listen, View& view) {
+Frame Session::take(bool listen, Snapshot& snapshot) {
     Frame frame;  // Outlives the lock, which its lease takes.
     const std::lock_guard lock(mutex_);
     if (listen || !mailbox_ || hasMail())
@@ -212,7 +221,7 @@ Frame Session::take(bool listen, View& view) {
         readSocket();
         frame = takeOffer();
     }
-    describe(view);
+    describe(snapshot);
     return frame;
 }
 
@@ -229,9 +238,12 @@ Frame Session::takeOffer() {
         lease.lender = shared_from_this();
         lease.supply = this;
         lease.slot = int(cell);
+        // The publisher has seen to it that the buffers hold nothing else.
+        lease.wholePictureBytes = payloadBytes(frame.format(), frame.layout());
         lease.onRelease = [this, index = cell] { release(index); };
         held_[cell] = {.ticket = ticket, .takenNs = monotonicNs()};
         ++holding_;
+        ++taken_;
         return frame;
     } catch (const Error& error) {
         fault(error);
@@ -261,36 +273,42 @@ Frame Session::makeFrame(size_t cell) {
     Frame frame = Frame::wrap(fromWire(offer.format), layout, std::span(buffers).first(offer.bufferCount));
     mailbox_->readNotes(cell, frame);
     format_ = frame.format();
-    live_ = offer.live != 0;
     missed_ = std::max(missed_, offer.missed);
     return frame;
 }
 
-void Session::look(View& view) {
+void Session::look(Snapshot& snapshot) {
     const std::lock_guard lock(mutex_);
     readSocket();
-    describe(view);
+    describe(snapshot);
 }
 
-void Session::describe(View& view) const {
-    view.format = format_;
-    view.admitted = granted_ > 0;
-    view.live = live_;
-    view.missed = missed_;
-    if (parting_ && !nextOffer()) {
-        view.parting = parting_;
-        view.missed = std::max(missed_, missedAtEnd_);
+void Session::describe(Snapshot& snapshot) const {
+    snapshot.format = format_;
+    snapshot.admitted = granted_ > 0;
+    if (mailbox_)
+        snapshot.live = live();
+    snapshot.missedBefore = missedBefore_;
+    snapshot.missed = missed_;
+    if (ending_ && !nextOffer()) {
+        snapshot.ending = ending_;
+        // A publisher takes back the offers of memory that it only borrowed, if its `timeout` passes.
+        const uint64_t revoked = end_.offered - std::min(end_.offered, taken_);
+        snapshot.missed = std::max(missed_, end_.missed + revoked);
+        if (revoked > 0 && ending_->cause.empty() && lending::isLossless(policyOf(role_), live()))
+            snapshot.ending = {Why::Ended, fmt::format("its last {} frames were not taken in time", revoked),
+                               "give its publisher a longer `timeout`"};
     }
 }
 
 bool Session::hasWork() const {
     if (hasMail())
         return true;
-    return nextOffer() ? holding_ < granted_ : parting_.has_value();
+    return nextOffer() ? holding_ < granted_ : ending_.has_value();
 }
 
-bool Session::sleep(const std::stop_token& stop) {
-    const std::stop_callback onStop(stop, [this] { nudge(); });
+bool Session::sleep(const std::stop_token& stop, std::chrono::nanoseconds timeout) {
+    const std::stop_callback onStop(stop, [this] { wakeTaker(); });
     uint32_t waiting = 0;
     {
         const std::lock_guard lock(mutex_);
@@ -298,7 +316,7 @@ bool Session::sleep(const std::stop_token& stop) {
         if (hasWork() || stop.stop_requested())
             return true;
     }
-    return mailbox_->sleep(waiting, kLongestSleep);
+    return mailbox_->sleep(waiting, std::min<std::chrono::nanoseconds>(timeout, kLongestSleep));
 }
 
 void Session::armForPolling() {
@@ -306,12 +324,12 @@ void Session::armForPolling() {
     if (mailbox_)
         mailbox_->shared().waiting.fetch_or(Mailbox::kPolling);
     if (hasWork())
-        attention_->raise();
+        signals_->wakeUp.raise();
 }
 
-void Session::nudge() const {
+void Session::wakeTaker() const {
     if (!mailbox_ || mailbox_->wake())
-        attention_->raise();
+        signals_->wakeUp.raise();
 }
 
 void Session::pass(const Frame& frame) {
@@ -327,33 +345,41 @@ void Session::pass(const Frame& frame) {
 
 void Session::retire(const Frame& frame) {
     const std::lock_guard lock(mutex_);
-    held_[size_t(slotInSupply(frame))].forfeited = true;
+    held_[size_t(slotInSupply(frame))].retired = true;
 }
 
 void Session::release(size_t cell) noexcept {
     const std::lock_guard lock(mutex_);
-    if (held_[cell].forfeited)
+    if (held_[cell].retired)
         return;
     Held held = std::exchange(held_[cell], {});
     try {
-        held.passed &= held.fence.signalled();
+        held.passed &= !signals_->failed && held.fence.signalled();
     } catch (const std::exception&) {
         // The device failed, perhaps half-way.
         held.passed = false;
+        unwound_ = true;
     }
+    unwound_ = !held.passed && (unwound_ || std::uncaught_exceptions() > 0);
     socket_.send(Release{
         .cell = uint16_t(cell), .passed = held.passed, .ticket = held.ticket, .takenNs = held.takenNs});
     if (holding_-- == granted_)
-        nudge();
+        wakeTaker();
 }
 
-void Session::leave() noexcept {
+void Session::reportDropped(uint64_t frames) {
+    const std::lock_guard lock(mutex_);
+    if (mailbox_)
+        mailbox_->shared().droppedByReader.store(frames, std::memory_order_relaxed);
+}
+
+void Session::leave(bool clean) noexcept {
     decltype(buffers_) buffers;
     const std::lock_guard lock(mutex_);
-    socket_.send(Signal{Kind::Leave});
+    socket_.send(Signal{clean && !unwound_ && !signals_->failed ? Kind::Leave : Kind::Abort});
     closed_ = true;
     takesOffers_ = false;
-    parting_ = parting_.value_or(Parting{Why::Lost});
+    ending_ = ending_.value_or(Ending{Why::Lost});
     buffers.swap(buffers_);
 }
 
@@ -369,7 +395,7 @@ void Session::reserve(int frames, const std::stop_token& stop) {
     denial_ = "its publisher does not answer";
     sendClaim();
     // Whoever takes the frames may be busy, or may read the answer before us.
-    for (const int64_t endNs = monotonicNs() + kClaimPatienceNs; granted_ < wanted && !parting_;) {
+    for (const int64_t endNs = monotonicNs() + kClaimPatienceNs; granted_ < wanted && !ending_;) {
         if (claimed_ < wanted || stop.stop_requested() || monotonicNs() > endNs) {
             relayedHold_ -= frames;
             throw Error(ErrorCode::Failed, "it relays a stream, and " + denial_);
@@ -380,7 +406,7 @@ void Session::reserve(int frames, const std::stop_token& stop) {
         poll(&answer, 1, kSliceMs);
         lock.lock();
         readSocket();
-        nudge();
+        wakeTaker();
     }
 }
 

@@ -14,6 +14,14 @@
 
 namespace framelane::share {
 
+/// What a subscriber's connections have in common. Any thread may use it.
+struct SessionSignals {
+    /// Raised when one who polls has something to do besides reading the socket.
+    PollFlag wakeUp;
+    /// The subscriber has failed: no more frames are passed on, and it does not leave cleanly.
+    std::atomic<bool> failed = false;
+};
+
 /// A subscriber's side of one connection. Its frames own it too, so their leases last as long as they do.
 /// It believes nothing that the publisher says. Any thread may use it.
 class Session final : public Supply,
@@ -22,7 +30,7 @@ class Session final : public Supply,
                       public std::enable_shared_from_this<Session> {
 public:
     /// How the connection came to an end.
-    struct Parting {
+    struct Ending {
         enum class Why : uint8_t { Ended, Lost, Evicted, Refused, Fault };
 
         Why why = Why::Lost;
@@ -30,32 +38,36 @@ public:
         std::string remedy{};
     };
 
-    struct View {
+    struct Snapshot {
         std::optional<VideoFormat> format;
         bool admitted = false;
         bool live = false;
+        uint64_t missedBefore = 0;  ///< By joining late.
         uint64_t missed = 0;
         /// Only once every frame that was offered has been taken.
-        std::optional<Parting> parting;
+        std::optional<Ending> ending;
     };
 
-    /// Greets the publisher. `attention` is raised when one who polls has something to do besides the socket.
-    Session(Socket socket, const SubscriberOptions& options, std::shared_ptr<PollFlag> attention);
+    /// Greets the publisher.
+    Session(Socket socket, const SubscriberOptions& options, std::shared_ptr<SessionSignals> signals);
 
     int fd() const { return socket_.fd(); }
     /// Asks to hold that many frames, unless it has already asked for more.
     void claim(int hold, bool dmaBuf);
     /// The next frame, if there is one and room for it. The socket is read if it has news, or if `listen`.
-    Frame take(bool listen, View& view);
+    Frame take(bool listen, Snapshot& snapshot);
     /// Reads the socket, and takes no frame.
-    void look(View& view);
-    /// Waits a short while at most for take() to have something to do. False if that time passed, and the
-    /// socket should be read. Only once admitted.
-    bool sleep(const std::stop_token& stop);
-    /// Has the socket or `attention` become readable when take() has something to do.
+    void look(Snapshot& snapshot);
+    /// Waits up to `timeout`, or a short while if that is less, for take() to have something to do. False if
+    /// that time passed, and the socket should be read. Only once admitted.
+    bool sleep(const std::stop_token& stop, std::chrono::nanoseconds timeout);
+    /// Has the socket or SessionSignals::wakeUp become readable when take() has something to do.
     void armForPolling();
-    /// Wants no more frames. Those that are out stay valid.
-    void leave() noexcept;
+    /// Tells the publisher how many frames of this connection were dropped after they had been taken.
+    void reportDropped(uint64_t frames);
+    /// Wants no more frames. Those that are out stay valid. Unless it is `clean`, and the last frame was not
+    /// lost to an exception, an editor's position stays required.
+    void leave(bool clean) noexcept;
 
     /// Lets an editor's frame go on when its lease ends. Any other frame is left alone.
     static void pass(const Frame& frame);
@@ -67,14 +79,14 @@ public:
     void retire(const Frame& frame) override;
     BufferRetirer& retirer() override { return *this; }
     Support retirementSupport() const override { return Support::BestEffort; }
-    void sendKeepAlive() override { socket_.send(Signal{Kind::Busy}); }
+    void sendKeepAlive() override { socket_.send(Signal{Kind::KeepAlive}); }
 
 private:
     struct Held {
         uint64_t ticket = 0;  ///< 0 if the cell is not ours.
         int64_t takenNs = 0;
         bool passed = false;
-        bool forfeited = false;
+        bool retired = false;
         Fence fence;
     };
 
@@ -82,22 +94,23 @@ private:
     void sendClaim();
     void readSocket();
     void receive(Socket::Received& received);
-    void learn(const BufferNews& news, std::span<Fd> fds);
+    void learn(const NewBuffer& message, std::span<Fd> fds);
     void fault(const Error& error);
     std::optional<std::pair<size_t, uint64_t>> nextOffer() const;
     Frame takeOffer();
     Frame makeFrame(size_t cell);
+    bool live() const { return mailbox_ && mailbox_->shared().live != 0; }
     bool hasMail() const;
     bool hasWork() const;
-    void describe(View& view) const;
-    void nudge() const;
+    void describe(Snapshot& snapshot) const;
+    void wakeTaker() const;
 
     void release(size_t cell) noexcept;
 
     const Socket socket_;
     const Role role_;
     const bool reconnects_;
-    const std::shared_ptr<PollFlag> attention_;
+    const std::shared_ptr<SessionSignals> signals_;
 
     std::mutex mutex_;
     std::optional<Mailbox> mailbox_;
@@ -106,13 +119,15 @@ private:
     int holding_ = 0;
     bool closed_ = false;  ///< Nothing more is read.
     bool takesOffers_ = true;
-    bool live_ = false;
+    bool unwound_ = false;  ///< An exception has released a frame since the last one was passed.
+    uint64_t taken_ = 0;
+    uint64_t missedBefore_ = 0;
     uint64_t missed_ = 0;
-    uint64_t missedAtEnd_ = 0;
+    End end_;
     std::optional<VideoFormat> format_;
     std::unordered_map<uint64_t, std::shared_ptr<Buffer>> buffers_;
     std::vector<Held> held_;
-    std::optional<Parting> parting_;
+    std::optional<Ending> ending_;
 
     bool dmaBuf_ = false;
     int ownHold_ = 0;

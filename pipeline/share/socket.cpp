@@ -16,8 +16,8 @@ struct alignas(cmsghdr) FdControl {
 
 }  // namespace
 
-Socket Socket::open() {
-    Fd fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+Socket Socket::open(int type) {
+    Fd fd(socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!fd) {
         const int number = errno;
         throw systemError(ErrorCode::Failed, "cannot create a socket", number,

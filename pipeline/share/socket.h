@@ -25,7 +25,7 @@ public:
     Socket() = default;
     explicit Socket(Fd fd) : fd_(std::move(fd)) {}
     /// Not connected yet.
-    static Socket open();
+    static Socket open(int type = SOCK_SEQPACKET);
 
     int fd() const { return fd_.get(); }
     explicit operator bool() const { return bool(fd_); }

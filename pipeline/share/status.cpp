@@ -2,131 +2,132 @@
 // The Status message.
 #include "share/status.h"
 
-#include <algorithm>
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
 
 namespace framelane::share {
 namespace {
 
-struct StatusHead {
-    Kind kind = Kind::Status;
-    uint8_t live = 0;
-    uint8_t hasFormat = 0;
-    uint16_t absentCount = 0;
-    WireFormat format;
-    Text<8> memory;
-    uint64_t frames = 0;
-    uint64_t framesPerKilosecond = 0;
-    uint64_t dropped = 0;
-    uint64_t copiedBytes = 0;
-    Latency latency;
-    int32_t buffers = 0;
-    int32_t reserved = 0;
-    uint64_t generations = 0;
-    uint64_t refusals = 0;
-    uint64_t evictions = 0;
-    std::array<int32_t, kMaxRequiredEditors> absentEditors{};
-};
+template <class T, class Plain>
+concept MaybeConst = std::same_as<std::remove_const_t<T>, Plain>;
 
-struct StatusRow {
-    uint64_t id = 0;
-    Text<32> name;
-    int32_t pid = 0;
-    uint32_t uid = 0;
-    Role role = Role::Latest;
-    int32_t position = 0;
-    uint16_t hold = 0;
-    uint16_t held = 0;
-    uint16_t canWrite = 0;
-    uint16_t evicted = 0;
-    uint64_t frames = 0;
-    uint64_t dropped = 0;
-    Latency handOff;
-};
+// Each of these names a structure's fields once, for both directions.
 
-StatusRow toRow(const SubscriberStatus& subscriber) {
-    const Role reader = subscriber.policy == Policy::Latest ? Role::Latest : Role::Queue;
-    return {.id = subscriber.id,
-            .name = Text<32>::of(subscriber.name),
-            .pid = subscriber.pid,
-            .uid = subscriber.uid,
-            .role = subscriber.edit ? Role::Editor : reader,
-            .position = subscriber.edit.value_or(0),
-            .hold = uint16_t(subscriber.hold),
-            .held = uint16_t(subscriber.held),
-            .canWrite = subscriber.canWrite,
-            .evicted = subscriber.evicted,
-            .frames = subscriber.frames,
-            .dropped = subscriber.dropped,
-            .handOff = subscriber.handOff};
+void forEachStatusField(MaybeConst<Latency> auto& latency, auto visit) {
+    visit("p50_us", latency.p50Us);
+    visit("p99_us", latency.p99Us);
 }
 
-SubscriberStatus fromRow(const StatusRow& row) {
-    return {.id = row.id,
-            .name = row.name.str(),
-            .pid = row.pid,
-            .uid = row.uid,
-            .edit = row.role == Role::Editor ? std::optional(row.position) : std::nullopt,
-            .policy = row.role == Role::Latest ? Policy::Latest : Policy::Queue,
-            .hold = row.hold,
-            .held = row.held,
-            .canWrite = row.canWrite != 0,
-            .evicted = row.evicted != 0,
-            .frames = row.frames,
-            .dropped = row.dropped,
-            .handOff = row.handOff};
+void forEachStatusField(MaybeConst<SubscriberStatus> auto& subscriber, auto visit) {
+    visit("id", subscriber.id);
+    visit("name", subscriber.name);
+    visit("pid", subscriber.pid);
+    visit("uid", subscriber.uid);
+    visit("edit", subscriber.edit);
+    visit("optional", subscriber.optional);
+    visit("policy", subscriber.policy);
+    visit("hold", subscriber.hold);
+    visit("held", subscriber.held);
+    visit("can_write", subscriber.canWrite);
+    visit("evicted", subscriber.evicted);
+    visit("frames", subscriber.frames);
+    visit("dropped", subscriber.dropped);
+    visit("dropped_by_reader", subscriber.droppedByReader);
+    visit("latency", subscriber.handOff);
+}
+
+void forEachStatusField(MaybeConst<StreamStatus> auto& stream, auto visit) {
+    visit("format", stream.format);
+    visit("memory", stream.memory);
+    visit("live", stream.live);
+    visit("frames", stream.frames);
+    visit("fps", stream.framesPerSecond);
+    visit("dropped", stream.dropped);
+    visit("copied_bytes", stream.copiedBytes);
+    visit("latency", stream.latency);
+    visit("buffers", stream.buffers);
+    visit("reserved", stream.reserved);
+    visit("generations", stream.generations);
+    visit("refusals", stream.refusals);
+    visit("evictions", stream.evictions);
+    visit("absent_editors", stream.absentEditors);
+    visit("subscribers", stream.subscribers);
+}
+
+using WireFormatBytes = std::array<uint8_t, sizeof(WireFormat)>;
+
+template <class T>
+nlohmann::json encodeStatusValue(const T& value) {
+    nlohmann::json json;
+    if constexpr (std::is_arithmetic_v<T> || std::same_as<T, std::string>) {
+        json = value;
+    } else if constexpr (std::same_as<T, Policy>) {
+        json = value == Policy::Queue ? "queue" : "latest";
+    } else if constexpr (std::same_as<T, VideoFormat>) {
+        json = std::bit_cast<WireFormatBytes>(toWire(value));
+    } else if constexpr (requires { value.has_value(); }) {
+        json = value ? encodeStatusValue(*value) : nlohmann::json();
+    } else if constexpr (requires { value.begin(); }) {
+        json = nlohmann::json::array();
+        for (const auto& element : value)
+            json.push_back(encodeStatusValue(element));
+    } else {
+        forEachStatusField(value,
+                           [&](const char* key, const auto& field) { json[key] = encodeStatusValue(field); });
+    }
+    return json;
+}
+
+/// A field that is absent keeps its default.
+template <class T>
+void decodeStatusValue(const nlohmann::json& json, T& value) {
+    if constexpr (std::is_arithmetic_v<T>) {
+        if (std::is_integral_v<T> && json.is_number_float())
+            throw violation("a count that is no whole number");
+        json.get_to(value);
+    } else if constexpr (std::same_as<T, std::string>) {
+        value = printable(json.get<std::string>());
+    } else if constexpr (std::same_as<T, Policy>) {
+        value = json == "queue" ? Policy::Queue : Policy::Latest;
+    } else if constexpr (std::same_as<T, VideoFormat>) {
+        std::vector<uint8_t> bytes;
+        decodeStatusValue(json, bytes);
+        value = fromWire(decode<WireFormat>(bytes));
+    } else if constexpr (requires { value.has_value(); }) {
+        if (!json.is_null())
+            decodeStatusValue(json, value.emplace());
+    } else if constexpr (requires { value.begin(); }) {
+        for (const nlohmann::json& element : json)
+            decodeStatusValue(element, value.emplace_back());
+    } else {
+        forEachStatusField(value, [&](const char* key, auto& field) {
+            if (const auto found = json.find(key); found != json.end())
+                decodeStatusValue(*found, field);
+        });
+    }
 }
 
 }  // namespace
 
-size_t longestStatus() {
-    return sizeof(StatusHead) + kMaxSubscribers * sizeof(StatusRow);
-}
-
 std::vector<uint8_t> encodeStatus(const StreamStatus& status) {
-    StatusHead head{.live = status.live,
-                    .hasFormat = status.format.has_value(),
-                    .absentCount = uint16_t(status.absentEditors.size()),
-                    .format = toWire(status.format.value_or(VideoFormat{})),
-                    .memory = Text<8>::of(status.memory),
-                    .frames = status.frames,
-                    .framesPerKilosecond = uint64_t(status.framesPerSecond * 1000),
-                    .dropped = status.dropped,
-                    .copiedBytes = status.copiedBytes,
-                    .latency = status.latency,
-                    .buffers = status.buffers,
-                    .reserved = status.reserved,
-                    .generations = status.generations,
-                    .refusals = status.refusals,
-                    .evictions = status.evictions};
-    std::ranges::copy(status.absentEditors, head.absentEditors.begin());
-    std::vector<uint8_t> message(sizeof head + status.subscribers.size() * sizeof(StatusRow));
-    auto next = std::ranges::copy(bytesOf(head), message.begin()).out;
-    for (const SubscriberStatus& subscriber : status.subscribers)
-        next = std::ranges::copy(bytesOf(toRow(subscriber)), next).out;
+    const std::string text =
+        encodeStatusValue(status).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    const Signal head{Kind::Status};
+    std::vector<uint8_t> message(sizeof head + text.size());
+    std::ranges::copy(text, std::ranges::copy(bytesOf(head), message.begin()).out);
     return message;
 }
 
 void decodeStatus(std::span<const uint8_t> message, StreamStatus& status) {
-    const auto head = decodeFront<StatusHead>(message);
-    if (head.kind != Kind::Status || head.absentCount > kMaxRequiredEditors)
+    if (decodeFront<Kind>(message) != Kind::Status)
         throw violation("an answer that is no status");
-    if (head.hasFormat != 0)
-        status.format = fromWire(head.format);
-    status.memory = head.memory.str();
-    status.live = head.live != 0;
-    status.frames = head.frames;
-    status.framesPerSecond = double(head.framesPerKilosecond) / 1000;
-    status.dropped = head.dropped;
-    status.copiedBytes = head.copiedBytes;
-    status.latency = head.latency;
-    status.buffers = head.buffers;
-    status.reserved = head.reserved;
-    status.generations = head.generations;
-    status.refusals = head.refusals;
-    status.evictions = head.evictions;
-    status.absentEditors.assign(head.absentEditors.begin(), head.absentEditors.begin() + head.absentCount);
-    for (auto rows = message.subspan(sizeof head); !rows.empty(); rows = rows.subspan(sizeof(StatusRow)))
-        status.subscribers.push_back(fromRow(decodeFront<StatusRow>(rows)));
+    try {
+        decodeStatusValue(nlohmann::json::parse(message.begin() + sizeof(Signal), message.end()), status);
+    } catch (const nlohmann::json::exception&) {
+        throw violation("a malformed status");
+    }
 }
 
 }  // namespace framelane::share

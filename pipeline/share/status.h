@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Asking a publisher how it is doing. Its answer is a head, and a row for each subscriber.
+// Asking a publisher how it is doing. Its answer is a JSON object, so a new figure needs no new protocol.
 #pragma once
 
 #include <framelane/streams.h>
@@ -14,7 +14,9 @@ std::optional<StreamStatus> queryStream(const std::string& name, const std::stri
 
 namespace share {
 
-size_t longestStatus();
+/// Room for kMaxSubscribers, and less than a socket takes in one packet.
+inline constexpr size_t kLongestStatus = size_t{192} << 10;
+
 std::vector<uint8_t> encodeStatus(const StreamStatus& status);
 /// Fills in what the publisher knows. Throws if the message is malformed.
 void decodeStatus(std::span<const uint8_t> message, StreamStatus& status);

@@ -7,21 +7,19 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include <exception>
+
 #include "base/text.h"
+#include "lending/policy.h"
 #include "share/directory.h"
 
 namespace framelane::share {
-namespace {
-
-constexpr std::chrono::milliseconds kRetryInterval{50};
-/// After a refusal or a fault, which will not pass so soon.
-constexpr std::chrono::milliseconds kBackOff{1000};
-
-}  // namespace
 
 void checkOptions(const SubscriberOptions& options) {
     if (options.hold < 1 || options.hold > kMaxSubscriberHold)
         throw Error(ErrorCode::BadInput, fmt::format("`hold` must be from 1 to {}", kMaxSubscriberHold));
+    if (options.optional && !options.edit)
+        throw Error(ErrorCode::BadInput, "`optional` applies to an editor", "add `edit`, or leave it out");
 }
 
 Subscription::Subscription(std::string stream, SubscriberOptions options, const std::string& directory,
@@ -29,27 +27,28 @@ Subscription::Subscription(std::string stream, SubscriberOptions options, const 
     : stream_(std::move(stream)),
       options_(std::move(options)),
       directories_(searchPath(directory)),
-      context_(context),
-      planner_(std::move(planner)) {
+      planner_(std::move(planner)),
+      reconnection_(quote(stream_), options_.reconnect, context) {
     checkStreamName(stream_);
     checkOptions(options_);
 }
 
 Subscription::~Subscription() {
     if (session_)
-        session_->leave();
+        session_->leave(/*clean=*/std::uncaught_exceptions() == 0 && !std::current_exception());
 }
 
 void Subscription::connect() {
-    if (failure_)
-        throw Error(*failure_);
-    if (session_ || ended_ || monotonicNs() < retryNs_)
+    reconnection_.checkFailure();
+    if (session_ || ended() || monotonicNs() < reconnection_.retryAtNs())
         return;
     const bool editor = options_.edit.has_value();
     for (const std::string& directory : directories_) {
         Connection connection = connectTo(directory, stream_, editor);
         if (connection.socket) {
-            session_ = std::make_shared<Session>(std::move(connection.socket), options_, attention_);
+            session_ = std::make_shared<Session>(std::move(connection.socket), options_, signals_);
+            waitingMark_.clear();
+            droppedBefore_ = dropped_;
             if (!planner_)
                 session_->claim(options_.hold, options_.dmaBuf);
             if (loop_)
@@ -58,7 +57,7 @@ void Subscription::connect() {
         }
         // Its backlog is full.
         if (connection.error == EAGAIN)
-            return retryIn(kRetryInterval);
+            return reconnection_.retrySoon();
         // A fallback directory that is closed to us need not have the stream at all.
         const std::string path = socketPath(directory, stream_, editor);
         if (connection.absent() || (&directory != &directories_.front() && access(path.c_str(), F_OK) != 0))
@@ -68,133 +67,126 @@ void Subscription::connect() {
             connection.error == EACCES ? fmt::format("have its publisher set `{}` to a group of yours",
                                                      editor ? "edit-group" : "group")
                                        : "");
-        return part({Session::Parting::Why::Refused, error.cause(), error.remedy()});
+        return disconnect({Session::Ending::Why::Refused, error.cause(), error.remedy()});
     }
 
-    const std::string absence =
-        fmt::format("nobody publishes {} in {}", quote(stream_), fmt::join(directories_, " or "));
-    if (!options_.reconnect)
-        throw Error(ErrorCode::Failed, absence,
-                    "start its publisher first, or drop reconnect=false to wait for it");
-    if (!std::exchange(away_, true))
-        context_.notify(EventKind::Disconnected, absence + "; waiting for it");
-    retryIn(kRetryInterval);
+    if (options_.reconnect)
+        waitingMark_.place(directories_, stream_);
+    reconnection_.disconnected(
+        lending::Disconnect::Absent,
+        Error(ErrorCode::Failed,
+              fmt::format("nobody publishes {} in {}", quote(stream_), fmt::join(directories_, " or ")),
+              "start its publisher first, or drop reconnect=false to wait for it"),
+        lossless());
 }
 
-void Subscription::retryIn(std::chrono::nanoseconds time) {
-    retryNs_ = monotonicNs() + time.count();
+bool Subscription::lossless() const {
+    return !options_.edit && lending::isLossless(options_.policy, live_);
 }
 
 void Subscription::follow() {
-    if (view_.missed > counted_) {
-        const uint64_t more = view_.missed - std::exchange(counted_, view_.missed);
-        missed_ += more;
-        context_.countDropped(more);
-    }
-    if (view_.format && view_.format != planned_) {
+    live_ = snapshot_.live;
+    // A stream that ends as we connect admits nobody, but still says what we missed.
+    if ((snapshot_.admitted || snapshot_.missedBefore > 0) && !std::exchange(admitted_, true))
+        reconnection_.admitted(snapshot_.missedBefore);
+    if (admitted_)
+        reconnection_.lenderCounted(snapshot_.missed);
+    if (snapshot_.format && snapshot_.format != planned_) {
         if (planner_) {
-            const Wish wish = planner_(*view_.format);
-            session_->claim(wish.hold, wish.dmaBuf);
+            const Request request = planner_(*snapshot_.format);
+            session_->claim(request.hold, request.dmaBuf);
         }
-        planned_ = view_.format;
+        planned_ = snapshot_.format;
         const std::lock_guard lock(mutex_);
-        format_ = view_.format;
+        format_ = snapshot_.format;
     }
-    if (view_.admitted) {
-        everAdmitted_ = true;
-        complaint_.clear();
-        if (std::exchange(away_, false))
-            context_.notify(EventKind::Connected, "connected to " + quote(stream_));
-    }
-    if (view_.parting) {
-        const Session::Parting parting = *view_.parting;
+    if (snapshot_.ending) {
+        const Session::Ending ending = *snapshot_.ending;
         if (loop_)
             loop_->poller.remove(session_->fd());
-        std::exchange(session_, {})->leave();
-        view_ = {.live = view_.live};
+        std::exchange(session_, {})->leave(/*clean=*/ending.why == Session::Ending::Why::Ended);
+        snapshot_ = {.live = snapshot_.live};
         planned_.reset();
-        counted_ = 0;
-        part(parting);
+        admitted_ = false;
+        disconnect(ending);
     }
 }
 
-void Subscription::countGap(uint64_t sequence) {
-    if (std::exchange(wasEvicted_, false) && lastSequence_ && sequence > *lastSequence_) {
-        const uint64_t gap = sequence - *lastSequence_ - 1;
-        const uint64_t more = gap - std::min<uint64_t>(gap, missed_ - missedAtLast_);
-        missed_ += more;
-        context_.countDropped(more);
+void Subscription::disconnect(const Session::Ending& ending) {
+    using enum Session::Ending::Why;
+    using lending::Disconnect;
+    waitingMark_.clear();
+    const auto reason = [&](std::string_view what) {
+        return Error(ErrorCode::Failed, fmt::format("{} {}: {}", what, quote(stream_), ending.cause),
+                     ending.remedy);
+    };
+    switch (ending.why) {
+        case Ended:
+            return reconnection_.streamEnded(
+                ending.cause.empty() ? std::nullopt : std::optional(reason("evicted before the end of")),
+                lossless());
+        case Evicted:
+            return reconnection_.disconnected(Disconnect::Evicted, reason("evicted from"), lossless());
+        case Refused:
+            return reconnection_.disconnected(Disconnect::Refused, reason("refused by"), lossless());
+        case Fault:
+            return reconnection_.disconnected(Disconnect::Fault, reason("cannot follow"), lossless());
+        case Lost:
+            // Its next publisher may start before we look for it.
+            if (options_.reconnect)
+                waitingMark_.place(directories_, stream_);
+            return reconnection_.disconnected(
+                Disconnect::Lost,
+                Error(ErrorCode::Failed, fmt::format("the publisher of {} has gone", quote(stream_))),
+                lossless());
     }
-    lastSequence_ = sequence;
-    missedAtLast_ = missed_;
 }
 
-void Subscription::part(const Session::Parting& parting) {
-    using enum Session::Parting::Why;
-    if (parting.why == Ended) {
-        ended_ = true;
-        if (!parting.cause.empty())
-            context_.notify(EventKind::Warning,
-                            fmt::format("evicted from {} before its end: {}", quote(stream_), parting.cause));
+void Subscription::wait(const std::stop_token& stop, int64_t deadlineNs) {
+    const auto timeUntil = [](int64_t timeNs) {
+        return std::chrono::nanoseconds(std::max<int64_t>(timeNs - monotonicNs(), 0));
+    };
+    if (session_ && snapshot_.admitted) {
+        readSocket_ = !session_->sleep(stop, timeUntil(deadlineNs));
         return;
     }
-    wasEvicted_ |= parting.why == Evicted;
-    const std::string name = quote(stream_);
-    const std::string cause =
-        parting.why == Lost      ? fmt::format("the publisher of {} has gone", name)
-        : parting.why == Evicted ? fmt::format("evicted from {}: {}", name, parting.cause)
-        : parting.why == Refused ? fmt::format("refused by {}: {}", name, parting.cause)
-                                 : fmt::format("cannot follow {}: {}", name, parting.cause);
-    // A refusal at the start is the user's to mend. Later it may be a publisher that is still starting.
-    if (!options_.reconnect || (parting.why == Refused && !everAdmitted_))
-        throw Error(failure_.emplace(ErrorCode::Failed, cause, parting.remedy));
-    away_ = true;
-    retryIn(parting.why == Lost || parting.why == Evicted ? kRetryInterval : kBackOff);
-    if (std::exchange(complaint_, cause) != cause)
-        context_.notify(EventKind::Disconnected, cause + "; reconnecting");
-}
-
-void Subscription::wait(const std::stop_token& stop) {
-    if (session_ && view_.admitted) {
-        listen_ = !session_->sleep(stop);
-        return;
-    }
-    attention_->lower();
-    const std::stop_callback onStop(stop, [this] { attention_->raise(); });
-    std::array<pollfd, 2> fds{{{attention_->fd(), POLLIN, 0}, {session_ ? session_->fd() : -1, POLLIN, 0}}};
-    const timespec untilRetry =
-        toTimespec(std::chrono::nanoseconds(std::max<int64_t>(retryNs_ - monotonicNs(), 0)));
-    ppoll(fds.data(), fds.size(), session_ ? nullptr : &untilRetry, nullptr);
+    signals_->wakeUp.lower();
+    const std::stop_callback onStop(stop, [this] { signals_->wakeUp.raise(); });
+    std::array<pollfd, 2> fds{
+        {{signals_->wakeUp.fd(), POLLIN, 0}, {session_ ? session_->fd() : -1, POLLIN, 0}}};
+    const timespec timeout =
+        toTimespec(timeUntil(session_ ? deadlineNs : std::min(deadlineNs, reconnection_.retryAtNs())));
+    ppoll(fds.data(), fds.size(), &timeout, nullptr);
 }
 
 bool Subscription::join(const std::stop_token& stop) {
-    for (;; wait(stop)) {
+    for (;; wait(stop, INT64_MAX)) {
         connect();
         if (session_) {
-            session_->look(view_);
+            session_->look(snapshot_);
             follow();
         }
-        if (view_.admitted || ended_ || stop.stop_requested())
+        if (snapshot_.admitted || ended() || stop.stop_requested())
             break;
     }
     armLoop();
-    return view_.admitted;
+    return snapshot_.admitted;
 }
 
-Frame Subscription::next(const std::stop_token& stop) {
+Frame Subscription::next(const std::stop_token& stop, int64_t deadlineNs) {
     Frame frame;
-    for (;; wait(stop)) {
+    for (;; wait(stop, deadlineNs)) {
         connect();
         if (session_) {
-            frame = session_->take(std::exchange(listen_, false), view_);
-            // A parting can wait for the next call, or its error would cost this frame.
+            frame = session_->take(std::exchange(readSocket_, false), snapshot_);
+            // The ending can wait for the next call, or its error would cost this frame.
             if (frame)
-                view_.parting.reset();
+                snapshot_.ending.reset();
             follow();
         }
         if (frame)
-            countGap(frame.metadata().sequence);
-        if (frame || ended_ || stop.stop_requested())
+            reconnection_.received(frame, lossless());
+        if (frame || ended() || stop.stop_requested() || monotonicNs() >= deadlineNs)
             break;
     }
     armLoop();
@@ -203,25 +195,27 @@ Frame Subscription::next(const std::stop_token& stop) {
 
 Frame Subscription::tryNext() {
     if (loop_) {
-        attention_->lower();
+        signals_->wakeUp.lower();
         std::array<epoll_event, 4> events{};
         loop_->poller.wait(events, 0);
     }
-    listen_ = true;
-    // A token that has been stopped allows one look.
-    static const std::stop_token kNoWaiting = [] {
-        std::stop_source source;
-        source.request_stop();
-        return source.get_token();
-    }();
-    return next(kNoWaiting);
+    readSocket_ = true;
+    return next({}, 0);
+}
+
+void Subscription::reportDropped(uint64_t frames) {
+    if (frames <= dropped_)
+        return;
+    dropped_ = frames;
+    if (session_)
+        session_->reportDropped(dropped_ - droppedBefore_);
 }
 
 int Subscription::fd() {
     if (!loop_) {
         Loop loop{.timer = Fd(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC))};
         loop.poller.add(loop.timer.get(), 0, EPOLLIN | EPOLLET);
-        loop.poller.add(attention_->fd());
+        loop.poller.add(signals_->wakeUp.fd());
         // By its edges, since a socket that has closed stays readable while we hold all the frames we may.
         if (session_)
             loop.poller.add(session_->fd(), 0, EPOLLIN | EPOLLET);
@@ -243,9 +237,10 @@ void Subscription::armLoop() {
         return;
     if (session_)
         return session_->armForPolling();
-    if (ended_)
-        return attention_->raise();
-    const itimerspec retry{.it_value = toTimespec(std::chrono::nanoseconds(std::max<int64_t>(retryNs_, 1)))};
+    if (ended())
+        return signals_->wakeUp.raise();
+    const itimerspec retry{
+        .it_value = toTimespec(std::chrono::nanoseconds(std::max<int64_t>(reconnection_.retryAtNs(), 1)))};
     timerfd_settime(loop_->timer.get(), TFD_TIMER_ABSTIME, &retry, nullptr);
 }
 

@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "frame/stage_context.h"
+#include "lending/reconnection.h"
 #include "share/poller.h"
 #include "share/session.h"
+#include "share/waiting_mark.h"
 
 namespace framelane::share {
 
 /// Throws BadInput for a value that is out of range.
 void checkOptions(const SubscriberOptions& options);
 
-/// A stream's frames, across its publisher's absences. One thread at a time may wait or take frames; any may
-/// call the const functions.
+/// A stream's frames, across its publisher's absences. One thread at a time may wait or take frames.
 class Subscription {
 public:
-    struct Wish {
+    struct Request {
         int hold = 0;
         bool dmaBuf = false;
     };
     /// What to claim for frames of a format. It may throw.
-    using Planner = std::function<Wish(const VideoFormat&)>;
+    using Planner = std::function<Request(const VideoFormat&)>;
 
     /// It connects at the first call. With a `planner`, it claims nothing until it knows the format.
     Subscription(std::string stream, SubscriberOptions options, const std::string& directory,
@@ -30,16 +30,22 @@ public:
     void connect();
     // These are Subscriber's.
     bool join(const std::stop_token& stop);
-    Frame next(const std::stop_token& stop);
+    /// `deadlineNs` is by the monotonic clock.
+    Frame next(const std::stop_token& stop, int64_t deadlineNs = INT64_MAX);
     Frame tryNext();
     int fd();
     void raiseHold(int hold);
 
-    bool ended() const { return ended_; }
-    uint64_t missed() const { return missed_; }
+    /// Tells the publisher of frames that were dropped after they had been taken: the total so far.
+    void reportDropped(uint64_t frames);
+
+    // Any thread may call the rest.
+    void fail() { signals_->failed = true; }
+    bool ended() const { return reconnection_.ended(); }
+    uint64_t missed() const { return reconnection_.missed(); }
     std::optional<VideoFormat> format() const;
-    /// Whether the last frame's stream is.
-    bool live() const { return view_.live; }
+    /// Whether the stream was live when it was last heard from.
+    bool live() const { return live_; }
 
 private:
     /// For one who polls.
@@ -48,39 +54,32 @@ private:
         Fd timer;
     };
 
-    /// Acts on `view_`.
+    /// Acts on `snapshot_`.
     void follow();
-    /// The publisher cannot count what passed while we were evicted, so the sequence numbers do.
-    void countGap(uint64_t sequence);
-    void part(const Session::Parting& parting);
-    void retryIn(std::chrono::nanoseconds time);
-    void wait(const std::stop_token& stop);
+    void disconnect(const Session::Ending& ending);
+    bool lossless() const;
+    void wait(const std::stop_token& stop, int64_t deadlineNs);
     void armLoop();
 
     const std::string stream_;
     SubscriberOptions options_;
     const std::vector<std::string> directories_;
-    StageContext& context_;
     const Planner planner_;
-    const std::shared_ptr<PollFlag> attention_ = std::make_shared<PollFlag>();
+    const std::shared_ptr<SessionSignals> signals_ = std::make_shared<SessionSignals>();
+    lending::Reconnection reconnection_;
+    WaitingMark waitingMark_;
     std::optional<Loop> loop_;
 
     std::shared_ptr<Session> session_;
-    Session::View view_;
-    std::optional<VideoFormat> planned_;  ///< In this session.
-    uint64_t counted_ = 0;                ///< Of its missed frames.
-    std::optional<uint64_t> lastSequence_;
-    uint64_t missedAtLast_ = 0;
-    bool wasEvicted_ = false;  ///< Since the last frame.
-    bool listen_ = false;
-    int64_t retryNs_ = 0;
-    bool everAdmitted_ = false;
-    bool away_ = false;  ///< The user has been told of a wait.
-    std::string complaint_;
-    std::optional<Error> failure_;
+    // These four are of the present session.
+    Session::Snapshot snapshot_;
+    std::optional<VideoFormat> planned_;
+    bool admitted_ = false;
+    uint64_t droppedBefore_ = 0;
+    uint64_t dropped_ = 0;
+    bool readSocket_ = false;
 
-    std::atomic<bool> ended_ = false;
-    std::atomic<uint64_t> missed_ = 0;
+    std::atomic<bool> live_ = false;
     mutable std::mutex mutex_;
     std::optional<VideoFormat> format_;
 };

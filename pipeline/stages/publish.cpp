@@ -13,9 +13,10 @@ PublisherOptions publisherOptions(const graph::Properties& properties) {
         .editors = {editors.begin(), editors.end()},
         .deadline = properties.duration("deadline"),
         .timeout = properties.duration("timeout").value_or(PublisherOptions{}.timeout),
-        .dmaBuf = properties.flag("dma-buf").value_or(true),
+        .dmaBuf = properties.flag("dma-buf"),
         .wait = int(properties.integer("wait", 0, share::kMaxSubscribers).value_or(0)),
         .hold = properties.integer("hold", 1, INT32_MAX),
+        .waitForReader = !properties.has("wait"),
     };
     share::checkOptions(options);
     return options;
@@ -34,7 +35,7 @@ public:
     void open(StageContext& context) override { context_ = &context; }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return {.output = input, .inputRequirements = share::publishingNeeds()};
+        return {.output = input, .inputRequirements = share::publishingRequirements()};
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
@@ -50,6 +51,7 @@ public:
         ShareOptions place = run.options().share;
         place.group = group_.value_or(place.group);
         place.editGroup = editGroup_.value_or(place.editGroup);
+        options_.waitForReader &= context_->position().onlySink;
         server_.emplace(stream_, options_, place, *context_, run);
         if (const std::optional<StreamConfig> config = std::exchange(planned_, std::nullopt)) {
             server_->expect(*config);
@@ -106,14 +108,17 @@ graph::StageType publishType() {
         .properties =
             {
                 {"stream", "NAME", "", "Letters, digits, - and _"},
-                {"wait", "N", "0", "Subscribers to await before the first frame"},
+                {"wait", "N", "",
+                 "Subscribers to await before the first frame; by default one reader, if the stream is not "
+                 "live and has no other sink"},
                 {"editors", "N,N", "", "Positions without whose editors readers get nothing"},
                 {"deadline", "TIME", "",
                  "How long an editor may take over a frame, as 250ms or 2s; by default 1s if live, else "
                  "`timeout`"},
                 {"timeout", "TIME", "10s", "How long a source that is not live waits for a reader"},
-                {"dma-buf", "true|false", "true",
-                 "Whether readers may have dma-buf fds, through which they could write"},
+                {"dma-buf", "true|false", "",
+                 "Whether readers may have dma-buf fds, through which they could write; by default only "
+                 "those who may edit"},
                 {"hold", "N", "",
                  "The most frames that subscribers may hold between them; by default as memory allows"},
                 {"group", "GROUP", "", "Who else may read; by default the umask decides"},

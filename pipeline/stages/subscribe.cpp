@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frame/run_state.h"
+#include "lending/policy.h"
 #include "share/directory.h"
 #include "share/subscription.h"
 #include "stages/table.h"
@@ -25,39 +26,50 @@ public:
           dmaBuf_(properties.flag("dma-buf")),
           options_{.edit = properties.integer("edit", INT32_MIN, INT32_MAX),
                    .reconnect = properties.flag("reconnect").value_or(true),
-                   .name = properties.text("name").value_or("")} {
+                   .name = properties.text("name").value_or(""),
+                   .optional = properties.flag("optional").value_or(false)} {
         checkStreamName(stream_);
-        options_.policy = properties.policy().value_or(edits() ? Policy::Queue : Policy::Latest);
-        if (edits() && options_.policy == Policy::Latest)
+        share::checkOptions(options_);
+        options_.policy = edits() ? Policy::Queue : properties.policy();
+        if (edits() && properties.policy() == Policy::Latest)
             throw Error(ErrorCode::BadInput, "an editor gets every frame, so it cannot have policy=latest",
                         "remove one of `edit` and `policy`");
     }
 
-    bool live() const override { return options_.policy == Policy::Latest; }
-    std::optional<Policy> relays() const override { return options_.policy; }
+    // With no policy, these say what happens if the stream turns out to be live.
+    bool live() const override { return options_.policy != Policy::Queue; }
+    std::optional<Policy> relays() const override { return options_.policy.value_or(Policy::Latest); }
     bool edits() const override { return options_.edit.has_value(); }
     void completed(const Frame& frame) override { share::Session::pass(frame); }
 
     void open(graph::SourceContext& context) override {
         context_ = &context;
+        options_.policy = lending::requestedPolicy(options_.policy, context.position().recorded);
         subscription_.emplace(stream_, options_, context.run().options().share.directory, context,
                               [this](const VideoFormat& format) { return plan(format); });
     }
 
     Frame next() override {
+        // The run counts the frames that we missed as dropped too.
+        const uint64_t dropped = context_->run().dropped;
+        subscription_->reportDropped(dropped - std::min(dropped, subscription_->missed()));
         Frame frame = subscription_->next(context_->cancel().token());
         if (!edits())
-            context_->run().live = live() || subscription_->live();
+            context_->run().live = options_.policy == Policy::Latest || subscription_->live();
         if (frame && !edits() && !context_->run().live)
             context_->run().setUpstream(std::dynamic_pointer_cast<KeepAlive>(sharedSupplyOf(frame)));
         return frame;
     }
 
-    void finish() override { subscription_.reset(); }
-    void abandon() noexcept override { subscription_.reset(); }
+    void finish() override { abandon(); }
+    void abandon() noexcept override {
+        if (subscription_ && context_->run().failed())
+            subscription_->fail();
+        subscription_.reset();
+    }
 
 private:
-    share::Subscription::Wish plan(const VideoFormat& format) const {
+    share::Subscription::Request plan(const VideoFormat& format) const {
         const BufferRequirements requirements = context_->downstreamRequirements(format);
         const int usual = edits()  ? kEditorHold
                           : live() ? requirements.frames
@@ -91,11 +103,15 @@ graph::StageType subscribeType() {
         .properties =
             {
                 {"stream", "NAME", "", "As it is published; `framelane streams` lists them"},
-                {"policy", "latest|queue", "latest", "The newest frame, or all of them in order"},
+                {"policy", "latest|queue", "",
+                 "The newest frame, or all of them in order; by default queue for a recorder or a stream "
+                 "that is not live, else latest"},
                 {"hold", "N", "",
                  "The most frames in this pipeline or queued for it; by default what its stages can use"},
                 {"edit", "POSITION", "",
                  "Change each frame in place before readers get it; the lowest position is first"},
+                {"optional", "true|false", "false",
+                 "For an editor: let frames skip its position if it fails"},
                 {"reconnect", "true|false", "true",
                  "Wait for the stream, and come back after a crash or an eviction"},
                 {"dma-buf", "true|false", "",

@@ -18,8 +18,8 @@ fuzzed = {
   'pipeline/frame': ['format', 'frame', 'layout', 'lease', 'wire'],
   'pipeline/graph': ['description', 'graph', 'lookup', 'properties'],
   'pipeline/share': [
-    'catalog', 'client', 'mailbox', 'protocol', 'server', 'server_admission', 'server_connections',
-    'server_editors', 'session', 'socket', 'status',
+    'catalog', 'client', 'client_handler', 'connections', 'editor_positions', 'editors', 'generations',
+    'mailbox', 'pool_keeper', 'protocol', 'readers', 'server', 'session', 'socket', 'status',
   ],
   'pipeline/stages': ['convert', 'kernel_stage', 'publish'],
 }

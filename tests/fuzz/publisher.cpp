@@ -51,7 +51,7 @@ public:
         if (action == 0)
             return publish();
         if (action == 1 || !client.socket)
-            return connect(client, Role(number(3)), number(3), number(1) == 0, number(6));
+            return connect(client, Role(number(4)), number(3), number(1) == 0, number(6));
 
         if (action == 2) {
             const std::vector<uint8_t> bytes = input.ConsumeBytes<uint8_t>(size_t(number(300)));
@@ -65,7 +65,7 @@ public:
                                        .ticket = uint64_t(number(8)),
                                        .takenNs = input.ConsumeIntegral<int64_t>()});
         } else if (action == 5) {
-            client.socket.send(Signal{Kind(number(6))});
+            client.socket.send(Signal{Kind(number(7))});
         } else if (action == 6) {
             client = {};
         } else if (action == 7 || !client.mailbox) {
@@ -93,7 +93,7 @@ private:
         edited_ |= editing;
         if (!polite)
             return;
-        client.socket.send(Hello{.role = role, .position = position});
+        client.socket.send(Hello{.role = role, .position = position, .optional = uint32_t(hold % 2)});
         client.socket.send(Claim{.hold = uint32_t(hold)});
         // Until it is admitted or turned away, so that an input means the same each time.
         for (pollfd news{.fd = client.socket.fd(), .events = POLLIN | POLLRDHUP};

@@ -41,7 +41,7 @@ void sendMangled(FakePublisher& publisher, FuzzedDataProvider& input, const Mess
     const std::array fds{input.PickValueInArray(choices), input.PickValueInArray(choices)};
     const size_t count = input.ConsumeBool() ? input.ConsumeIntegralInRange<size_t>(0, 2) : usualFds;
     publisher.socket.send(std::span<const uint8_t>(bytes), std::span(fds).first(count));
-    publisher.session->look(publisher.view);
+    publisher.session->look(publisher.snapshot);
     // If the subscriber has mapped it, this is its SIGBUS.
     if (ftruncate(shrinkable.get(), 0) != 0)
         std::abort();
@@ -55,10 +55,10 @@ void misbehave(FakePublisher& publisher, FuzzedDataProvider& input, std::array<F
             publisher.offer(number(3));
             break;
         case 1:
-            input.ConsumeData(reinterpret_cast<uint8_t*>(&shared.cells[number(2)]) + number(260), number(8));
+            input.ConsumeData(reinterpret_cast<uint8_t*>(&shared.cells[number(2)]) + number(330), number(8));
             break;
         case 2:
-            input.ConsumeData(reinterpret_cast<uint8_t*>(&shared) + number(48), number(8));
+            input.ConsumeData(reinterpret_cast<uint8_t*>(&shared) + number(64), number(8));
             break;
         case 3:
             if (Frame& frame = held[number(3)] = publisher.take())
@@ -69,14 +69,14 @@ void misbehave(FakePublisher& publisher, FuzzedDataProvider& input, std::array<F
             publisher.session->armForPolling();
             break;
         case 5:
-            return sendMangled(publisher, input, FakePublisher::news(number(3)), 1);
+            return sendMangled(publisher, input, FakePublisher::newBuffer(number(3)), 1);
         case 6:
             return sendMangled(publisher, input, Retire{.count = 1, .ids = {number(3)}});
         case 7:
             publisher.session->claim(int(number(5)), false);
             return sendMangled(publisher, input, Grant{.hold = uint32_t(number(5))});
         case 8:
-            return sendMangled(publisher, input, FormatNews{.format = publisher.offer(4).offer.format});
+            return sendMangled(publisher, input, FormatChanged{.format = publisher.offer(4).offer.format});
         case 9:
             return input.ConsumeBool()
                        ? sendMangled(publisher, input, End{})

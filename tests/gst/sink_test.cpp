@@ -46,7 +46,9 @@ TEST_F(Sink, UpstreamWritesStraightIntoSharedMemory) {
         const Frame& frame = frames[index];
         EXPECT_TRUE(written.contains(inodeOf(frame.buffers()[0]->file())));
         EXPECT_TRUE(pixelsOf(frame) == pixelsOf(reference.pull()));
-        EXPECT_EQ(frame.metadata(), (Metadata{index, int64_t(index * 40 * GST_MSECOND), Clock::Stream}));
+        EXPECT_EQ(frame.metadata(), (Metadata{.sequence = index,
+                                              .timestampNs = int64_t(index * 40 * GST_MSECOND),
+                                              .durationNs = 40 * GST_MSECOND}));
     }
     EXPECT_EQ(frames[0].format().colour.matrix, Matrix::Bt709);
     EXPECT_EQ(frames[0].format().rate, (Fraction{25, 1}));
@@ -162,6 +164,86 @@ TEST_F(Sink, SeeksAndStopsWhileItWaits) {
     } while (frame.metadata().timestampNs != 0 && frame.metadata().sequence < 20);
     EXPECT_TRUE(pixelsOf(frame) == first);
     launch.reach(GST_STATE_NULL);
+}
+
+const std::string kThreeHundred =
+    "videotestsrc num-buffers=300 ! video/x-raw,format=GRAY8,width=64,height=48 ! ";
+
+int countFrames(Subscriber subscriber) {
+    int count = 0;
+    while (subscriber.next())
+        ++count;
+    return count;
+}
+
+bool warns(Launch& launch, const std::string& text) {
+    return eventually([&] {
+        return testing::Value(launch.texts(GST_MESSAGE_WARNING), testing::Contains(HasSubstr(text)));
+    });
+}
+
+TEST_F(Sink, ASourceThatWasWaitingGetsEveryFrameWithNoPolicySet) {
+    Launch reader("framelanesrc name=it stream=cam ! fakesink sync=false");
+    ASSERT_TRUE(warns(reader.play(), "waiting for it"));
+    Launch launch(kThreeHundred + "framelanesink stream=cam sync=false wait=0");
+    EXPECT_EQ(launch.play().finish(), "");
+    EXPECT_EQ(reader.finish(), "");
+    EXPECT_EQ(reader.stat("frames"), 300);
+}
+
+TEST_F(Sink, AwaitsAReaderOnlyIfItIsUnpacedAndTheOnlySink) {
+    Launch launch(kThreeHundred + "framelanesink stream=cam sync=false");
+    ASSERT_TRUE(warns(launch.play(), "waiting for a reader"));
+    EXPECT_EQ(countFrames(inOrder("cam")), 300);
+    EXPECT_EQ(Launch("videotestsrc num-buffers=2 ! framelanesink stream=paced").play().finish(), "");
+    EXPECT_EQ(
+        Launch(kThreeHundred + "tee name=t ! queue ! fakesink t. ! queue ! framelanesink stream=b sync=false")
+            .play()
+            .finish(),
+        "");
+}
+
+TEST_F(Sink, ARelayOfAStreamThatIsNotLiveLosesNothing) {
+    Launch launch(kThreeHundred + "framelanesink stream=cam sync=false wait=1 timeout=200000");
+    Launch relay("framelanesrc stream=cam policy=queue ! framelanesink stream=relayed wait=1 timeout=200000");
+    launch.play();
+    relay.play();
+    Subscriber subscriber = inOrder("relayed", 1);
+    ASSERT_TRUE(subscriber.next());
+    EXPECT_FALSE(subscriber.live());
+    EXPECT_EQ(countFrames(std::move(subscriber)), 299);
+}
+
+TEST_F(Sink, DeltaUnitsAreNotKeyFrames) {
+    Launch launch(
+        "appsrc name=in "
+        "caps=video/x-h264,stream-format=byte-stream,alignment=au,width=64,height=48,framerate=1/1 ! "
+        "framelanesink stream=cam wait=1");
+    launch.play();
+    Subscriber subscriber = inOrder("cam");
+    for (const bool key : {true, false}) {
+        GstBuffer* buffer = gst_buffer_new_memdup("nal", 3);
+        GST_BUFFER_FLAG_SET(buffer, key ? 0 : GST_BUFFER_FLAG_DELTA_UNIT);
+        launch.push(buffer);
+        EXPECT_EQ(subscriber.next().metadata().keyFrame, key);
+    }
+}
+
+TEST_F(Sink, AnEditorWhosePipelineFailsPassesNothingOnAndKeepsItsPosition) {
+    Publisher publisher("cam", {.deadline = std::chrono::hours(1)}, {.onEvent = [](const Event&) {}});
+    Pool pool = publisher.makePool({.pixels = PixelFormat::Gray8, .width = 256, .height = 8});
+    Subscriber subscriber = inOrder("cam");
+    ASSERT_TRUE(subscriber.join());
+    {
+        Launch editor("framelanesrc stream=cam edit=1 ! identity error-after=1 ! fakesink sync=false");
+        editor.play();
+        ASSERT_TRUE(eventually([&] { return publisher.status().subscribers.size() == 2; }));
+        publisher.publish(pool.acquire());
+        EXPECT_NE(editor.finish(), "");
+    }
+    ASSERT_TRUE(eventually([&] { return publisher.status().subscribers.size() == 1; }));
+    publisher.publish(pool.acquire());
+    EXPECT_FALSE(subscriber.tryNext());
 }
 
 TEST_F(Sink, AnEmptyStreamEndsCleanly) {

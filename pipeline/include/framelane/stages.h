@@ -203,10 +203,11 @@ struct Subscribe {
     std::optional<int> edit{};
     std::optional<bool> reconnect{};
     std::optional<uint64_t> frames{};
+    std::optional<bool> optional{};
 
     operator StageSpec() const {
         return detail::Speller("subscribe")("stream", stream)("hold", hold)("policy", policy)("edit", edit)
-            ("reconnect", reconnect)("frames", frames);
+            ("reconnect", reconnect)("frames", frames)("optional", optional);
     }
 };
 

@@ -26,8 +26,11 @@ struct SubscriberStatus {
     bool canWrite = false;  ///< It is an editor, or has been given a writable dma-buf.
     bool evicted = false;   ///< It gets no more frames, and has not hung up yet.
     uint64_t frames = 0;    ///< That it took and gave back.
-    uint64_t dropped = 0;   ///< That it missed.
+    uint64_t dropped = 0;   ///< That it missed, or dropped itself.
     Latency handOff;        ///< From a frame's offer to its taking.
+    /// Of `dropped`, those that its own pipeline dropped after taking them, as it reports.
+    uint64_t droppedByReader = 0;
+    bool optional = false;  ///< An editor whose position is not required when it fails.
 };
 
 struct StreamStatus {
@@ -52,7 +55,7 @@ struct StreamStatus {
     uint64_t generations = 0;  ///< How often editors have had the buffers replaced.
     uint64_t refusals = 0;
     uint64_t evictions = 0;
-    std::vector<int> absentEditors;  ///< Required positions that nobody fills.
+    std::vector<int> absentEditors;  ///< Required positions that nobody fills, also after a crash.
     std::vector<SubscriberStatus> subscribers;
 };
 

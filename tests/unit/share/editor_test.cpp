@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Editors: their order, their failures, and the pipelines that they may run.
+#include <csignal>
+
 #include "tests/unit/share/fixture.h"
 
 namespace framelane::test {
@@ -99,7 +101,7 @@ TEST_F(Editors, OneThatMissesItsDeadlineIsEvictedAndComesBack) {
     Publisher source = publisher({.deadline = std::chrono::milliseconds(20)});
     Pool pool = source.makePool(kSmall);
     Subscriber reader = queueReader();
-    Subscriber editor = joined({.edit = 1});
+    Subscriber editor = joined({.edit = 1, .optional = true});
     source.publish(numbered(pool, 1));
     ASSERT_TRUE(eventually([&] { return source.status().generations == 1 && heard("deadline of 20 ms"); }));
     source.publish(numbered(pool, 2));
@@ -148,6 +150,93 @@ TEST_F(Editors, ReplacingARequiredOneCostsAFileNoFrame) {
     // Only those that were waiting, and it says so.
     EXPECT_THAT(report.copiedBytes / (64 * 48), testing::AllOf(testing::Ge(1), testing::Le(12)));
     EXPECT_THAT(report.links.at(0).reason, testing::HasSubstr("required editor"));
+}
+
+/// A live stream with a reader, and an editor at position 1 that a test brings to its end.
+class Masks : public Sharing {
+protected:
+    /// Whether the next frame reaches the reader, once the editor has gone.
+    bool leaks() {
+        EXPECT_TRUE(eventually([&] {
+            return std::ranges::none_of(source.status().subscribers,
+                                        [](const SubscriberStatus& row) { return row.edit && !row.evicted; });
+        }));
+        takeAll(reader);
+        source.publish(numbered(pool, 9));
+        return !takeAll(reader).empty();
+    }
+
+    Publisher source = publisher({.deadline = kNever});
+    Pool pool = source.makePool(kSmall);
+    Subscriber reader = queueReader();
+};
+
+TEST_F(Masks, AKilledEditorsPositionStaysRequiredUntilAnotherTakesIt) {
+    Child editor(command("subscribe stream=STREAM edit=1"));
+    ASSERT_TRUE(awaitSubscribers(2));
+    editor.signal(SIGKILL);
+    EXPECT_FALSE(leaks());
+    EXPECT_THAT(query().absentEditors, ElementsAre(1));
+    EXPECT_TRUE(eventually([&] { return heard("until an editor takes position 1"); }));
+    {
+        Subscriber successor = joined({.edit = 1});
+        source.publish(numbered(pool, 1));
+        change(successor, 1, 2);
+        EXPECT_EQ(valueOf(reader.next()), 2);
+    }
+    EXPECT_TRUE(leaks());
+}
+
+TEST_F(Masks, ACleanExitFreesThePositionAndSoDoesAnOptionalEditorsCrash) {
+    for (const auto& [properties, signal] : {std::pair("", SIGINT), std::pair(" optional=true", SIGKILL)}) {
+        Child editor(command(std::string("subscribe stream=STREAM edit=1") + properties));
+        ASSERT_TRUE(awaitSubscribers(2));
+        editor.signal(signal);
+        editor.wait();
+        EXPECT_TRUE(leaks()) << properties;
+    }
+}
+
+TEST_F(Masks, APipelinesFailureIsACrash) {
+    Pipeline editor = parse("subscribe stream=STREAM edit=1");
+    editor.then(edit([](Frame&) { throw std::runtime_error("no model"); })).start(run);
+    ASSERT_TRUE(awaitSubscribers(2));
+    source.publish(numbered(pool, 1));
+    EXPECT_THROW(editor.wait(), Error);
+    EXPECT_FALSE(leaks());
+}
+
+TEST_F(Masks, AnExceptionThatDestroysTheSubscriberIsACrash) {
+    const auto mask = [&] {
+        const Subscriber editor = joined({.edit = 1});
+        throw std::runtime_error("no model");
+    };
+    EXPECT_THROW(mask(), std::runtime_error);
+    EXPECT_FALSE(leaks());
+}
+
+TEST_F(Masks, AnExceptionThatOnlyCostsTheLastFrameIsACrash) {
+    {
+        Subscriber editor = joined({.edit = 1});
+        source.publish(numbered(pool, 1));
+        const auto mask = [&] {
+            const Frame frame = editor.next();
+            throw std::runtime_error("no model");
+        };
+        EXPECT_THROW(mask(), std::runtime_error);
+    }
+    EXPECT_FALSE(leaks());
+}
+
+TEST_F(Editors, AnEvictedOnesPositionStaysRequired) {
+    Publisher source = publisher({.deadline = std::chrono::milliseconds(20)});
+    Pool pool = source.makePool(kSmall);
+    Subscriber reader = queueReader();
+    const Subscriber editor = joined({.edit = 1});
+    source.publish(numbered(pool, 1));
+    ASSERT_TRUE(eventually([&] { return source.status().generations == 1; }));
+    source.publish(numbered(pool, 2));
+    EXPECT_THAT(takeAll(reader), ElementsAre());
 }
 
 TEST_F(Editors, APositionHasOne) {

@@ -3,6 +3,7 @@
 #include <framelane/fd.h>
 #include <grp.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -70,6 +71,84 @@ TEST_F(Strangers, AnotherUserInOtherNamespacesReadsIfItsGroupMay) {
     EXPECT_EQ(source.status().subscribers.at(0).uid, 65534);
     source.close();
     EXPECT_TRUE(succeeds(member));
+}
+
+/// A reader that is another user, in the stream's `group`.
+class OtherUsers : public Sharing {
+protected:
+    /// What it must find in its first frame's buffer. Call it before there is any thread.
+    void startReader(const std::function<bool(const Buffer&)>& check, gid_t group = kVideoGroup) {
+        std::filesystem::permissions(directory.path(), std::filesystem::perms(0755));
+        RunOptions inside = run;
+        inside.share.directory = "/";
+        reader = startStranger(directory.path(), group, [&] {
+            const Frame frame = Subscriber(stream, {.dmaBuf = true}, inside).next();
+            return frame && frame.read().plane(0).data && check(*frame.buffers().front());
+        });
+        run.share.group = std::to_string(group);
+    }
+
+    static bool canWrite(int fd) {
+        return fd >= 0 && mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) != MAP_FAILED;
+    }
+    static bool hasWritableDmaBuf(const Buffer& buffer) { return canWrite(buffer.dmaBuf()); }
+    static bool hasOnlyASealedMemfd(const Buffer& buffer) {
+        return buffer.dmaBuf() < 0 && buffer.file() >= 0 && !canWrite(buffer.file());
+    }
+
+    /// Runs the description until the reader is done.
+    Report publishToReader(const std::string& description) {
+        Pipeline source = parse(description);
+        source.start(run);
+        EXPECT_TRUE(succeeds(reader)) << description;
+        source.stop();
+        return source.wait();
+    }
+
+    pid_t reader = -1;
+};
+
+TEST_F(OtherUsers, GetAReadOnlyExportOfACapture) {
+    startReader([](const Buffer& buffer) { return buffer.dmaBuf() >= 0 && !canWrite(buffer.dmaBuf()); });
+    run.copies = Copies::Forbid;
+    publishToReader("v4l2 width=320 height=180 ! publish stream=STREAM");
+}
+
+TEST_F(OtherUsers, GetAWritableFdIfThePublisherAllowsItOrTheyMayEdit) {
+    startReader(hasWritableDmaBuf);
+    publishToReader("v4l2 width=320 height=180 ! publish stream=STREAM dma-buf=true");
+    startReader(hasWritableDmaBuf);
+    publishToReader("v4l2 width=320 height=180 ! publish stream=STREAM edit-group=" +
+                    std::to_string(kVideoGroup));
+}
+
+TEST_F(OtherUsers, GetTheSealedMemfdOfAUdmabuf) {
+    startReader(hasOnlyASealedMemfd);
+    run.copies = Copies::Forbid;
+    publishToReader("pattern live=true width=64 height=48 allocator=udmabuf ! publish stream=STREAM");
+}
+
+TEST_F(OtherUsers, GetDeclaredCopiesOfMemoryWhoseOnlyFdCanWrite) {
+    writeFile("/proc/sys/vm/nr_hugepages", "16");
+    for (const std::string allocator : {"heap", "hugepages"}) {
+        startReader(hasOnlyASealedMemfd);
+        const Report report = publishToReader("pattern live=true width=64 height=48 allocator=" + allocator +
+                                              " ! publish stream=STREAM");
+        EXPECT_THAT(report.links.at(0).reason, testing::HasSubstr("dma-buf=true"));
+    }
+}
+
+TEST_F(DmaBufs, AReaderOfHugePagesGetsItsOwnBlockAndNotTheSlab) {
+    writeFile("/proc/sys/vm/nr_hugepages", "16");
+    run.copies = Copies::Forbid;
+    Publisher source = publisher();
+    Pool pool = source.makePool(kSmall, 2, Allocator::Hugepages);
+    Subscriber reader = joined({});
+    source.publish(numbered(pool, 1));
+    const Frame frame = reader.next();
+    EXPECT_EQ(valueOf(frame), 1);
+    EXPECT_EQ(frame.buffers().front()->file(), -1);
+    EXPECT_EQ(lseek(frame.buffers().front()->dmaBuf(), 0, SEEK_END), pool.buffers().front()->size());
 }
 
 TEST_F(DmaBufs, AUdmabufGoesOnlyToReadersThatAskAndOnlyIfAllowed) {
@@ -152,7 +231,7 @@ TEST_F(DmaBufs, ACaptureLeavesAnEvictedEditorsBuffersBehind) {
         source.start(run);
         Subscriber reader = joined({.dmaBuf = true});
         EXPECT_TRUE(reader.next());
-        Subscriber editor = joined({.edit = 1, .dmaBuf = true});
+        Subscriber editor = joined({.edit = 1, .dmaBuf = true, .optional = true});
         std::set<ino_t> writable;
         Frame kept = editor.next();
         for (int count = 0; count < 20; ++count) {

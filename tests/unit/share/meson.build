@@ -2,8 +2,10 @@ share_tests = executable(
   'share-tests',
   files(
     'editor_test.cpp',
+    'exposure_test.cpp',
     'fixture.cpp',
     'guest_test.cpp',
+    'lifecycle_test.cpp',
     'protocol_test.cpp',
     'reader_test.cpp',
     'stage_test.cpp',
@@ -11,7 +13,7 @@ share_tests = executable(
   dependencies: test_dep,
   override_options: test_options,
 )
-needing_guest = 'DmaBufs.*:Strangers.*'
+needing_guest = 'DmaBufs.*:Strangers.*:OtherUsers.*'
 
 test(
   'share',

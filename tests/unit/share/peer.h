@@ -24,14 +24,14 @@ public:
         session = std::make_shared<share::Session>(
             share::Socket(Fd(ends[1])),
             SubscriberOptions{.edit = forEditor ? std::optional(1) : std::nullopt},
-            std::make_shared<PollFlag>());
+            std::make_shared<share::SessionSignals>());
         session->claim(2, false);
         socket.send(share::Grant{.hold = 2}, std::array{mailboxFd.get()});
-        socket.send(news(1), std::array{sealed.get()});
+        socket.send(newBuffer(1), std::array{sealed.get()});
     }
 
-    static share::BufferNews news(uint64_t id) {
-        return {.faces = share::BufferNews::kFile, .id = id, .size = kBufferSize};
+    static share::NewBuffer newBuffer(uint64_t id) {
+        return {.fds = share::NewBuffer::kFile, .id = id, .size = kBufferSize};
     }
 
     /// Offers a good frame, which the caller may then spoil.
@@ -49,7 +49,7 @@ public:
         return cell;
     }
 
-    Frame take() { return session->take(true, view); }
+    Frame take() { return session->take(true, snapshot); }
 
     share::Socket socket;
     const Fd mailboxFd = share::Mailbox::create();
@@ -57,7 +57,7 @@ public:
     const Fd sealed = createMemfd(kBufferSize);
     uint64_t tickets = 0;
     std::shared_ptr<share::Session> session;
-    share::Session::View view;
+    share::Session::Snapshot snapshot;
 };
 
 /// One that could be cut short under whoever maps it.

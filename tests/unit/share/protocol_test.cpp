@@ -31,7 +31,8 @@ struct RawClient {
     std::string reasonFor(Kind kind) { return decode<Notice>(await(kind)).cause.str(); }
 
     void join(Role role, uint32_t hold) {
-        socket.send(Hello{.role = role});
+        // These tests are about buffers, so a position does not outlast its editor.
+        socket.send(Hello{.role = role, .optional = 1});
         socket.send(Claim{.hold = hold});
         await(Kind::Grant);
         mailbox.emplace(fd.get());
@@ -69,7 +70,7 @@ protected:
 TEST_F(BadClients, AnotherVersionIsToldBoth) {
     RawClient client = connect();
     client.socket.send(std::array<uint32_t, 30>{uint32_t(Kind::Hello), kMagic, 7});
-    EXPECT_THAT(client.reasonFor(Kind::Refuse), HasSubstr("version 1 of the protocol, not 7"));
+    EXPECT_THAT(client.reasonFor(Kind::Refuse), HasSubstr("version 2 of the protocol, not 7"));
 }
 
 TEST_F(BadClients, MalformedAndOversizedMessagesCostOnlyTheirSender) {
@@ -142,7 +143,7 @@ TEST_F(BadClients, ASpoiledMailboxAndAFullSocketStallNobody) {
     RawClient client = connect();
     client.join(Role::Latest, 1);
     for (int count = 0; count < 1000; ++count) {
-        // It asks for a Bell each time, and never reads one.
+        // It asks for a WakeUp each time, and never reads one.
         client.mailbox->shared().waiting = UINT32_MAX;
         std::memset(static_cast<void*>(client.mailbox->shared().cells.data()), 0xFF, sizeof(Mailbox::Cell));
         step();
@@ -168,7 +169,7 @@ TEST_F(BadClients, NothingThatAnEvictedEditorCanWriteIsDeliveredAgain) {
     std::vector<Mapping> writable;
     for (int count = 0; count < 4; ++count) {
         source.publish(numbered(pool, 200));
-        const size_t size = decode<BufferNews>(editor.await(Kind::Buffer)).size;
+        const size_t size = decode<NewBuffer>(editor.await(Kind::Buffer)).size;
         writable.push_back(Mapping::tryMap(editor.fd.get(), 0, size, Access::ReadWrite));
         ASSERT_TRUE(writable.back());
     }
@@ -180,7 +181,7 @@ TEST_F(BadClients, NothingThatAnEvictedEditorCanWriteIsDeliveredAgain) {
     // And this one is on its way to the publisher, in a buffer that the editor has.
     Frame onItsWay = numbered(pool, 201);
     const uint64_t generations = source.status().generations;
-    editor.socket.send(Signal{Kind::Bell});
+    editor.socket.send(Signal{Kind::WakeUp});
     EXPECT_THAT(editor.reasonFor(Kind::Evict), HasSubstr("broke the protocol"));
     source.publish(std::move(onItsWay));
     EXPECT_THAT(takeAll(healthy), ElementsAre());
@@ -202,7 +203,7 @@ TEST_F(BadClients, AnEvictedEditorsBuffersAreReplacedInEveryPool) {
         // One that is shared, so that the copies' pool is the one in use at the eviction.
         const Frame kept = numbered(pool, 101);
         source.publish(kept);
-        editor.socket.send(Signal{Kind::Bell});
+        editor.socket.send(Signal{Kind::WakeUp});
         editor.await(Kind::Evict);
         ASSERT_TRUE(eventually([&] { return source.status().generations == 1; }));
     }
@@ -236,7 +237,7 @@ std::string verdictOn(const std::function<void(FakePublisher&)>& misdeed) {
     misdeed(publisher);
     if (publisher.take())
         return "a frame";
-    return publisher.view.parting ? publisher.view.parting->cause : "nothing";
+    return publisher.snapshot.ending ? publisher.snapshot.ending->cause : "nothing";
 }
 
 TEST(BadPublishers, CannotMakeASubscriberReadOutsideItsMemory) {
@@ -259,14 +260,15 @@ TEST(BadPublishers, CannotMakeASubscriberReadOutsideItsMemory) {
 }
 
 TEST(BadPublishers, CannotSendMemoryThatWouldFault) {
-    const auto verdictOnBuffer = [](BufferNews news, const Fd& fd) {
+    const auto verdictOnBuffer = [](NewBuffer news, const Fd& fd) {
         return verdictOn([&](FakePublisher& fake) { fake.socket.send(news, std::array{fd.get()}); });
     };
     const int fds = countFds();
-    EXPECT_EQ(verdictOnBuffer(FakePublisher::news(2), createMemfd(4096)), "nothing");
-    EXPECT_THAT(verdictOnBuffer(FakePublisher::news(2), shrinkableMemfd(4096)), HasSubstr("could shrink"));
-    EXPECT_THAT(verdictOnBuffer(FakePublisher::news(2), createMemfd(100)), HasSubstr("too small"));
-    EXPECT_THAT(verdictOnBuffer({.faces = BufferNews::kDmaBuf, .id = 2, .size = 4096}, createMemfd(4096)),
+    EXPECT_EQ(verdictOnBuffer(FakePublisher::newBuffer(2), createMemfd(4096)), "nothing");
+    EXPECT_THAT(verdictOnBuffer(FakePublisher::newBuffer(2), shrinkableMemfd(4096)),
+                HasSubstr("could shrink"));
+    EXPECT_THAT(verdictOnBuffer(FakePublisher::newBuffer(2), createMemfd(100)), HasSubstr("too small"));
+    EXPECT_THAT(verdictOnBuffer({.fds = NewBuffer::kDmaBuf, .id = 2, .size = 4096}, createMemfd(4096)),
                 HasSubstr("dma-buf"));
     EXPECT_THAT(
         verdictOn([](FakePublisher& fake) { fake.socket.send(Signal{}, std::array{fake.sealed.get()}); }),

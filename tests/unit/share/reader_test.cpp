@@ -46,7 +46,8 @@ TEST_F(Readers, GetFormatLayoutMetadataAndAttachmentsIntact) {
     // Planes in separate fds, the first at an offset.
     const Layout layout{2, {{{0, 4096, 2048, 2048 * 1088}, {1, 0, 1984, 1984 * 540}}}};
     const std::array buffers{Buffer::allocate(layout.extent(0)), Buffer::allocate(layout.extent(1))};
-    const Metadata metadata{41, -5, Clock::Realtime, Placement{{1, 2, 3, 4}, {5, 6, 7, 8}}};
+    const Metadata metadata{
+        41, -5, Clock::Realtime, Placement{{1, 2, 3, 4}, {5, 6, 7, 8}}, 33, true, true, 0xC10C, -77};
     const std::vector<uint8_t> boxes(kMaxAttachmentBytes - 4 - 5, 0xAB);
     Publisher source = publisher();
     Subscriber reader = queueReader();
@@ -68,7 +69,7 @@ TEST_F(Readers, GetFormatLayoutMetadataAndAttachmentsIntact) {
 TEST_F(Readers, LatestAlwaysGetsTheNewestFrame) {
     Publisher source = publisher({.live = false});
     Pool pool = source.makePool(kSmall);
-    Subscriber reader = joined({.hold = 1});
+    Subscriber reader = joined({.hold = 1, .policy = Policy::Latest});
     for (int sequence = 0; sequence < 50; ++sequence)
         source.publish(numbered(pool, sequence));
     Frame held = reader.next();
@@ -314,23 +315,14 @@ TEST_F(Readers, OneThatWasEvictedIsToldWhatItMissedAndOfTheEnd) {
     Publisher source = publisher({.live = false, .timeout = std::chrono::milliseconds(20)});
     Pool pool = source.makePool(kSmall);
     Subscriber reader = queueReader(1);
-    int sequence = 0;
-    for (const int last : {10, 20}) {
-        ASSERT_TRUE(eventually([&] {
-            const bool none = !reader.tryNext();
-            const std::vector<SubscriberStatus> rows = source.status().subscribers;
-            return none && rows.size() == 1 && !rows[0].evicted;
-        }));
-        ASSERT_TRUE(reader.join());
+    source.publish(numbered(pool, 0));
+    const Frame held = reader.next();
+    for (int sequence = 1; sequence < 10; ++sequence)
         source.publish(numbered(pool, sequence));
-        const Frame held = reader.next();
-        EXPECT_EQ(reader.missed(), last == 10 ? 0 : 9);
-        while (++sequence < last)
-            source.publish(numbered(pool, sequence));
-    }
     source.close();
-    EXPECT_FALSE(reader.next());
-    EXPECT_EQ(reader.missed(), 18);
+    for (int call = 0; call < 2; ++call)
+        EXPECT_TRUE(fails([&] { reader.next(); }, ErrorCode::Failed, {"evicted before the end", "20 ms"}));
+    EXPECT_EQ(reader.missed(), 9);
 }
 
 TEST_F(Readers, ARefusedHoarderTakesNobodyWithIt) {
