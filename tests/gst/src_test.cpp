@@ -102,7 +102,7 @@ TEST_F(Src, OffsetsAndStridesSurviveARelayAndTheVideoMeta) {
          {Layout{2, {{{0, 0, 1920, kLuma}, {0, size_t{1920} * 1088, 1920, kLuma / 2}}}},
           Layout{2, {{{0, 4096, 1920, kLuma}, {0, 4096 + kLuma, 1920, kLuma / 2}}}},
           Layout{2, {{{0, 0, 1920, kLuma}, {1, 64, 2048, size_t{2048} * 540}}}}}) {
-        const auto [luma, chroma, unused] = layout.planes;
+        const auto [luma, chroma, unused, alsoUnused] = layout.planes;
         std::vector buffers{Buffer::allocate(layout.extent(0))};
         if (chroma.buffer == 1)
             buffers.push_back(Buffer::allocate(layout.extent(1)));
