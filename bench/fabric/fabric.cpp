@@ -50,16 +50,16 @@ public:
         using namespace fabric;
         const Address local = HostPort{"127.0.0.1"}.resolve().front();
         const auto owner = std::make_shared<Domain>(kTcp, local);
-        auto entrance = std::make_shared<Entrance>(owner);
-        const auto reader = std::make_shared<Domain>(kTcp, local, local.withPort(entrance->port()));
+        auto passive = std::make_shared<PassiveEndpoint>(owner);
+        const auto reader = std::make_shared<Domain>(kTcp, local, local.withPort(passive->port()));
         domains_ = {owner, reader};
-        from_.emplace(owner->registrar(), *source_, Purpose::Lending);
-        into_.emplace(reader->registrar(), *landing_, Purpose::Landing);
-        reader_.emplace(reader, entrance->token());
-        owner_ = std::jthread([this, entrance] {
+        from_.emplace(owner->traits(), *source_, Purpose::ReadSource);
+        into_.emplace(reader->traits(), *landing_, Purpose::ReadTarget);
+        reader_.emplace(reader, passive->token());
+        owner_ = std::jthread([this, passive] {
             std::unique_ptr<Endpoint> endpoint;
-            while (!(endpoint = entrance->admit()))
-                wait(*entrance);
+            while (!(endpoint = passive->admit()))
+                wait(*passive);
             for (; !end_.requested(); wait(*endpoint))
                 endpoint->progress();
         });
@@ -71,8 +71,8 @@ public:
     void move(size_t frames) override {
         for (size_t done = next_, last = next_ + frames; done < last;) {
             for (; next_ < last && next_ - done < inFlight_; ++next_) {
-                const fabric::Place from = from_->place(*source_, ring_.offset(next_));
-                if (!reader_->read(into_->place(*landing_, next_ % inFlight_ * kUhdBytes), 0,
+                const fabric::RegionAddress from = from_->addressOf(*source_, ring_.offset(next_));
+                if (!reader_->read(into_->addressOf(*landing_, next_ % inFlight_ * kUhdBytes), 0,
                                    {.key = from.key, .address = from.address}, kUhdBytes, this))
                     break;
             }

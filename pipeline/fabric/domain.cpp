@@ -85,7 +85,7 @@ Domain::Domain(Provider provider, const Address& local, const std::optional<Addr
         checkUncached();
 }
 
-Registrar Domain::registrar() const {
+DomainTraits Domain::traits() const {
     return {.domain = domain_.get(),
             .rdma = provider_ == kVerbs,
             .dmaBuf = provider_ == kVerbs && apiVersion() >= kDmaBufVersion,
@@ -96,9 +96,9 @@ Registrar Domain::registrar() const {
 /// Our settings come too late if the program has used libfabric before us. Its cache gives one key twice.
 void Domain::checkUncached() const {
     const std::shared_ptr<Buffer> page = Buffer::allocate(1, Allocator::Memfd);
-    const Region first(registrar(), *page, Purpose::Landing);
-    const Region second(registrar(), *page, Purpose::Landing);
-    if (first.place(*page, 0).key == second.place(*page, 0).key)
+    const Region first(traits(), *page, Purpose::ReadTarget);
+    const Region second(traits(), *page, Purpose::ReadTarget);
+    if (first.addressOf(*page, 0).key == second.addressOf(*page, 0).key)
         throw Error(ErrorCode::Failed,
                     "libfabric caches registrations, so peers could write to frames, and keep their keys",
                     "set FI_MR_CACHE_MAX_COUNT=0 in this program's environment");

@@ -23,7 +23,7 @@ public:
     fi_info& info() const { return *info_; }
     fid_fabric* fabric() const { return fabric_.get(); }
     fid_domain* get() const { return domain_.get(); }
-    Registrar registrar() const;
+    DomainTraits traits() const;
 
 private:
     void checkUncached() const;

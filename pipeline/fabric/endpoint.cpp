@@ -37,7 +37,8 @@ void Endpoint::open(fi_info& info) {
     check(fi_enable(endpoint_.get()), kWhat);
 }
 
-bool Endpoint::read(const Place& into, size_t offset, const WirePlane& from, size_t bytes, void* context) {
+bool Endpoint::read(const RegionAddress& into, size_t offset, const WirePlane& from, size_t bytes,
+                    void* context) {
     const ssize_t result = fi_read(endpoint_.get(), into.local + offset, bytes, into.descriptor, 0,
                                    from.address + offset, from.key, context);
     if (result != -FI_EAGAIN)
@@ -59,10 +60,11 @@ std::span<const fi_cq_entry> Endpoint::progress() {
 bool Endpoint::watch(std::vector<pollfd>& fds) const {
     fds.push_back({.fd = events_.fd(), .events = POLLIN});
     fds.push_back({.fd = completions_.fd(), .events = POLLIN});
-    return completions_.settle() && events_.settle();
+    return completions_.tryWait() && events_.tryWait();
 }
 
-Entrance::Entrance(std::shared_ptr<Domain> domain) : domain_(std::move(domain)), events_(*domain_) {
+PassiveEndpoint::PassiveEndpoint(std::shared_ptr<Domain> domain)
+    : domain_(std::move(domain)), events_(*domain_) {
     constexpr std::string_view kWhat = "cannot listen for the data connection";
     fillRandom(token_);
     endpoint_ = openHandle<fid_pep>(kWhat, [&](fid_pep** endpoint) {
@@ -73,7 +75,7 @@ Entrance::Entrance(std::shared_ptr<Domain> domain) : domain_(std::move(domain)),
 }
 
 /// The tcp provider never closes a socket whose request it has not read by now.
-Entrance::~Entrance() {
+PassiveEndpoint::~PassiveEndpoint() {
     constexpr int kTurns = 8;
     try {
         for (int turn = 0; turn < kTurns; ++turn)
@@ -84,14 +86,14 @@ Entrance::~Entrance() {
     }
 }
 
-uint16_t Entrance::port() const {
+uint16_t PassiveEndpoint::port() const {
     sockaddr_storage name{};
     size_t size = sizeof name;
     check(fi_getname(&endpoint_->fid, &name, &size), "cannot find the data connection's port");
     return Address(&name, size).port();
 }
 
-std::unique_ptr<Endpoint> Entrance::admit() {
+std::unique_ptr<Endpoint> PassiveEndpoint::admit() {
     while (std::optional<EventQueue::Event> event = events_.read()) {
         if (!event->request)
             continue;
@@ -102,9 +104,9 @@ std::unique_ptr<Endpoint> Entrance::admit() {
     return nullptr;
 }
 
-bool Entrance::watch(std::vector<pollfd>& fds) const {
+bool PassiveEndpoint::watch(std::vector<pollfd>& fds) const {
     fds.push_back({.fd = events_.fd(), .events = POLLIN});
-    return events_.settle();
+    return events_.tryWait();
 }
 
 }  // namespace framelane::fabric

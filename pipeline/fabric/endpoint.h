@@ -25,7 +25,7 @@ public:
     bool connected() const { return connected_; }
     size_t longestRead() const { return domain_->info().ep_attr->max_msg_size; }
     /// Starts a one-sided read. False if it must be tried again after progress().
-    bool read(const Place& into, size_t offset, const WirePlane& from, size_t bytes, void* context);
+    bool read(const RegionAddress& into, size_t offset, const WirePlane& from, size_t bytes, void* context);
     /// Returns the reads that have completed, and answers the other end's. Throws if the connection is over.
     std::span<const fi_cq_entry> progress();
     /// Adds what to poll for. False if progress() must be called without waiting.
@@ -42,12 +42,12 @@ private:
 };
 
 /// A passive endpoint on a free port, for the one peer that knows its token.
-class Entrance {
+class PassiveEndpoint {
 public:
-    explicit Entrance(std::shared_ptr<Domain> domain);
-    Entrance(const Entrance&) = delete;
-    Entrance& operator=(const Entrance&) = delete;
-    ~Entrance();
+    explicit PassiveEndpoint(std::shared_ptr<Domain> domain);
+    PassiveEndpoint(const PassiveEndpoint&) = delete;
+    PassiveEndpoint& operator=(const PassiveEndpoint&) = delete;
+    ~PassiveEndpoint();
 
     uint16_t port() const;
     const Token& token() const { return token_; }

@@ -16,7 +16,7 @@ library_sources += files(
   'endpoint.cpp',
   'key.cpp',
   'library.cpp',
-  'pair.cpp',
+  'loopback_pair.cpp',
   'peer.cpp',
   'probe.cpp',
   'protocol.cpp',

@@ -19,12 +19,12 @@ void Peer::apply(const Join& message, bool fromRecording) {
     // A recording has no newest frame.
     join.latest = fromRecording ? 0 : join.latest;
     nextNumber = join.start + std::min(join.received, UINT64_MAX - join.start);
-    loans = Ring<Exposure>(size_t(demand()));
-    state = State::Applying;
+    loans = Ring<PreparedFrame>(size_t(demand()));
+    state = State::AwaitingAdmission;
 }
 
-void Peer::lend(Exposure exposure) {
-    const Frame& frame = exposure.frame();
+void Peer::lend(PreparedFrame prepared) {
+    const Frame& frame = prepared.frame();
     Offer message{.live = live_,
                   .planeCount = uint16_t(frame.layout().planeCount),
                   .ticket = offered_++,
@@ -32,32 +32,32 @@ void Peer::lend(Exposure exposure) {
                   .format = toWire(frame.format()),
                   .metadata = toWire(frame.metadata())};
     for (int index = 0; index < message.planeCount; ++index) {
-        const Place place = exposure.place(index);
+        const RegionAddress place = prepared.addressOf(index);
         message.planes[index] = {.key = place.key,
                                  .address = place.address,
                                  .stride = frame.layout().planes[index].stride,
                                  .length = spanOf(frame.format(), frame.layout(), index)};
     }
     channel.send(message, packedAttachments(frame));
-    loans.push(std::move(exposure));
+    loans.push(std::move(prepared));
 }
 
-Exposure Peer::offer(Exposure exposure, bool isLive) {
+PreparedFrame Peer::offer(PreparedFrame prepared, bool isLive) {
     live_ = isLive;
     if (hasRoom()) {
-        lend(std::move(exposure));
+        lend(std::move(prepared));
         return {};
     }
     if (latest())
-        std::swap(waiting, exposure);
-    missed += exposure.frame() ? 1 : 0;
-    return exposure;
+        std::swap(waiting, prepared);
+    missed += prepared.frame() ? 1 : 0;
+    return prepared;
 }
 
-Exposure Peer::settle(uint64_t ticket) {
+PreparedFrame Peer::settle(uint64_t ticket) {
     if (loans.empty() || ticket != offered_ - loans.size())
         throw violation("a frame that it does not hold");
-    Exposure settled = loans.pop();
+    PreparedFrame settled = loans.pop();
     channel.send(Receipt{.kind = Kind::Kept, .ticket = ticket});
     if (waiting.frame())
         lend(std::exchange(waiting, {}));

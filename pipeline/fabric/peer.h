@@ -8,15 +8,15 @@
 
 namespace framelane::fabric {
 
-/// A puller, as its server sees it. The server's lock guards it, apart from `entrance` and `endpoint`: once
+/// A puller, as its server sees it. The server's lock guards it, apart from `passive` and `endpoint`: once
 /// it is Connecting, those belong to the thread that serves connections.
 ///
 /// A loan ends only when the puller has said Done, or after `endpoint` has been closed.
 struct Peer {
     enum class State : uint8_t {
-        Stranger,    ///< It has not shown the key.
-        Applying,    ///< It waits for the steward.
-        Connecting,  ///< The pool covers it, and it has been told where to connect.
+        Unauthenticated,    ///< It has not shown the key.
+        AwaitingAdmission,  ///< It waits for the steward.
+        Connecting,         ///< The pool covers it, and it has been told where to connect.
         Admitted,
         Dismissed,  ///< It gets no more frames, and stays to be told of the end.
         Gone,
@@ -34,18 +34,18 @@ struct Peer {
 
     /// Offers the frame if there is room. If not, one that wants the latest keeps it in place of an older.
     /// Returns what is not kept.
-    [[nodiscard]] Exposure offer(Exposure exposure, bool isLive);
+    [[nodiscard]] PreparedFrame offer(PreparedFrame prepared, bool isLive);
     /// Ends its oldest loan. Throws unless that has this ticket.
-    [[nodiscard]] Exposure settle(uint64_t ticket);
+    [[nodiscard]] PreparedFrame settle(uint64_t ticket);
     /// Says that the stream is over.
     void end();
     void dismiss(Kind kind, const Error& reason);
 
-    State state = State::Stranger;
+    State state = State::Unauthenticated;
     const Address local;
     const Address remote;
     Channel channel;
-    int64_t sinceNs;       ///< When it became a Stranger or Connecting, or last said that it was Busy.
+    int64_t sinceNs;       ///< When it became a Unauthenticated or Connecting, or last said that it was Busy.
     bool backlog = false;  ///< It had more to say than one turn takes.
     Join join;
     int cost = 0;  ///< The frames that the pool covers for it.
@@ -54,14 +54,14 @@ struct Peer {
     uint64_t nextNumber = 0;  ///< In a recording.
 
     std::shared_ptr<Registry> registry;
-    Ring<Exposure> loans{0};  ///< Oldest first.
-    Exposure waiting;
+    Ring<PreparedFrame> loans{0};  ///< Oldest first.
+    PreparedFrame waiting;
     // After the loans, so that they are closed first.
-    std::unique_ptr<Entrance> entrance;
+    std::unique_ptr<PassiveEndpoint> passive;
     std::unique_ptr<Endpoint> endpoint;
 
 private:
-    void lend(Exposure exposure);
+    void lend(PreparedFrame prepared);
 
     uint64_t offered_ = 0;
     bool live_ = false;

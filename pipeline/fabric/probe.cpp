@@ -5,7 +5,7 @@
 
 #include "base/system.h"
 #include "fabric/key.h"
-#include "fabric/pair.h"
+#include "fabric/loopback_pair.h"
 #include "memory/cpu_access.h"
 
 namespace framelane::fabric {
@@ -24,9 +24,9 @@ RdmaProbe probeRdma(const std::shared_ptr<Buffer>& buffer) {
         throw noRdma();
     const size_t size = buffer->size();
     const std::shared_ptr<Buffer> landing = Buffer::allocate(size, Allocator::Memfd);
-    Pair pair(kVerbs, *local);
-    const Region from(pair.owner(), *buffer, Purpose::Lending);
-    const Region into(pair.reader(), *landing, Purpose::Landing);
+    LoopbackPair pair(kVerbs, *local);
+    const Region from(pair.owner(), *buffer, Purpose::ReadSource);
+    const Region into(pair.reader(), *landing, Purpose::ReadTarget);
 
     int64_t tookNs = 0;
     for (int round = 0; round < 2; ++round) {
@@ -35,7 +35,7 @@ RdmaProbe probeRdma(const std::shared_ptr<Buffer>& buffer) {
             fillRandom(access.bytes());
         }
         const int64_t startNs = monotonicNs();
-        pair.read(into.place(*landing, 0), from.place(*buffer, 0), size);
+        pair.read(into.addressOf(*landing, 0), from.addressOf(*buffer, 0), size);
         tookNs = monotonicNs() - startNs;
         const CpuAccess access(*buffer, Access::Read);
         if (std::memcmp(access.bytes().data(), landing->mapping(), size) != 0)

@@ -40,7 +40,7 @@ enum class Kind : uint32_t {
     Done = 2,
     Busy = 3,
     // From the server.
-    Door = 64,
+    DataSetup = 64,
     Offer = 65,
     Kept = 66,
     End = 67,
@@ -64,8 +64,8 @@ inline uint32_t mostHeld(const Join& join) {
 
 using Token = std::array<uint8_t, 16>;
 
-struct Door {
-    Kind kind = Kind::Door;
+struct DataSetup {
+    Kind kind = Kind::DataSetup;
     uint32_t provider = 0;
     uint32_t port = 0;
     uint32_t recording = 0;
@@ -112,7 +112,7 @@ struct Notice {
     Text<248> remedy;
 };
 
-static_assert(sizeof(Hello) == 40 && sizeof(Join) == 32 && sizeof(Door) == 32 && sizeof(Offer) == 280 &&
+static_assert(sizeof(Hello) == 40 && sizeof(Join) == 32 && sizeof(DataSetup) == 32 && sizeof(Offer) == 280 &&
                   sizeof(Receipt) == 16 && sizeof(End) == 16 && sizeof(Notice) == 640,
               "a change to a message needs a new version");
 

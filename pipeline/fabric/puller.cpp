@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds kBackOff{1000};
 
 }  // namespace
 
-Puller::Puller(PullerOptions options, StageContext& context, Session::Landing landing)
+Puller::Puller(PullerOptions options, StageContext& context, Session::PoolProvider landing)
     : options_(std::move(options)),
       context_(context),
       landing_(std::move(landing)),
@@ -25,7 +25,7 @@ Puller::Puller(PullerOptions options, StageContext& context, Session::Landing la
 }
 
 ExecutionInfo Puller::executionInfo() const {
-    return {.path = provider_ ? providerNames(*provider_) : "", .registered = tally_.report()};
+    return {.path = provider_ ? providerNames(*provider_) : "", .registered = stats_.report()};
 }
 
 void Puller::leave() {
@@ -53,8 +53,8 @@ Frame Puller::next() {
             received_ += seen_.recording ? 1 : 0;
             return frame;
         }
-        if (const std::optional<Session::Parting> parting = session_->parting())
-            part(*parting);
+        if (const std::optional<Session::Disconnect> disconnect = session_->disconnect())
+            part(*disconnect);
         else
             session_->wait(context_.cancel());
     }
@@ -88,28 +88,28 @@ void Puller::connect() {
                         .providers = tcp ? kTcp : options_.providers,
                         .start = options_.start,
                         .received = received_};
-        session_.emplace(std::move(socket), address, Session::Terms{key_, join, options_.timeout, landing_},
-                         tally_);
+        session_.emplace(std::move(socket), address, Session::Config{key_, join, options_.timeout, landing_},
+                         stats_);
         seen_ = {};
         return;
     }
 }
 
 void Puller::follow() {
-    const Session::Facts& facts = session_->facts();
-    if (facts.admitted && !seen_.admitted) {
+    const Session::Status& status = session_->status();
+    if (status.admitted && !seen_.admitted) {
         everAdmitted_ = true;
-        provider_ = facts.provider;
+        provider_ = status.provider;
         if (!std::exchange(complaint_, {}).empty())
             context_.notify(EventKind::Connected, "connected to " + options_.from.str());
     }
     // A recording's frames are asked for again.
-    if (facts.lost > seen_.lost && !facts.recording)
-        countLost(facts.lost - seen_.lost);
-    if (facts.ioBytes > seen_.ioBytes)
-        context_.countIo(facts.ioBytes - seen_.ioBytes);
-    live_ = facts.live;
-    seen_ = facts;
+    if (status.lost > seen_.lost && !status.recording)
+        countLost(status.lost - seen_.lost);
+    if (status.ioBytes > seen_.ioBytes)
+        context_.countIo(status.ioBytes - seen_.ioBytes);
+    live_ = status.live;
+    seen_ = status;
 }
 
 void Puller::countLost(uint64_t frames) {
@@ -127,34 +127,34 @@ void Puller::countGap(uint64_t sequence) {
     lostSinceLast_ = 0;
 }
 
-void Puller::part(const Session::Parting& parting) {
-    using enum Session::Parting::Why;
+void Puller::part(const Session::Disconnect& disconnect) {
+    using enum Session::Disconnect::Why;
     session_.reset();
     const std::string name = options_.from.str();
-    if (parting.why == Ended) {
+    if (disconnect.why == Ended) {
         ended_ = true;
-        if (parting.reason)
-            context_.notify(EventKind::Warning,
-                            fmt::format("cut off from {} before its end: {}", name, parting.reason->cause()));
+        if (disconnect.reason)
+            context_.notify(EventKind::Warning, fmt::format("cut off from {} before its end: {}", name,
+                                                            disconnect.reason->cause()));
         return;
     }
-    const Error reason(parting.reason->code(),
+    const Error reason(disconnect.reason->code(),
                        fmt::format("{} {}: {}",
-                                   parting.why == Refused   ? "refused by"
-                                   : parting.why == Evicted ? "evicted by"
-                                                            : "lost",
-                                   name, parting.reason->cause()),
-                       parting.reason->remedy());
+                                   disconnect.why == Refused   ? "refused by"
+                                   : disconnect.why == Evicted ? "evicted by"
+                                                               : "lost",
+                                   name, disconnect.reason->cause()),
+                       disconnect.reason->remedy());
     if (seen_.provider == kVerbs && !everAdmitted_ && options_.providers == kAnyProvider) {
         tcpAlone_ = true;
         return context_.notify(EventKind::Warning, fmt::format("verbs does not reach {}, so trying tcp: {}",
-                                                               name, parting.reason->cause()));
+                                                               name, disconnect.reason->cause()));
     }
     // A refusal at the start is the user's to mend. Later it may be a server that is still starting.
-    if (parting.why == Refused && !lastSequence_)
+    if (disconnect.why == Refused && !lastSequence_)
         throw Error(reason);
     wasCutOff_ = true;
-    retry(reason, seen_.admitted && parting.why != Refused ? kRetryInterval : kBackOff);
+    retry(reason, seen_.admitted && disconnect.why != Refused ? kRetryInterval : kBackOff);
 }
 
 void Puller::retry(const Error& reason, std::chrono::nanoseconds time) {

@@ -25,7 +25,7 @@ struct PullerOptions {
 class Puller final : public KeepAlive {
 public:
     /// Checks the key and the provider, and connects to nothing. The host outlives it.
-    Puller(PullerOptions options, StageContext& context, Session::Landing landing);
+    Puller(PullerOptions options, StageContext& context, Session::PoolProvider landing);
 
     /// Empty at the end of the stream, and when cancelled.
     Frame next();
@@ -41,17 +41,17 @@ private:
     void follow();
     void countLost(uint64_t frames);
     void countGap(uint64_t sequence);
-    void part(const Session::Parting& parting);
+    void part(const Session::Disconnect& disconnect);
     void retry(const Error& reason, std::chrono::nanoseconds time);
 
     const PullerOptions options_;
     StageContext& context_;
-    const Session::Landing landing_;
+    const Session::PoolProvider landing_;
     Key key_;
-    Tally tally_;
+    RegistrationStats stats_;
     std::mutex mutex_;  ///< For the session.
     std::optional<Session> session_;
-    Session::Facts seen_;  ///< Of this session.
+    Session::Status seen_;  ///< Of this session.
 
     std::optional<Provider> provider_;
     bool tcpAlone_ = false;  ///< Both hosts have RDMA, and no path between them.

@@ -6,7 +6,7 @@ namespace {
 
 /// With zeros behind it: a libfabric that is newer than these headers may write a longer entry.
 template <class Entry>
-struct Roomy {
+struct Padded {
     Entry known{};
     std::array<uint64_t, 8> newer{};
 };
@@ -19,7 +19,7 @@ void Waitable::attach(const Domain& domain, fid& queue) {
     check(fi_control(queue_, FI_GETWAIT, &fd_), "cannot wait for a queue");
 }
 
-bool Waitable::settle() const {
+bool Waitable::tryWait() const {
     fid* queue = queue_;
     return fi_trywait(fabric_, &queue, 1) != -FI_EAGAIN;
 }
@@ -39,7 +39,7 @@ std::optional<EventQueue::Event> EventQueue::read() {
     const ssize_t size = fi_eq_read(queue_.get(), &event.kind, space.data(), space.size(), 0);
     if (size == -FI_EAGAIN)
         return std::nullopt;
-    if (Roomy<fi_eq_err_entry> failure;
+    if (Padded<fi_eq_err_entry> failure;
         size == -FI_EAVAIL && fi_eq_readerr(queue_.get(), &failure.known, 0) > 0)
         throw fabricError("the data connection failed", failure.known.err);
     check(size, "the data connection failed");
@@ -62,7 +62,7 @@ std::span<const fi_cq_entry> CompletionQueue::read() {
     const ssize_t count = fi_cq_read(queue_.get(), entries_.data(), entries_.size());
     if (count == -FI_EAGAIN)
         return {};
-    if (Roomy<fi_cq_err_entry> failure;
+    if (Padded<fi_cq_err_entry> failure;
         count == -FI_EAVAIL && fi_cq_readerr(queue_.get(), &failure.known, 0) > 0)
         throw fabricError("a read failed", failure.known.err);
     check(count, "a read failed");

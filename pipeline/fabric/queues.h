@@ -12,10 +12,10 @@ namespace framelane::fabric {
 /// A queue's place in poll().
 class Waitable {
 public:
-    /// Polls readable when the queue should be read, if settle() has been true since it last was.
+    /// Polls readable when the queue should be read, if tryWait() has been true since it last was.
     int fd() const { return fd_; }
     /// False if it has more to do, so that waiting would be wrong.
-    bool settle() const;
+    bool tryWait() const;
 
 protected:
     void attach(const Domain& domain, fid& queue);

@@ -57,26 +57,27 @@ size_t Extent::translationEntries() const {
     return roundUp(reinterpret_cast<uintptr_t>(first) % pageBytes + bytes, pageBytes) / pageBytes;
 }
 
-Region::Region(const Registrar& registrar, const Buffer& buffer, Purpose purpose)
-    : extent_(Extent::of(buffer)), virtualAddresses_(registrar.virtualAddresses) {
+Region::Region(const DomainTraits& traits, const Buffer& buffer, Purpose purpose)
+    : extent_(Extent::of(buffer)), virtualAddresses_(traits.virtualAddresses) {
     const auto attempt = [&](const void* memory, uint64_t flags) {
-        const RegionAttributes attributes{{.mr_iov = static_cast<const iovec*>(memory),
-                                           .iov_count = 1,
-                                           .access = purpose == Purpose::Lending ? FI_REMOTE_READ : FI_READ,
-                                           .requested_key = randomKey(registrar.keyBytes)}};
+        const RegionAttributes attributes{
+            {.mr_iov = static_cast<const iovec*>(memory),
+             .iov_count = 1,
+             .access = purpose == Purpose::ReadSource ? FI_REMOTE_READ : FI_READ,
+             .requested_key = randomKey(traits.keyBytes)}};
         fid_mr* region = nullptr;
-        const int result = fi_mr_regattr(registrar.domain, &attributes.known, flags, &region);
+        const int result = fi_mr_regattr(traits.domain, &attributes.known, flags, &region);
         region_.reset(result == 0 ? region : nullptr);
         return result;
     };
 
     // A slab has a dma-buf for each frame, and one mapping for all.
     const DmaBufRange range{.fd = buffer.dmaBuf(), .length = extent_.bytes, .base = extent_.first};
-    if (registrar.dmaBuf && range.fd >= 0 && !extent_.slab && attempt(&range, DmaBufRange::kFlag) == 0) {
+    if (traits.dmaBuf && range.fd >= 0 && !extent_.slab && attempt(&range, DmaBufRange::kFlag) == 0) {
         route_ = "fabric-dma-buf";
         return;
     }
-    if (!extent_.first || (registrar.rdma && !buffer.pinnable()))
+    if (!extent_.first || (traits.rdma && !buffer.pinnable()))
         throw Error(
             ErrorCode::Failed,
             fmt::format("memory from `{}` cannot be {}, and the provider does not take it as a dma-buf",
@@ -86,11 +87,11 @@ Region::Region(const Registrar& registrar, const Buffer& buffer, Purpose purpose
     if (const int result = attempt(&pages, 0); result != 0)
         throw fabricError(
             fmt::format("cannot register {} KiB", extent_.bytes >> 10), result,
-            registrar.rdma ? "raise the limit on locked memory (ulimit -l), or use provider=tcp" : "");
-    route_ = registrar.rdma ? "fabric-pinned" : "fabric-mapped";
+            traits.rdma ? "raise the limit on locked memory (ulimit -l), or use provider=tcp" : "");
+    route_ = traits.rdma ? "fabric-pinned" : "fabric-mapped";
 }
 
-Place Region::place(const Buffer& buffer, size_t offset) const {
+RegionAddress Region::addressOf(const Buffer& buffer, size_t offset) const {
     const uintptr_t address = reinterpret_cast<uintptr_t>(buffer.mapping()) + offset;
     // A dma-buf with no mapping is registered at address 0.
     return {.local = reinterpret_cast<uint8_t*>(address),  // NOLINT(performance-no-int-to-ptr)

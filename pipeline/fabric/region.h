@@ -8,7 +8,7 @@
 namespace framelane::fabric {
 
 /// A domain, as registration sees it.
-struct Registrar {
+struct DomainTraits {
     fid_domain* domain = nullptr;
     bool rdma = false;              ///< A card reaches the memory, and not the CPU.
     bool dmaBuf = false;            ///< It may take a dma-buf as such.
@@ -17,8 +17,8 @@ struct Registrar {
 };
 
 enum class Purpose : uint8_t {
-    Lending,  ///< Peers may read it.
-    Landing,  ///< Our reads write to it, and peers may do nothing.
+    ReadSource,  ///< Peers may read it.
+    ReadTarget,  ///< Our reads write to it, and peers may do nothing.
 };
 
 /// What registering a buffer covers: the whole of its slab, if it lies in one.
@@ -35,7 +35,7 @@ struct Extent {
 };
 
 /// A byte of registered memory.
-struct Place {
+struct RegionAddress {
     uint8_t* local = nullptr;
     void* descriptor = nullptr;
     uint64_t key = 0;
@@ -46,13 +46,13 @@ struct Place {
 class Region {
 public:
     /// Throws if no route takes the buffer.
-    Region(const Registrar& registrar, const Buffer& buffer, Purpose purpose);
+    Region(const DomainTraits& traits, const Buffer& buffer, Purpose purpose);
 
     /// "fabric-dma-buf", "fabric-pinned", or for a provider that sends with the CPU, "fabric-mapped".
     std::string_view route() const { return route_; }
     const Extent& extent() const { return extent_; }
     /// In the buffer, or in another of its slab.
-    Place place(const Buffer& buffer, size_t offset) const;
+    RegionAddress addressOf(const Buffer& buffer, size_t offset) const;
 
 private:
     Extent extent_;

@@ -12,9 +12,9 @@
 namespace framelane::fabric {
 
 struct Registration {
-    Registration(std::shared_ptr<void> home, const Registrar& registrar, const Buffer& buffer,
+    Registration(std::shared_ptr<void> home, const DomainTraits& traits, const Buffer& buffer,
                  Purpose purpose)
-        : domain(std::move(home)), region(registrar, buffer, purpose) {}
+        : domain(std::move(home)), region(traits, buffer, purpose) {}
 
     // These two outlive the region.
     std::shared_ptr<void> domain;
@@ -39,7 +39,7 @@ RegistrationReport sumOf(std::span<const Extent> regions) {
 
 }  // namespace
 
-void Tally::plan(std::span<const std::shared_ptr<Buffer>> buffers) {
+void RegistrationStats::plan(std::span<const std::shared_ptr<Buffer>> buffers) {
     std::vector<Extent> regions;
     for (const std::shared_ptr<Buffer>& buffer : buffers) {
         const Extent extent = Extent::of(*buffer);
@@ -51,7 +51,7 @@ void Tally::plan(std::span<const std::shared_ptr<Buffer>> buffers) {
         report_ = sumOf(regions);
 }
 
-void Tally::record(std::span<const Extent> regions) {
+void RegistrationStats::record(std::span<const Extent> regions) {
     const RegistrationReport now = sumOf(regions);
     const std::lock_guard lock(mutex_);
     const uint64_t before = report_ ? report_->registrations : 0;
@@ -60,24 +60,24 @@ void Tally::record(std::span<const Extent> regions) {
     report_->registrations = before + 1;
 }
 
-std::optional<RegistrationReport> Tally::report() const {
+std::optional<RegistrationReport> RegistrationStats::report() const {
     const std::lock_guard lock(mutex_);
     return report_;
 }
 
-void Exposure::swap(Exposure& other) noexcept {
+void PreparedFrame::swap(PreparedFrame& other) noexcept {
     std::swap(frame_, other.frame_);
     registrations_.swap(other.registrations_);
     std::swap(access_, other.access_);
     std::swap(synchronised_, other.synchronised_);
 }
 
-Place Exposure::place(int plane) const {
+RegionAddress PreparedFrame::addressOf(int plane) const {
     const PlaneLayout& where = frame_.layout().planes[plane];
-    return registrations_[where.buffer]->region.place(*frame_.buffers()[where.buffer], where.offset);
+    return registrations_[where.buffer]->region.addressOf(*frame_.buffers()[where.buffer], where.offset);
 }
 
-Frame Exposure::release() noexcept {
+Frame PreparedFrame::release() noexcept {
     while (synchronised_ > 0)
         CpuAccess::end(*frame_.buffers()[--synchronised_], access_);
     // Before the frame, which may be the last to hold its buffers.
@@ -92,27 +92,27 @@ Registry::Entry::~Entry() {
             std::erase(registry.kept_, held);
 }
 
-Registry::Registry(const Registrar& registrar, std::shared_ptr<void> domain, Purpose purpose, Tally& tally,
-                   size_t maxRegions)
-    : registrar_(registrar),
+Registry::Registry(const DomainTraits& traits, std::shared_ptr<void> domain, Purpose purpose,
+                   RegistrationStats& stats, size_t maxRegions)
+    : traits_(traits),
       domain_(std::move(domain)),
       purpose_(purpose),
-      tally_(tally),
+      stats_(stats),
       maxRegions_(maxRegions) {}
 
-Exposure Registry::expose(Frame frame) {
-    Exposure exposure;
-    exposure.frame_ = std::move(frame);
-    exposure.access_ = purpose_ == Purpose::Lending ? Access::Read : Access::ReadWrite;
-    const std::span<const std::shared_ptr<Buffer>> buffers = exposure.frame_.buffers();
+PreparedFrame Registry::prepare(Frame frame) {
+    PreparedFrame prepared;
+    prepared.frame_ = std::move(frame);
+    prepared.access_ = purpose_ == Purpose::ReadSource ? Access::Read : Access::ReadWrite;
+    const std::span<const std::shared_ptr<Buffer>> buffers = prepared.frame_.buffers();
     for (size_t index = 0; index < buffers.size(); ++index) {
-        exposure.registrations_[index] = acquire(*buffers[index]);
-        if (registrar_.rdma)
+        prepared.registrations_[index] = acquire(*buffers[index]);
+        if (traits_.rdma)
             continue;
-        CpuAccess::begin(*buffers[index], exposure.access_);
-        ++exposure.synchronised_;
+        CpuAccess::begin(*buffers[index], prepared.access_);
+        ++prepared.synchronised_;
     }
-    return exposure;
+    return prepared;
 }
 
 std::shared_ptr<Registration> Registry::acquire(const Buffer& buffer) {
@@ -139,7 +139,7 @@ std::shared_ptr<Registration> Registry::add(const Buffer& buffer) {
         throw Error(ErrorCode::Failed, fmt::format("{} buffers are in use, which is the limit", maxRegions_),
                     "give the pullers a smaller `hold`");
     const auto attempt = [&] {
-        kept_.push_back(std::make_shared<Registration>(domain_, registrar_, buffer, purpose_));
+        kept_.push_back(std::make_shared<Registration>(domain_, traits_, buffer, purpose_));
     };
     try {
         attempt();
@@ -153,7 +153,7 @@ std::shared_ptr<Registration> Registry::add(const Buffer& buffer) {
     regions.reserve(kept_.size());
     for (const std::shared_ptr<Registration>& registration : kept_)
         regions.push_back(registration->region.extent());
-    tally_.record(regions);
+    stats_.record(regions);
     return kept_.back();
 }
 
@@ -180,12 +180,12 @@ bool Registry::evict(size_t count) {
     return std::erase(kept_, nullptr) > 0;
 }
 
-Route probeRoute(const Registrar& registrar, const StreamConfig& config, Purpose purpose) {
+Route probeRoute(const DomainTraits& traits, const StreamConfig& config, Purpose purpose) {
     Route route;
     for (int plane = 0; plane < config.layout.planeCount; ++plane) {
         const Buffer& buffer = *config.buffers[config.layout.planes[plane].buffer];
         try {
-            route.name = Region(registrar, buffer, purpose).route();
+            route.name = Region(traits, buffer, purpose).route();
         } catch (const Error& error) {
             if (buffer.pinnable() || !buffer.mapping())
                 throw;

@@ -9,7 +9,7 @@
 namespace framelane::fabric {
 
 /// The report's account of a stage's registries. Any thread may use it.
-class Tally {
+class RegistrationStats {
 public:
     /// What these buffers would take. It stands until something is registered.
     void plan(std::span<const std::shared_ptr<Buffer>> buffers);
@@ -25,24 +25,24 @@ private:
 struct Registration;
 
 /// A frame whose memory stays registered, and synchronised for a provider that uses the CPU.
-class Exposure {
+class PreparedFrame {
 public:
-    Exposure() = default;
-    Exposure(Exposure&& other) noexcept { swap(other); }
-    Exposure& operator=(Exposure other) noexcept {
+    PreparedFrame() = default;
+    PreparedFrame(PreparedFrame&& other) noexcept { swap(other); }
+    PreparedFrame& operator=(PreparedFrame other) noexcept {
         swap(other);
         return *this;
     }
-    ~Exposure() { release(); }
+    ~PreparedFrame() { release(); }
 
     const Frame& frame() const { return frame_; }
     /// Of the plane's first byte.
-    Place place(int plane) const;
+    RegionAddress addressOf(int plane) const;
     Frame release() noexcept;
 
 private:
     friend class Registry;
-    void swap(Exposure& other) noexcept;
+    void swap(PreparedFrame& other) noexcept;
 
     Frame frame_;
     std::array<std::shared_ptr<const Registration>, kMaxPlanes> registrations_;
@@ -57,12 +57,12 @@ class Registry {
 public:
     static constexpr size_t kMaxRegions = 1024;
 
-    /// `domain` is kept for as long as there are regions. The tally outlives the registry.
-    Registry(const Registrar& registrar, std::shared_ptr<void> domain, Purpose purpose, Tally& tally,
-             size_t maxRegions = kMaxRegions);
+    /// `domain` is kept for as long as there are regions. The stats outlives the registry.
+    Registry(const DomainTraits& traits, std::shared_ptr<void> domain, Purpose purpose,
+             RegistrationStats& stats, size_t maxRegions = kMaxRegions);
 
     /// Throws if the memory cannot be registered.
-    Exposure expose(Frame frame);
+    PreparedFrame prepare(Frame frame);
     /// Lets go of the slabs that blocks have left. Each is registered again, with a new key, at its next use.
     void sweep();
 
@@ -85,10 +85,10 @@ private:
     /// Closes up to `count` of the regions that have lain longest. False if all are in use.
     bool evict(size_t count);
 
-    const Registrar registrar_;
+    const DomainTraits traits_;
     const std::shared_ptr<void> domain_;
     const Purpose purpose_;
-    Tally& tally_;
+    RegistrationStats& stats_;
     const size_t maxRegions_;
 
     std::mutex cacheMutex_;  ///< For callers of `entries_`, which has a lock of its own. Then `mutex_`.
@@ -100,6 +100,6 @@ private:
 
 /// How frames of these buffers reach the provider, found by registering the first frame's: a copy if they
 /// cannot be pinned. Throws if a copy would not help.
-Route probeRoute(const Registrar& registrar, const StreamConfig& config, Purpose purpose);
+Route probeRoute(const DomainTraits& traits, const StreamConfig& config, Purpose purpose);
 
 }  // namespace framelane::fabric

@@ -45,13 +45,13 @@ Server::Server(ServerOptions options, StageContext& context)
 
 ExecutionInfo Server::executionInfo() const {
     return {.path = providerNames(providersUsed_ != 0 ? providersUsed_ : providers_),
-            .registered = tally_.report()};
+            .registered = stats_.report()};
 }
 
 Route Server::chooseRoute(const StreamConfig& config) {
     if ((providers_ & kVerbs) != 0) {
         try {
-            return probeRoute(Domain(kVerbs, *rdma_).registrar(), config, Purpose::Lending);
+            return probeRoute(Domain(kVerbs, *rdma_).traits(), config, Purpose::ReadSource);
         } catch (const Error& error) {
             if (providers_ == kVerbs)
                 throw;
@@ -59,7 +59,7 @@ Route Server::chooseRoute(const StreamConfig& config) {
             providers_ = kTcp;
         }
     }
-    return probeRoute(Domain(kTcp, address_).registrar(), config, Purpose::Lending);
+    return probeRoute(Domain(kTcp, address_).traits(), config, Purpose::ReadSource);
 }
 
 Route Server::expect(const StreamConfig& config) {
@@ -69,7 +69,7 @@ Route Server::expect(const StreamConfig& config) {
         copier_.reset();
     const StreamConfig served =
         route.copies() ? StreamConfig::of(copier_.poolFor(config.format, config.layout)) : config;
-    tally_.plan(served.buffers);
+    stats_.plan(served.buffers);
     useSupply(served.supply);
     return route;
 }
@@ -152,7 +152,7 @@ void Server::serve(Frame frame) {
 }
 
 void Server::offerTo(Peer& peer, const Frame& frame, int64_t sinceNs) {
-    Exposure exposure;
+    PreparedFrame prepared;
     std::shared_ptr<Registry> registry;
     Lock lock(mutex_);
     const auto hasRoom = [&] { return !peer.admitted() || peer.latest() || run_->live || peer.hasRoom(); };
@@ -171,16 +171,16 @@ void Server::offerTo(Peer& peer, const Frame& frame, int64_t sinceNs) {
     registry = peer.registry;
     lock.unlock();
     try {
-        exposure = registry->expose(frame);
+        prepared = registry->prepare(frame);
     } catch (const Error& error) {
         lock.lock();
         return dismiss(peer, Kind::Refuse, error);
     }
     lock.lock();
     if (peer.admitted())
-        exposure = peer.offer(std::move(exposure), run_->live);
+        prepared = peer.offer(std::move(prepared), run_->live);
     if ((peer.channel.wanted().events & POLLOUT) != 0)
-        attention_.raise();
+        wakeUp_.raise();
 }
 
 Frame Server::serveArchive() {
@@ -226,9 +226,9 @@ void Server::close(bool ended) {
         return;
     ended_ = ended;
     for (const std::shared_ptr<Peer>& peer : peers_)
-        if (ended && peer->state != Peer::State::Stranger)
+        if (ended && peer->state != Peer::State::Unauthenticated)
             peer->end();
-    attention_.raise();
+    wakeUp_.raise();
 
     const auto countOut = [&](bool patiently) {
         size_t out = 0;
@@ -257,7 +257,7 @@ void Server::dismiss(Peer& peer, Kind kind, const Error& reason) {
     peer.dismiss(kind, reason);
     warnings_.push_back(fmt::format("{} {}: {}", kind == Kind::Evict ? "evicted" : "refused",
                                     peer.remote.str(), oneLine(reason)));
-    attention_.raise();
+    wakeUp_.raise();
     changed_.notify_all();
 }
 

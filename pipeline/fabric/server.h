@@ -60,12 +60,12 @@ private:
     using Peers = std::vector<std::shared_ptr<Peer>>;
 
     /// What a peer held when its endpoint was closed.
-    struct Remains {
+    struct PendingRelease {
         std::shared_ptr<Registry> registry;
-        Ring<Exposure> loans;
-        Exposure waiting;
+        Ring<PreparedFrame> loans;
+        PreparedFrame waiting;
     };
-    struct Site {
+    struct CachedDomain {
         std::weak_ptr<Domain> domain;
         std::weak_ptr<Registry> registry;
     };
@@ -109,8 +109,8 @@ private:
     std::optional<Address> rdma_;  ///< Where routes are tried.
     std::atomic<uint32_t> providers_ = 0;
     std::atomic<uint32_t> providersUsed_ = 0;
-    Tally tally_;
-    PollFlag attention_;  ///< Has serveConnections() go round.
+    RegistrationStats stats_;
+    PollFlag wakeUp_;  ///< Has serveConnections() go round.
     Fd listener_;
 
     // For the thread that moves frames.
@@ -122,11 +122,12 @@ private:
     // For serveConnections().
     Peers attended_;
     std::vector<pollfd> watched_;
-    std::vector<Exposure> settled_;
-    int64_t deafUntilNs_ = 0;
+    std::vector<PreparedFrame> settled_;
+    int64_t acceptPausedUntilNs_ = 0;
     int64_t quietUntilNs_ = 0;  ///< Strangers cannot flood the log.
 
-    std::map<std::string, Site> sites_;  ///< For serveAdmissions(), which is called the steward here.
+    std::map<std::string, CachedDomain>
+        domains_;  ///< For serveAdmissions(), which is called the steward here.
 
     std::mutex coverMutex_;  ///< Taken before `mutex_`, and for these two.
     PoolReservation admission_;
@@ -134,9 +135,9 @@ private:
 
     mutable std::mutex mutex_;  ///< For all that follows. No frame is let go under it.
     std::condition_variable_any changed_;
-    std::condition_variable_any stewardAsked_;
+    std::condition_variable_any admissionWanted_;
     Peers peers_;  ///< Oldest first.
-    std::vector<Remains> remains_;
+    std::vector<PendingRelease> pendingReleases_;
     std::vector<std::string> warnings_;
     std::optional<Error> failure_;
     std::optional<bool> ended_;  ///< Once it is closing.

@@ -27,18 +27,19 @@ void Server::serveAdmissions(const Cancel& end) noexcept {
             std::shared_ptr<Peer> applicant;
             {
                 Lock lock(mutex_);
-                stewardAsked_.wait(lock, end.token(), [&] {
-                    const auto found = std::ranges::find(peers_, Peer::State::Applying, &Peer::state);
+                admissionWanted_.wait(lock, end.token(), [&] {
+                    const auto found =
+                        std::ranges::find(peers_, Peer::State::AwaitingAdmission, &Peer::state);
                     applicant = found == peers_.end() || ended_ ? nullptr : *found;
-                    return applicant || !remains_.empty();
+                    return applicant || !pendingReleases_.empty();
                 });
             }
             const std::lock_guard coverLock(coverMutex_);
             reconcile(end.token());
             if (applicant)
                 admit(*applicant, end.token());
-            for (const auto& [name, site] : sites_)
-                if (const std::shared_ptr<Registry> registry = site.registry.lock())
+            for (const auto& [name, cached] : domains_)
+                if (const std::shared_ptr<Registry> registry = cached.registry.lock())
                     registry->sweep();
         }
     } catch (const std::exception& error) {
@@ -63,12 +64,12 @@ void Server::cover(int frames, const std::stop_token& stop) {
 
 /// If a new pool cannot cover everybody, the last to come are the first to go.
 void Server::reconcile(const std::stop_token& stop) {
-    std::vector<Remains> remains;
+    std::vector<PendingRelease> releases;
     {
         const Lock lock(mutex_);
-        remains.swap(remains_);
+        releases.swap(pendingReleases_);
     }
-    remains.clear();
+    releases.clear();
     for (;;) {
         try {
             return cover(totalCost(), stop);
@@ -104,28 +105,28 @@ std::shared_ptr<Domain> Server::domainFor(const Peer& peer, std::shared_ptr<Regi
     const uint32_t common = peer.join.providers & providers_;
     const bool rdma = (common & kVerbs) != 0 && (common == kVerbs || findRdma(peer.local));
     const Provider provider = rdma ? kVerbs : kTcp;
-    std::erase_if(sites_, [](const auto& entry) { return entry.second.registry.expired(); });
-    Site& site = sites_[providerNames(provider) + peer.local.host()];
-    registry = site.registry.lock();
+    std::erase_if(domains_, [](const auto& entry) { return entry.second.registry.expired(); });
+    CachedDomain& cached = domains_[providerNames(provider) + peer.local.host()];
+    registry = cached.registry.lock();
     if (registry)
-        return site.domain.lock();
+        return cached.domain.lock();
     auto domain = std::make_shared<Domain>(provider, peer.local);
-    registry = std::make_shared<Registry>(domain->registrar(), domain, Purpose::Lending, tally_);
-    site = {domain, registry};
+    registry = std::make_shared<Registry>(domain->traits(), domain, Purpose::ReadSource, stats_);
+    cached = {domain, registry};
     return domain;
 }
 
 void Server::admit(Peer& peer, const std::stop_token& stop) {
     std::shared_ptr<Registry> registry;
-    std::unique_ptr<Entrance> entrance;
+    std::unique_ptr<PassiveEndpoint> passive;
     try {
         checkApplicant(peer);
         const std::shared_ptr<Domain> domain = domainFor(peer, registry);
-        entrance = std::make_unique<Entrance>(domain);
-        const Door door{.provider = domain->provider(),
-                        .port = entrance->port(),
-                        .recording = options_.archive.has_value(),
-                        .token = entrance->token()};
+        passive = std::make_unique<PassiveEndpoint>(domain);
+        const DataSetup setup{.provider = domain->provider(),
+                              .port = passive->port(),
+                              .recording = options_.archive.has_value(),
+                              .token = passive->token()};
         try {
             cover(totalCost() + peer.demand(), stop);
         } catch (const Error& error) {
@@ -133,9 +134,9 @@ void Server::admit(Peer& peer, const std::stop_token& stop) {
         }
 
         const Lock lock(mutex_);
-        if (peer.state != Peer::State::Applying) {
+        if (peer.state != Peer::State::AwaitingAdmission) {
             // Has the pool shrink again.
-            remains_.push_back({nullptr, Ring<Exposure>(0), {}});
+            pendingReleases_.push_back({nullptr, Ring<PreparedFrame>(0), {}});
             return;
         }
         peer.state = Peer::State::Connecting;
@@ -143,10 +144,10 @@ void Server::admit(Peer& peer, const std::stop_token& stop) {
         peer.cost = peer.demand();
         peer.provider = domain->provider();
         peer.registry = std::move(registry);
-        peer.entrance = std::move(entrance);
-        peer.channel.send(door);
+        peer.passive = std::move(passive);
+        peer.channel.send(setup);
         providersUsed_ |= peer.provider;
-        attention_.raise();
+        wakeUp_.raise();
     } catch (const Error& error) {
         const Lock lock(mutex_);
         dismiss(peer, Kind::Refuse, error);

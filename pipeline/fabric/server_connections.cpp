@@ -15,7 +15,7 @@ using PeerState = Peer::State;
 /// Of those who have not shown the key; and of those who have, but get no frames.
 constexpr size_t kMaxBystanders = 64;
 constexpr std::chrono::nanoseconds kHandshakeTime = std::chrono::seconds(10);
-constexpr int64_t kDeafNs = 100'000'000;
+constexpr int64_t kAcceptPauseNs = 100'000'000;
 constexpr int64_t kQuietNs = 10'000'000'000;
 
 }  // namespace
@@ -37,7 +37,7 @@ void Server::serveConnections(const Cancel& end) noexcept {
         closeData(*peer);
     attended_.clear();
     lock.lock();
-    const std::vector<Remains> remains = std::exchange(remains_, {});
+    const std::vector<PendingRelease> releases = std::exchange(pendingReleases_, {});
     lock.unlock();
 }
 
@@ -46,14 +46,14 @@ void Server::turn(const Cancel& end) {
     Cancel::Timeout timeout = expire();
     attended_ = peers_;
     watched_ = {{.fd = end.fd(), .events = POLLIN},
-                {.fd = attention_.fd(), .events = POLLIN},
-                {.fd = monotonicNs() < deafUntilNs_ ? -1 : listener_.get(), .events = POLLIN}};
+                {.fd = wakeUp_.fd(), .events = POLLIN},
+                {.fd = monotonicNs() < acceptPausedUntilNs_ ? -1 : listener_.get(), .events = POLLIN}};
     const size_t firstChannel = watched_.size();
     for (const std::shared_ptr<Peer>& peer : attended_)
         watched_.push_back(peer->channel.wanted());
     for (const std::shared_ptr<Peer>& peer : attended_)
         if (peer->state == PeerState::Gone || peer->backlog ||
-            (peer->entrance && !peer->entrance->watch(watched_)) ||
+            (peer->passive && !peer->passive->watch(watched_)) ||
             (peer->endpoint && !peer->endpoint->watch(watched_)))
             timeout.emplace(0);
     std::vector<std::string> warnings = std::exchange(warnings_, {});
@@ -64,7 +64,7 @@ void Server::turn(const Cancel& end) {
     const timespec wait = toTimespec(timeout.value_or(std::chrono::nanoseconds()));
     ppoll(watched_.data(), watched_.size(), timeout ? &wait : nullptr, nullptr);
     if (watched_[1].revents != 0)
-        attention_.lower();
+        wakeUp_.lower();
     for (size_t index = 0; index < attended_.size(); ++index) {
         if (watched_[firstChannel + index].revents != 0 || attended_[index]->backlog)
             receive(*attended_[index]);
@@ -77,12 +77,12 @@ void Server::turn(const Cancel& end) {
 
 Cancel::Timeout Server::expire() {
     const int64_t nowNs = monotonicNs();
-    int64_t soonestNs = deafUntilNs_ > nowNs ? deafUntilNs_ : INT64_MAX;
+    int64_t soonestNs = acceptPausedUntilNs_ > nowNs ? acceptPausedUntilNs_ : INT64_MAX;
     size_t strangers = 0;
     size_t dismissed = 0;
     for (auto entry = peers_.rbegin(); entry != peers_.rend(); ++entry) {
         Peer& peer = **entry;
-        const bool stranger = peer.state == PeerState::Stranger;
+        const bool stranger = peer.state == PeerState::Unauthenticated;
         const int64_t dueNs =
             peer.sinceNs + std::max<std::chrono::nanoseconds>(kHandshakeTime, options_.timeout).count();
         if ((stranger && (++strangers > kMaxBystanders || dueNs <= nowNs)) ||
@@ -105,7 +105,7 @@ void Server::accept() {
     if (!socket) {
         // Out of fds, the listener stays readable.
         if (errno != EAGAIN && errno != ECONNABORTED)
-            deafUntilNs_ = monotonicNs() + kDeafNs;
+            acceptPausedUntilNs_ = monotonicNs() + kAcceptPauseNs;
         return;
     }
     auto peer = std::make_shared<Peer>(std::move(socket), from, key_);
@@ -123,11 +123,11 @@ void Server::receive(Peer& peer) {
             const std::span<const uint8_t> message = peer.channel.receive();
             if (message.empty())
                 break;
-            if (peer.state == PeerState::Stranger) {
+            if (peer.state == PeerState::Unauthenticated) {
                 peer.apply(decode<Join>(message), options_.archive.has_value());
                 if (ended_.value_or(false))
                     peer.end();
-                stewardAsked_.notify_one();
+                admissionWanted_.notify_one();
                 continue;
             }
             const auto done = decode<Receipt>(message);
@@ -147,8 +147,8 @@ void Server::receive(Peer& peer) {
         lose(peer, error);
     }
     lock.unlock();
-    for (const Exposure& exposure : settled_) {
-        const Frame& frame = exposure.frame();
+    for (const PreparedFrame& prepared : settled_) {
+        const Frame& frame = prepared.frame();
         for (int plane = 0; peer.provider == kTcp && plane < frame.layout().planeCount; ++plane)
             context_.countIo(spanOf(frame.format(), frame.layout(), plane));
     }
@@ -157,7 +157,7 @@ void Server::receive(Peer& peer) {
 }
 
 void Server::lose(Peer& peer, const Error& reason) {
-    const bool stranger = std::exchange(peer.state, PeerState::Gone) == PeerState::Stranger;
+    const bool stranger = std::exchange(peer.state, PeerState::Gone) == PeerState::Unauthenticated;
     if (dynamic_cast<const Refusal*>(&reason) && monotonicNs() >= quietUntilNs_) {
         quietUntilNs_ = monotonicNs() + kQuietNs;
         warnings_.push_back(fmt::format("refused {}: {}", peer.remote.str(), reason.cause()));
@@ -186,13 +186,13 @@ void Server::attend(Peer& peer) {
 void Server::progress(Peer& peer) {
     try {
         if (!peer.endpoint)
-            peer.endpoint = peer.entrance->admit();
+            peer.endpoint = peer.passive->admit();
         if (!peer.endpoint)
             return;
         peer.endpoint->progress();
-        if (!peer.entrance || !peer.endpoint->connected())
+        if (!peer.passive || !peer.endpoint->connected())
             return;
-        peer.entrance.reset();
+        peer.passive.reset();
         const Lock lock(mutex_);
         if (peer.state == PeerState::Connecting)
             peer.state = PeerState::Admitted;
@@ -207,12 +207,12 @@ void Server::progress(Peer& peer) {
 
 void Server::closeData(Peer& peer) {
     peer.endpoint.reset();
-    peer.entrance.reset();
+    peer.passive.reset();
     const Lock lock(mutex_);
     peer.cost = 0;
-    remains_.push_back({std::move(peer.registry), std::exchange(peer.loans, Ring<Exposure>(0)),
-                        std::exchange(peer.waiting, {})});
-    stewardAsked_.notify_one();
+    pendingReleases_.push_back({std::move(peer.registry), std::exchange(peer.loans, Ring<PreparedFrame>(0)),
+                                std::exchange(peer.waiting, {})});
+    admissionWanted_.notify_one();
     changed_.notify_all();
 }
 

@@ -10,7 +10,7 @@
 namespace framelane::fabric {
 namespace {
 
-using Why = Session::Parting::Why;
+using Why = Session::Disconnect::Why;
 
 /// The server may have a pool to grow, or a library to load.
 constexpr std::chrono::seconds kShortestAdmission{10};
@@ -28,17 +28,17 @@ void stampArrival(Frame& frame, int64_t timeNs) {
 
 }  // namespace
 
-Session::Session(Fd socket, const Address& server, Terms terms, Tally& tally)
-    : terms_(std::move(terms)),
+Session::Session(Fd socket, const Address& server, Config config, RegistrationStats& stats)
+    : config_(std::move(config)),
       local_(Address::localOf(socket.get())),
       server_(server),
-      tally_(tally),
-      channel_(std::move(socket), Channel::Role::Puller, terms_.key),
-      deadlineNs_(deadlineIn(std::max<std::chrono::nanoseconds>(terms_.timeout, kShortestAdmission))),
-      transfers_(mostHeld(terms_.join) + kInFlight) {}
+      stats_(stats),
+      channel_(std::move(socket), Channel::Role::Puller, config_.key),
+      deadlineNs_(deadlineIn(std::max<std::chrono::nanoseconds>(config_.timeout, kShortestAdmission))),
+      transfers_(mostHeld(config_.join) + kInFlight) {}
 
 Frame Session::step() {
-    if (!parting_ && delivered_ == kept_)
+    if (!disconnect_ && delivered_ == kept_)
         listen();
     if (endpoint_)
         land();
@@ -47,26 +47,27 @@ Frame Session::step() {
     if (delivered_ < kept_)
         return deliver();
 
-    if (!parting_ && ended_ && delivered_ == offered_)
+    if (!disconnect_ && ended_ && delivered_ == offered_)
         part(Why::Ended, {});
-    if (!parting_ && deadlineNs_ && monotonicNs() >= *deadlineNs_)
+    if (!disconnect_ && deadlineNs_ && monotonicNs() >= *deadlineNs_)
         part(Why::Lost,
              dataFailure_.value_or(
                  endpoint_ ? Error(ErrorCode::Failed, "the data connection gets no answer",
                                    "a firewall may be in its way; see FI_TCP_PORT_LOW_RANGE in docs/hosts.md")
                            : Error(ErrorCode::Failed, "it does not answer", "check the host and the port")));
-    if (parting_) {
-        facts_.lost = missed_ + offered_ - delivered_;
+    if (disconnect_) {
+        status_.lost = missed_ + offered_ - delivered_;
         if (ended_)
-            parting_ = {Why::Ended, delivered_ < offered_ || parting_->why == Why::Evicted ? parting_->reason
-                                                                                           : std::nullopt};
+            disconnect_ = {Why::Ended, delivered_ < offered_ || disconnect_->why == Why::Evicted
+                                           ? disconnect_->reason
+                                           : std::nullopt};
     }
     return {};
 }
 
 void Session::part(Why why, std::optional<Error> reason) {
-    if (!parting_)
-        parting_ = {why, std::move(reason)};
+    if (!disconnect_)
+        disconnect_ = {why, std::move(reason)};
     endpoint_.reset();
 }
 
@@ -77,7 +78,7 @@ void Session::listen() {
         for (std::span<const uint8_t> message; !(message = channel_.receive()).empty();)
             receive(message);
         if (channel_.greeted() && !std::exchange(joined_, true))
-            channel_.send(terms_.join);
+            channel_.send(config_.join);
     } catch (const Refusal& refusal) {
         part(Why::Refused, refusal);
     } catch (const Error& error) {
@@ -87,8 +88,8 @@ void Session::listen() {
 
 void Session::receive(std::span<const uint8_t> message) {
     switch (const auto kind = decodeFront<Kind>(message)) {
-        case Kind::Door:
-            return enter(decode<Door>(message));
+        case Kind::DataSetup:
+            return enter(decode<DataSetup>(message));
         case Kind::Offer:
             return takeOffer(message);
         case Kind::Kept:
@@ -102,7 +103,7 @@ void Session::receive(std::span<const uint8_t> message) {
             return;
         case Kind::Refuse:
         case Kind::Evict:
-            if (dataFailure_ && !facts_.admitted)
+            if (dataFailure_ && !status_.admitted)
                 return part(Why::Lost, dataFailure_);
             return part(kind == Kind::Refuse ? Why::Refused : Why::Evicted,
                         reasonOf(decode<Notice>(message)));
@@ -111,22 +112,22 @@ void Session::receive(std::span<const uint8_t> message) {
     }
 }
 
-void Session::enter(const Door& door) {
-    if (facts_.provider || parting_ || (door.provider != kTcp && door.provider != kVerbs) ||
-        (door.provider & terms_.join.providers) == 0 || door.port == 0 || door.port > UINT16_MAX)
+void Session::enter(const DataSetup& setup) {
+    if (status_.provider || disconnect_ || (setup.provider != kTcp && setup.provider != kVerbs) ||
+        (setup.provider & config_.join.providers) == 0 || setup.port == 0 || setup.port > UINT16_MAX)
         throw violation("a wrong data port");
-    facts_.provider = Provider(door.provider);
-    facts_.recording = door.recording != 0;
+    status_.provider = Provider(setup.provider);
+    status_.recording = setup.recording != 0;
     const auto domain =
-        std::make_shared<Domain>(*facts_.provider, local_, server_.withPort(uint16_t(door.port)));
-    registrar_ = domain->registrar();
-    registry_.emplace(registrar_, domain, Purpose::Landing, tally_);
-    endpoint_.emplace(domain, door.token);
+        std::make_shared<Domain>(*status_.provider, local_, server_.withPort(uint16_t(setup.port)));
+    traits_ = domain->traits();
+    registry_.emplace(traits_, domain, Purpose::ReadTarget, stats_);
+    endpoint_.emplace(domain, setup.token);
 }
 
 void Session::takeOffer(std::span<const uint8_t> message) {
     const auto offer = decodeFront<Offer>(message);
-    if (!facts_.provider || offer.ticket != offered_ || offered_ - done_ >= mostHeld(terms_.join) ||
+    if (!status_.provider || offer.ticket != offered_ || offered_ - done_ >= mostHeld(config_.join) ||
         offer.missed < missed_)
         throw violation("a frame out of turn");
     Transfer& next = transfer(offered_);
@@ -145,7 +146,7 @@ void Session::land() {
     starvedFd_ = -1;
     while (landed_ < offered_ && landed_ - delivered_ < kInFlight) {
         Transfer& next = transfer(landed_);
-        Pool& pool = terms_.landing(next.format, next.layout, registrar_);
+        Pool& pool = config_.landing(next.format, next.layout, traits_);
         Frame frame = pool.tryAcquire();
         if (!frame) {
             starvedFd_ = pool.readyFd();
@@ -156,7 +157,7 @@ void Session::land() {
         } catch (const Error&) {
             return part(Why::Lost, violation("malformed attachments"));
         }
-        next.landing = registry_->expose(std::move(frame));
+        next.landing = registry_->prepare(std::move(frame));
         ++landed_;
     }
 }
@@ -166,7 +167,7 @@ bool Session::post(Transfer& next) {
         const WirePlane& from = next.offer.planes[next.plane];
         while (next.offset < from.length) {
             const size_t bytes = std::min<size_t>(from.length - next.offset, endpoint_->longestRead());
-            if (!endpoint_->read(next.landing.place(next.plane), next.offset, from, bytes, &next))
+            if (!endpoint_->read(next.landing.addressOf(next.plane), next.offset, from, bytes, &next))
                 return false;
             next.offset += bytes;
             ++next.reads;
@@ -189,7 +190,7 @@ void Session::move() {
                 transfer(done_).arrivalNs = monotonicNs();
                 channel_.send(Receipt{.ticket = done_++});
             }
-            if (endpoint_->connected() && !std::exchange(facts_.admitted, true)) {
+            if (endpoint_->connected() && !std::exchange(status_.admitted, true)) {
                 deadlineNs_.reset();
                 more = true;
             }
@@ -204,7 +205,7 @@ void Session::loseData(const Error& reason) {
     endpoint_.reset();
     starvedFd_ = -1;
     dataFailure_ = reason;
-    deadlineNs_ = deadlineIn(facts_.admitted ? terms_.timeout : std::chrono::milliseconds());
+    deadlineNs_ = deadlineIn(status_.admitted ? config_.timeout : std::chrono::milliseconds());
 }
 
 Frame Session::deliver() {
@@ -214,18 +215,18 @@ Frame Session::deliver() {
     for (int index = 0; index < layout.planeCount; ++index) {
         if (!hasRows(next.format))
             layout.planes[index].length = next.layout.planes[index].length;
-        facts_.ioBytes += registrar_.rdma ? 0 : next.layout.planes[index].length;
+        status_.ioBytes += traits_.rdma ? 0 : next.layout.planes[index].length;
     }
     frame.reinterpret(next.format, layout);
     frame.metadata() = next.metadata;
     stampArrival(frame, next.arrivalNs);
-    facts_.lost = next.offer.missed;
-    facts_.live = next.offer.live != 0;
+    status_.lost = next.offer.missed;
+    status_.live = next.offer.live != 0;
     return frame;
 }
 
 void Session::sayBusy() {
-    if (facts_.admitted && !parting_)
+    if (status_.admitted && !disconnect_)
         channel_.send(Receipt{.kind = Kind::Busy});
 }
 

@@ -15,7 +15,7 @@ public:
     /// The most frames that are being read, or wait for that answer.
     static constexpr int kInFlight = 4;
 
-    struct Parting {
+    struct Disconnect {
         enum class Why : uint8_t { Ended, Lost, Evicted, Refused };
 
         Why why = Why::Lost;
@@ -23,40 +23,40 @@ public:
     };
 
     /// What it has learnt.
-    struct Facts {
+    struct Status {
         std::optional<Provider> provider;
         bool recording = false;
         bool admitted = false;
         bool live = false;
-        uint64_t lost = 0;     ///< Before the last frame that was delivered; after a parting, in all.
+        uint64_t lost = 0;     ///< Before the last frame that was delivered; after a disconnect, in all.
         uint64_t ioBytes = 0;  ///< That the kernel moved.
     };
 
     /// Returns the pool for such frames.
-    using Landing =
-        std::function<Pool&(const VideoFormat& format, const Layout& layout, const Registrar& by)>;
+    using PoolProvider =
+        std::function<Pool&(const VideoFormat& format, const Layout& layout, const DomainTraits& by)>;
 
-    struct Terms {
+    struct Config {
         Key key;
         Join join;
         std::chrono::milliseconds timeout{};
-        Landing landing;
+        PoolProvider landing;
     };
 
-    /// The tally outlives it.
-    Session(Fd socket, const Address& server, Terms terms, Tally& tally);
+    /// The stats outlives it.
+    Session(Fd socket, const Address& server, Config config, RegistrationStats& stats);
 
     /// Does what can be done without waiting, and returns a frame if one is ready. It throws only what
-    /// concerns this host's memory; what concerns the server is a parting.
+    /// concerns this host's memory; what concerns the server is a disconnect.
     Frame step();
     /// After a step() that gave no frame.
     void wait(const Cancel& cancel);
     /// Keeps a server that waits for us from losing patience.
     void sayBusy();
 
-    const Facts& facts() const { return facts_; }
+    const Status& status() const { return status_; }
     /// Final after a step() that gave no frame.
-    const std::optional<Parting>& parting() const { return parting_; }
+    const std::optional<Disconnect>& disconnect() const { return disconnect_; }
 
 private:
     struct Transfer {
@@ -65,7 +65,7 @@ private:
         Layout layout;
         Metadata metadata;
         std::vector<uint8_t> attachments;
-        Exposure landing;
+        PreparedFrame landing;
         int plane = 0;  ///< With `offset`: where the next read starts.
         size_t offset = 0;
         int reads = 0;  ///< That have not completed.
@@ -75,7 +75,7 @@ private:
     Transfer& transfer(uint64_t ticket) { return transfers_[ticket % transfers_.size()]; }
     void listen();
     void receive(std::span<const uint8_t> message);
-    void enter(const Door& door);
+    void enter(const DataSetup& setup);
     void takeOffer(std::span<const uint8_t> message);
     void land();
     void move();
@@ -83,15 +83,15 @@ private:
     bool post(Transfer& transfer);
     void loseData(const Error& reason);
     Frame deliver();
-    void part(Parting::Why why, std::optional<Error> reason);
+    void part(Disconnect::Why why, std::optional<Error> reason);
 
-    const Terms terms_;
+    const Config config_;
     const Address local_;
     const Address server_;
-    Tally& tally_;
+    RegistrationStats& stats_;
     Channel channel_;
-    Facts facts_;
-    std::optional<Parting> parting_;
+    Status status_;
+    std::optional<Disconnect> disconnect_;
     bool joined_ = false;
     bool ended_ = false;
     uint64_t missed_ = 0;  ///< As the server last said.
@@ -108,7 +108,7 @@ private:
     uint64_t kept_ = 0;
     uint64_t delivered_ = 0;
 
-    Registrar registrar_;
+    DomainTraits traits_;
     std::optional<Registry> registry_;
     std::vector<Transfer> transfers_;
     std::optional<Endpoint> endpoint_;  ///< Last, so that it is closed before its reads' memory goes back.

@@ -66,7 +66,7 @@ public:
     }
 
 private:
-    Pool& poolFor(const VideoFormat& format, const Layout& layout, const fabric::Registrar& registrar) {
+    Pool& poolFor(const VideoFormat& format, const Layout& layout, const fabric::DomainTraits& traits) {
         if (pool_ && takesPlanes(*pool_, format, layout))
             return *pool_;
         BufferRequirements requirements = context_->downstreamRequirements(format);
@@ -74,7 +74,7 @@ private:
         pool_.reset();
         pool_ = poolLike(format, layout, requirements, allocator_);
         // The pool is ours, so other memory spares a copy.
-        if (fabric::probeRoute(registrar, StreamConfig::of(*pool_), fabric::Purpose::Landing).copies()) {
+        if (fabric::probeRoute(traits, StreamConfig::of(*pool_), fabric::Purpose::ReadTarget).copies()) {
             context_->notify(EventKind::Warning,
                              "RDMA cannot reach the allocator's memory, so the pool is of memfds");
             pool_ = poolLike(format, layout, requirements, Allocator::Memfd);

@@ -69,8 +69,8 @@ public:
         std::span<const uint8_t> answer;
         while ((answer = channel_.receive()).empty())
             await();
-        if (decodeFront<Kind>(answer) == Kind::Door && input.ConsumeBool())
-            enter(decode<Door>(answer));
+        if (decodeFront<Kind>(answer) == Kind::DataSetup && input.ConsumeBool())
+            enter(decode<DataSetup>(answer));
         for (uint64_t ticket = 0; input.remaining_bytes() > 0; channel_.receive()) {
             const int step = input.ConsumeIntegralInRange(0, 7);
             if (step < 3)
@@ -89,9 +89,10 @@ private:
         pollfd wanted = channel_.wanted();
         poll(&wanted, 1, -1);
     }
-    void enter(const Door& door) {
-        endpoint_.emplace(std::make_shared<Domain>(kTcp, loopbackAt(), server_.withPort(uint16_t(door.port))),
-                          door.token);
+    void enter(const DataSetup& setup) {
+        endpoint_.emplace(
+            std::make_shared<Domain>(kTcp, loopbackAt(), server_.withPort(uint16_t(setup.port))),
+            setup.token);
         for (std::vector<pollfd> fds; endpoint_->progress(), !endpoint_->connected(); fds.clear())
             if (endpoint_->watch(fds))
                 poll(fds.data(), fds.size(), -1);
@@ -164,23 +165,23 @@ void checkPulled(const Frame& frame) {
 void misserve(FuzzedDataProvider& input, ScriptedServer& server, SteppedPuller& puller) {
     server.greet(puller);
     // The port is never spoilt, or the puller would dial one that is not ours.
-    Door door = server.door();
+    DataSetup setup = server.setup();
     if (input.ConsumeIntegralInRange(0, 15) == 15)
-        door = {.provider = input.ConsumeIntegral<uint8_t>(),
-                .port = door.port,
-                .recording = input.ConsumeIntegral<uint32_t>(),
-                .token = {}};
+        setup = {.provider = input.ConsumeIntegral<uint8_t>(),
+                 .port = setup.port,
+                 .recording = input.ConsumeIntegral<uint32_t>(),
+                 .token = {}};
     if (input.ConsumeIntegralInRange(0, 15) != 15)
-        server.channel->send(door);
+        server.channel->send(setup);
     const auto send = [&](const std::vector<uint8_t>& bytes, std::span<const uint8_t> tail = {}) {
-        if (bytes.empty() || bytes[0] != uint8_t(Kind::Door))
+        if (bytes.empty() || bytes[0] != uint8_t(Kind::DataSetup))
             server.channel->sendBytes(bytes, tail);
     };
 
     uint64_t offered = 0;
     uint64_t answers = 0;
     uint64_t delivered = 0;
-    while (input.remaining_bytes() > 0 && !puller.session.parting()) {
+    while (input.remaining_bytes() > 0 && !puller.session.disconnect()) {
         const int step = input.ConsumeIntegralInRange(0, 9);
         if (step < 4) {
             const std::vector<uint8_t> offer = spoilt(input, server.offer(offered++));
@@ -216,7 +217,7 @@ void fuzzPull(std::string_view text) {
         sendRaw(socket.get(), spoilt(input, Hello{.publicKey = {9}}));
         sendRaw(socket.get(), input.ConsumeRemainingBytes<uint8_t>());
         shutdown(socket.get(), SHUT_WR);
-        require(!puller.next() && !puller.session.facts().provider,
+        require(!puller.next() && !puller.session.status().provider,
                 "a server without the key is not followed");
         return;
     }

@@ -32,9 +32,9 @@ struct SteppedPuller {
     explicit SteppedPuller(const Address& server, const Join& join = {.hold = 4, .providers = kTcp},
                            const Key& key = {})
         : session(dial(server), server,
-                  {key, join, kPatience, std::bind_front(&SteppedPuller::poolFor, this)}, tally) {}
+                  {key, join, kPatience, std::bind_front(&SteppedPuller::poolFor, this)}, stats) {}
 
-    Pool& poolFor(const VideoFormat& format, const Layout& layout, const Registrar& /*by*/) {
+    Pool& poolFor(const VideoFormat& format, const Layout& layout, const DomainTraits& /*by*/) {
         constexpr size_t kLargest = size_t{1} << 20;
         if (std::ranges::any_of(layout.planes, [](const PlaneLayout& plane) {
                 return plane.length > kLargest || plane.stride > kLargest;
@@ -50,11 +50,11 @@ struct SteppedPuller {
     /// Empty if the connection ends first.
     Frame next() {
         for (const Cancel never;; session.wait(never))
-            if (Frame frame = session.step(); frame || session.parting())
+            if (Frame frame = session.step(); frame || session.disconnect())
                 return frame;
     }
 
-    Tally tally;
+    RegistrationStats stats;
     std::optional<Pool> pool;
     std::optional<std::vector<Frame>> withheld;  ///< While it is set, frames have nowhere to land.
     Session session;
@@ -75,15 +75,15 @@ struct ScriptedServer {
     /// Takes the puller that has just dialled as far as its Join.
     void greet(SteppedPuller& puller) {
         endpoint.reset();
-        entrance.reset();
+        passive.reset();
         channel.emplace(accept(), Channel::Role::Server, Key());
         while (channel->receive().empty())
             puller.session.step();
     }
 
-    Door door() {
-        entrance.emplace(domain);
-        return {.provider = kTcp, .port = entrance->port(), .token = entrance->token()};
+    DataSetup setup() {
+        passive.emplace(domain);
+        return {.provider = kTcp, .port = passive->port(), .token = passive->token()};
     }
 
     Offer offer(uint64_t ticket) const {
@@ -91,7 +91,7 @@ struct ScriptedServer {
         Offer message{.planeCount = 2, .ticket = ticket, .format = toWire(kFormat)};
         for (int index = 0; index < layout.planeCount; ++index) {
             const PlaneLayout& plane = layout.planes[index];
-            const Place place = region.place(*memory, plane.offset);
+            const RegionAddress place = region.addressOf(*memory, plane.offset);
             message.planes[index] = {place.key, place.address, plane.stride, plane.length};
         }
         return message;
@@ -99,8 +99,8 @@ struct ScriptedServer {
 
     /// Answers reads, and returns the puller's next message, if there is one.
     std::span<const uint8_t> turn() {
-        if (!endpoint && entrance)
-            endpoint = entrance->admit();
+        if (!endpoint && passive)
+            endpoint = passive->admit();
         if (endpoint)
             endpoint->progress();
         return channel->receive();
@@ -109,9 +109,9 @@ struct ScriptedServer {
     Fd listener = listenAt(loopbackAt(), kPatience);
     std::shared_ptr<Domain> domain = std::make_shared<Domain>(kTcp, loopbackAt());
     std::shared_ptr<Buffer> memory = Buffer::allocate(Layout::packed(kFormat).extent(), Allocator::Memfd);
-    Region region{domain->registrar(), *memory, Purpose::Lending};
+    Region region{domain->traits(), *memory, Purpose::ReadSource};
     std::optional<Channel> channel;
-    std::optional<Entrance> entrance;
+    std::optional<PassiveEndpoint> passive;
     std::unique_ptr<Endpoint> endpoint;
 };
 

@@ -6,7 +6,7 @@
 
 #include <list>
 
-#include "fabric/pair.h"
+#include "fabric/loopback_pair.h"
 #include "fabric/probe.h"
 #include "memory/allocators.h"
 #include "memory/buffer_state.h"
@@ -54,21 +54,21 @@ protected:
         domain_.mr = &registering_;
     }
 
-    Registrar registrar() {
+    DomainTraits traits() {
         return {.domain = &domain_, .rdma = true, .dmaBuf = true, .virtualAddresses = true};
     }
-    Registry registry(size_t limit = Registry::kMaxRegions, Purpose purpose = Purpose::Lending) {
-        return {registrar(), nullptr, purpose, tally, limit};
+    Registry registry(size_t limit = Registry::kMaxRegions, Purpose purpose = Purpose::ReadSource) {
+        return {traits(), nullptr, purpose, stats, limit};
     }
     Route routeOf(const std::shared_ptr<Buffer>& buffer) {
-        return probeRoute(registrar(), StreamConfig::of(frameOver(buffer)), Purpose::Lending);
+        return probeRoute(traits(), StreamConfig::of(frameOver(buffer)), Purpose::ReadSource);
     }
 
     bool takesDmaBufs = true;
     size_t room = SIZE_MAX;  ///< Regions, as a limit on locked memory would have it.
     int registrations = 0;
     std::list<Entry> open;
-    Tally tally;
+    RegistrationStats stats;
 
 private:
     static int add(fid* domain, const fi_mr_attr* attributes, uint64_t flags, fid_mr** region) {
@@ -106,10 +106,10 @@ TEST_F(ProviderDouble, DmaBufGoesAsSuchThenByItsPinnableFaceThenAsACopy) {
     const std::shared_ptr<Buffer> unpinnable = pretendDmaBuf(false);
     EXPECT_EQ(routeOf(unpinnable).name, "fabric-dma-buf");
     {
-        const Region region(registrar(), *unpinnable, Purpose::Lending);
+        const Region region(traits(), *unpinnable, Purpose::ReadSource);
         EXPECT_EQ(open.back().dmaBuf, unpinnable->dmaBuf());
         EXPECT_EQ(open.back().memory.iov_len, unpinnable->size());
-        EXPECT_EQ(region.place(*unpinnable, 7).address, uintptr_t(open.back().memory.iov_base) + 7);
+        EXPECT_EQ(region.addressOf(*unpinnable, 7).address, uintptr_t(open.back().memory.iov_base) + 7);
     }
     takesDmaBufs = false;
     EXPECT_EQ(routeOf(pretendDmaBuf(true)).name, "fabric-pinned");
@@ -122,22 +122,22 @@ TEST_F(ProviderDouble, DmaBufGoesAsSuchThenByItsPinnableFaceThenAsACopy) {
 
 TEST_F(ProviderDouble, PeersMayOnlyReadAndKeysAreRandom) {
     Registry lending = registry();
-    Registry landing = registry(1, Purpose::Landing);
-    const std::array held{lending.expose(frameOver(plainPage())), lending.expose(frameOver(plainPage())),
-                          landing.expose(frameOver(plainPage()))};
+    Registry landing = registry(1, Purpose::ReadTarget);
+    const std::array held{lending.prepare(frameOver(plainPage())), lending.prepare(frameOver(plainPage())),
+                          landing.prepare(frameOver(plainPage()))};
     EXPECT_EQ(open.front().access, uint64_t{FI_REMOTE_READ});
     EXPECT_EQ(open.back().access, uint64_t{FI_READ});
-    EXPECT_GT(std::popcount(held[0].place(0).key ^ held[1].place(0).key), 8);
+    EXPECT_GT(std::popcount(held[0].addressOf(0).key ^ held[1].addressOf(0).key), 8);
 }
 
 TEST_F(ProviderDouble, EachBufferIsRegisteredOnceAndClosedWhenItGoes) {
     Registry regions = registry();
     Pool pool(kPageFormat, PoolOptions{.frames = 2, .allocator = Allocator::Memfd});
     for (int round = 0; round < 50; ++round)
-        const std::array both{regions.expose(pool.acquire()), regions.expose(pool.acquire())};
+        const std::array both{regions.prepare(pool.acquire()), regions.prepare(pool.acquire())};
     EXPECT_EQ(registrations, 2);
 
-    Exposure lent = regions.expose(pool.acquire());
+    PreparedFrame lent = regions.prepare(pool.acquire());
     pool.retire(0);
     pool.retire(1);
     EXPECT_EQ(open.size(), 1U);
@@ -149,16 +149,16 @@ TEST_F(ProviderDouble, CacheIsBoundedAndClosesInBatchesWhatIsNotInUse) {
     Registry regions = registry(8);
     std::vector<std::shared_ptr<Buffer>> buffers(9);
     std::ranges::generate(buffers, plainPage);
-    const Exposure oldest = regions.expose(frameOver(buffers[0]));
+    const PreparedFrame oldest = regions.prepare(frameOver(buffers[0]));
     for (const std::shared_ptr<Buffer>& buffer : buffers)
-        regions.expose(frameOver(buffer));
+        regions.prepare(frameOver(buffer));
     EXPECT_EQ(open.size(), 8U - 3 + 1);
     EXPECT_EQ(open.front().memory.iov_base, buffers[0]->mapping());
 
     room = open.size();
-    regions.expose(frameOver(buffers[1]));
+    regions.prepare(frameOver(buffers[1]));
     EXPECT_EQ(open.size(), 2U);
-    EXPECT_EQ(tally.report()->regions, 8U);
+    EXPECT_EQ(stats.report()->regions, 8U);
 }
 
 TEST_F(ProviderDouble, SlabIsRegisteredWholeAndKeepsItsBlocksWhileItsKeyLives) {
@@ -172,9 +172,9 @@ TEST_F(ProviderDouble, SlabIsRegisteredWholeAndKeepsItsBlocksWhileItsKeyLives) {
                                     .size = kPageFrameBytes});
     Registry regions = registry();
     for (const std::shared_ptr<Buffer>& block : blocks)
-        regions.expose(frameOver(block));
-    Exposure lent = regions.expose(frameOver(blocks[0]));
-    const uint64_t oldKey = lent.place(0).key;
+        regions.prepare(frameOver(block));
+    PreparedFrame lent = regions.prepare(frameOver(blocks[0]));
+    const uint64_t oldKey = lent.addressOf(0).key;
     EXPECT_EQ(registrations, 1);
     EXPECT_EQ(open.front().memory.iov_len, slab->size());
 
@@ -183,7 +183,7 @@ TEST_F(ProviderDouble, SlabIsRegisteredWholeAndKeepsItsBlocksWhileItsKeyLives) {
     EXPECT_TRUE(openAtReturn.empty());
     lent = {};
     EXPECT_EQ(openAtReturn, std::vector<size_t>(2, 0));
-    EXPECT_NE(regions.expose(frameOver(blocks[0])).place(0).key, oldKey);
+    EXPECT_NE(regions.prepare(frameOver(blocks[0])).addressOf(0).key, oldKey);
     blocks.clear();
     EXPECT_EQ(openAtReturn, std::vector<size_t>(3, 0));
 }
@@ -203,14 +203,14 @@ TEST(Translation, PagesAreAsLargeAsBackingAndAlignmentAllow) {
 void expectStaleKeyFails(Provider provider, const Address& local) {
     const std::shared_ptr<Buffer> memory = plainPage();
     const std::shared_ptr<Buffer> landing = plainPage();
-    Tally tally;
-    std::optional<Pair> pair(std::in_place, provider, local);
-    Registry regions(pair->owner(), nullptr, Purpose::Lending, tally);
-    const Region into(pair->reader(), *landing, Purpose::Landing);
+    RegistrationStats stats;
+    std::optional<LoopbackPair> pair(std::in_place, provider, local);
+    Registry regions(pair->owner(), nullptr, Purpose::ReadSource, stats);
+    const Region into(pair->reader(), *landing, Purpose::ReadTarget);
     // The memory stays mapped, so only the key's end can stop the read.
     std::shared_ptr<Buffer> lent = Buffer::wrap({memory->mapping(), memory->size()});
-    const Place from = regions.expose(frameOver(lent)).place(0);
-    const auto read = [&] { pair->read(into.place(*landing, 0), from, kPageFrameBytes); };
+    const RegionAddress from = regions.prepare(frameOver(lent)).addressOf(0);
+    const auto read = [&] { pair->read(into.addressOf(*landing, 0), from, kPageFrameBytes); };
 
     std::memset(memory->mapping(), 1, kPageFrameBytes);
     read();

@@ -96,7 +96,7 @@ protected:
     }
     /// Steps a puller until it is connected, and no further.
     static void join(SteppedPuller& puller) {
-        ASSERT_TRUE(eventually([&] { return !puller.session.step() && puller.session.facts().admitted; }));
+        ASSERT_TRUE(eventually([&] { return !puller.session.step() && puller.session.status().admitted; }));
     }
     std::string record(int frames) {
         const std::string path = folder / "take.raw";
@@ -214,7 +214,7 @@ TEST_F(Hosts, StoppedPullersCostOthersNoFramesAndTheirOwnStayWhole) {
     EXPECT_EQ(shadeOf(latest.next()), 39);
     input->close();
     EXPECT_FALSE(queue.next());
-    EXPECT_EQ(queue.session.facts().lost, 36U);
+    EXPECT_EQ(queue.session.status().lost, 36U);
     EXPECT_EQ(healthy.pipeline.wait().dropped, 0U);
 }
 
@@ -229,8 +229,8 @@ TEST_F(Hosts, SourceThatIsNotLiveEvictsAStoppedPullerWhichThenDeliversNothingTor
     input->close();
     server->wait();
     EXPECT_FALSE(stopped.next());
-    EXPECT_EQ(stopped.session.parting()->why, Session::Parting::Why::Ended);
-    EXPECT_GE(stopped.session.facts().lost, 4U);
+    EXPECT_EQ(stopped.session.disconnect()->why, Session::Disconnect::Why::Ended);
+    EXPECT_GE(stopped.session.status().lost, 4U);
 }
 
 TEST_F(Hosts, RelayIsNotEvictedForItsOwnLaggard) {
@@ -253,17 +253,17 @@ TEST(Leases, FrameWhoseLeaseDidNotOutlastItsReadIsDropped) {
     ScriptedServer server;
     SteppedPuller puller(server.address());
     server.greet(puller);
-    server.channel->send(server.door());
+    server.channel->send(server.setup());
     server.channel->send(server.offer(0));
     server.channel->send(server.offer(1));
     for (int done = 0; done < 2; done += server.turn().empty() ? 0 : 1)
-        ASSERT_FALSE(puller.session.step() || puller.session.parting());
+        ASSERT_FALSE(puller.session.step() || puller.session.disconnect());
     // Both have been read to their last byte.
     server.channel->send(Receipt{.kind = Kind::Kept, .ticket = 0});
     server.channel.reset();
     EXPECT_TRUE(puller.next());
     EXPECT_FALSE(puller.next());
-    EXPECT_EQ(puller.session.facts().lost, 1U);
+    EXPECT_EQ(puller.session.status().lost, 1U);
 }
 
 TEST_F(Hosts, KilledPullerGivesItsFramesBack) {

@@ -7,13 +7,13 @@ namespace framelane::fabric {
 
 /// Both ends of a data connection on one thread, to try a provider out. Its calls wait, and throw if the
 /// provider fails or takes a minute.
-class Pair {
+class LoopbackPair {
 public:
-    Pair(Provider provider, const Address& local);
+    LoopbackPair(Provider provider, const Address& local);
 
-    Registrar owner() const { return ownerDomain_->registrar(); }
-    Registrar reader() const { return readerDomain_->registrar(); }
-    void read(const Place& into, const Place& from, size_t bytes);
+    DomainTraits owner() const { return ownerDomain_->traits(); }
+    DomainTraits reader() const { return readerDomain_->traits(); }
+    void read(const RegionAddress& into, const RegionAddress& from, size_t bytes);
 
 private:
     /// Returns the reads that have completed.
@@ -21,7 +21,7 @@ private:
 
     std::shared_ptr<Domain> ownerDomain_;
     std::shared_ptr<Domain> readerDomain_;
-    std::optional<Entrance> entrance_;
+    std::optional<PassiveEndpoint> passive_;
     std::unique_ptr<Endpoint> owner_;
     std::optional<Endpoint> reader_;
 };
