@@ -92,6 +92,8 @@ void addPublish(Chains& chains, const graph::Graph& graph) {
 void applyDefaults(StageSpec& stage, const PublishDefaults& defaults) {
     if (stage.type() == "v4l2")
         setDefault(stage, "reconnect", "true");
+    if (stage.type() == "serve" && !property(stage, "key-file"))
+        setDefault(stage, "group", defaults.group);
     if (stage.type() == "publish") {
         setDefault(stage, "stream", defaults.stream);
         setDefault(stage, "group", defaults.group);
@@ -168,10 +170,10 @@ void examineFile(const graph::Node& node, const std::string& path, graph::FileUs
 
 void examine(const graph::Node& node, Recipe& recipe) {
     recipe.stages.push_back(node.name);
+    for (const char* key : {"group", "edit-group"})
+        if (const std::optional<std::string> group = property(node.spec, key))
+            recipe.groups.push_back(*group);
     if (node.type.name == "publish") {
-        for (const char* key : {"group", "edit-group"})
-            if (const std::optional<std::string> group = property(node.spec, key))
-                recipe.groups.push_back(*group);
         recipe.published.push_back(property(node.spec, "stream").value_or(""));
         recipe.claims.push_back("publish the stream " + quote(recipe.published.back()));
     }

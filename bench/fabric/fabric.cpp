@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// 4K frames over loopback: `serve` to `pull`, against bare libfabric reads and GStreamer's TCP elements.
+// 4K frames over loopback: `serve` to `pull`, plain and encrypted, against bare libfabric reads and
+// GStreamer's TCP elements.
 #include <fmt/core.h>
 #include <framelane/endpoints.h>
 #include <framelane/pipeline.h>
@@ -71,8 +72,8 @@ public:
     void move(size_t frames) override {
         for (size_t done = next_, last = next_ + frames; done < last;) {
             for (; next_ < last && next_ - done < inFlight_; ++next_) {
-                const fabric::RegionAddress from = from_->addressOf(*source_, ring_.offset(next_));
-                if (!reader_->read(into_->addressOf(*landing_, next_ % inFlight_ * kUhdBytes), 0,
+                const fabric::RegionAddress from = from_->addressOf(ring_.offset(next_));
+                if (!reader_->read(into_->addressOf(next_ % inFlight_ * kUhdBytes), 0,
                                    {.key = from.key, .address = from.address}, kUhdBytes, this))
                     break;
             }
@@ -107,11 +108,11 @@ private:
 
 class ServeToPull : public Link {
 public:
-    explicit ServeToPull(const Ring& ring) {
+    ServeToPull(const Ring& ring, bool encrypt) {
         for (size_t slot = 0; slot < ring.count(); ++slot)
             buffers_.push_back(Buffer::wrap({ring.slot(slot), kUhdBytes}));
         std::string address;
-        server_.then("serve listen=127.0.0.1:0 provider=tcp wait=1")
+        server_.then(fmt::format("serve listen=127.0.0.1:0 provider=tcp wait=1 encrypt={}", encrypt))
             .start(
                 {.copies = Copies::Forbid, .onEvent = [&address, first = true](const Event& event) mutable {
                      if (std::exchange(first, false))
@@ -216,11 +217,13 @@ void compareLinks() {
     const Ring ring(kUhdBytes);
     BareReads single(ring, 1);
     BareReads several(ring, 4);
-    ServeToPull ours(ring);
+    ServeToPull plain(ring, false);
+    ServeToPull encrypted(ring, true);
     TcpElements gstreamer(ring);
-    std::array rows{Row{"bare libfabric reads, 1 in flight", single},
-                    Row{"bare libfabric reads, 4 in flight", several}, Row{"`serve` to `pull`", ours},
-                    Row{"`tcpserversink` to `tcpclientsrc`", gstreamer}};
+    std::array rows{
+        Row{"bare libfabric reads, 1 in flight", single}, Row{"bare libfabric reads, 4 in flight", several},
+        Row{"`serve` to `pull`, `encrypt=false`", plain}, Row{"`serve` to `pull`, encrypted", encrypted},
+        Row{"`tcpserversink` to `tcpclientsrc`", gstreamer}};
     for (Row& row : rows)
         row.link.move(ring.count());
     for (int round = 0; round < kRounds; ++round) {
@@ -243,6 +246,8 @@ void compareLinks() {
         fmt::print("| {} | {:.0f} | {:.1f} | {:.2f}× | {:.1f} |\n", row.name, 1000 / ms,
                    kUhdBytes * 8e-6 / ms, bareMs / ms, median(row.cpuMs));
     }
+    fmt::print("\nEncrypted frames cross at {:.2f} of the plain rate.\n",
+               median(rows[2].wallMs) / median(rows[3].wallMs));
 }
 
 }  // namespace

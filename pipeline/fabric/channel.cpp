@@ -2,64 +2,58 @@
 #include "fabric/channel.h"
 
 #include <fmt/core.h>
-#include <sodium.h>
 #include <sys/socket.h>
+
+#include <algorithm>
 
 #include "base/system.h"
 
 namespace framelane::fabric {
 namespace {
 
-using RecordLength = uint32_t;
-constexpr size_t kTagBytes = crypto_aead_chacha20poly1305_IETF_ABYTES;
-constexpr size_t kLongestToPuller = sizeof(RecordLength) + sizeof(Offer) + kMaxAttachmentBytes + kTagBytes;
+using MessageLength = uint32_t;
+constexpr size_t kLongestToPuller = sizeof(MessageLength) + sizeof(Offer) + kMaxAttachmentBytes;
 constexpr size_t kLongestToServer = 256;
 /// More than any peer that reads its messages can have waiting.
 constexpr size_t kOutboxLimit = size_t{2} * kMaxPullerHold * kLongestToPuller;
 
 }  // namespace
 
-std::array<uint8_t, 12> Channel::Cipher::nextNonce() {
-    std::array<uint8_t, 12> nonce{};
-    std::memcpy(nonce.data(), &messages, sizeof messages);
-    ++messages;
-    return nonce;
-}
+Channel::Channel(Fd socket, const Key& key)
+    : socket_(std::move(socket)), key_(key), inbox_(kLongestToServer) {}
 
-Channel::Channel(Fd socket, Role role, const Key& key)
-    : socket_(std::move(socket)),
-      role_(role),
-      key_(key),
-      inbox_(role == Role::Server ? kLongestToServer : kLongestToPuller) {
-    fillRandom(secret_);
-    crypto_scalarmult_base(hello_.publicKey.data(), secret_.data());
-    if (role == Role::Puller)
-        sendClear(bytesOf(hello_));
+Channel::Channel(Fd socket, KeyFinder findKey)
+    : socket_(std::move(socket)), findKey_(std::move(findKey)), inbox_(kLongestToPuller) {
+    sendHello();
 }
 
 pollfd Channel::wanted() const {
     return {.fd = socket_.get(), .events = short(outbox_.empty() ? POLLIN : POLLIN | POLLOUT)};
 }
 
-void Channel::sendClear(std::span<const uint8_t> bytes) {
-    outbox_.resize(outbox_.size() + bytes.size());
-    std::ranges::copy(bytes, outbox_.end() - ptrdiff_t(bytes.size()));
+void Channel::sendHello() {
+    const Hello hello{.token = key_.name};
+    outbox_.assign(bytesOf(hello).begin(), bytesOf(hello).end());
     flush();
 }
 
 void Channel::sendBytes(std::span<const uint8_t> head, std::span<const uint8_t> tail) {
-    const size_t size = head.size() + tail.size();
-    const auto length = RecordLength(size + kTagBytes);
-    const size_t start = outbox_.size();
-    outbox_.resize(start + sizeof length + length);
-    uint8_t* body = std::ranges::copy(bytesOf(length), outbox_.data() + start).out;
-    std::ranges::copy(tail, std::ranges::copy(head, body).out);
-    crypto_aead_chacha20poly1305_ietf_encrypt(body, nullptr, body, size, nullptr, 0, nullptr,
-                                              sending_.nextNonce().data(), sending_.key.data());
+    const auto length = MessageLength(head.size() + tail.size());
+    message_.resize(sizeof length + length);
+    std::ranges::copy(tail,
+                      std::ranges::copy(head, std::ranges::copy(bytesOf(length), message_.data()).out).out);
+    try {
+        if (established())
+            tls_->write(message_);
+    } catch (const Error&) {
+        sendError_ = EPROTO;
+    }
     flush();
 }
 
 void Channel::flush() {
+    if (tls_)
+        tls_->drain(outbox_);
     while (!outbox_.empty() && sendError_ == 0) {
         const ssize_t sent = ::send(socket_.get(), outbox_.data(), outbox_.size(), MSG_NOSIGNAL);
         if (sent >= 0)
@@ -72,81 +66,80 @@ void Channel::flush() {
     outbox_.clear();
 }
 
-bool Channel::have(size_t bytes) {
-    if (end_ - first_ >= bytes)
-        return true;
-    std::memmove(inbox_.data(), inbox_.data() + first_, end_ - first_);
-    end_ -= std::exchange(first_, 0);
-    const ssize_t got =
-        retryInterrupted([&] { return recv(socket_.get(), inbox_.data() + end_, inbox_.size() - end_, 0); });
+size_t Channel::readSocket(std::span<uint8_t> bytes) {
+    const ssize_t got = retryInterrupted([&] { return recv(socket_.get(), bytes.data(), bytes.size(), 0); });
     const int number = got < 0 && errno != EAGAIN ? errno : got > 0 ? 0 : sendError_;
     if (number == ECONNRESET || number == EPIPE || (got == 0 && number == 0))
         throw HangUp();
     if (number != 0)
         throw systemError(ErrorCode::Failed, "the connection broke", number);
-    end_ += size_t(std::max<ssize_t>(got, 0));
-    return end_ >= bytes;
+    return size_t(std::max<ssize_t>(got, 0));
 }
 
-void Channel::greet(const Hello& theirs) {
+bool Channel::receiveHello() {
+    if (helloBytes_ == hello_.size())
+        return tls_.has_value();
+    helloBytes_ += readSocket(std::span(hello_).subspan(helloBytes_));
+    if (helloBytes_ < hello_.size())
+        return false;
+
+    const auto theirs = decode<Hello>(hello_);
     if (theirs.magic != kMagic)
         throw Refusal(ErrorCode::Failed, "it does not speak Framelane's protocol",
                       "check the host and the port");
-    if (role_ == Role::Server)
-        sendClear(bytesOf(hello_));
+    if (isServer() && theirs.version == kVersion && theirs.data != 0) {
+        dataToken_ = theirs.token;
+        return false;
+    }
+    if (isServer())
+        sendHello();
     if (theirs.version != kVersion)
         throw Refusal(
             ErrorCode::Failed,
             fmt::format("it speaks version {} of the protocol, and this is {}", theirs.version, kVersion),
             "use the same release of Framelane on both hosts");
-
-    const auto agree = role_ == Role::Server ? crypto_kx_server_session_keys : crypto_kx_client_session_keys;
-    if (agree(receiving_.key.data(), sending_.key.data(), hello_.publicKey.data(), secret_.data(),
-              theirs.publicKey.data()) != 0)
-        throw violation("a weak public key");
-    for (Cipher* cipher : {&receiving_, &sending_}) {
-        const std::array<uint8_t, 32> agreed = cipher->key;
-        crypto_generichash(cipher->key.data(), cipher->key.size(), agreed.data(), agreed.size(),
-                           key_.bytes.data(), key_.bytes.size());
-    }
-    sodium_memzero(secret_.data(), secret_.size());
-    greeted_ = true;
+    if (isServer())
+        tls_.emplace(TlsConnection::Role::Server, key_);
+    else
+        tls_.emplace(TlsConnection::Role::Client, findKey_(theirs.token));
+    return true;
 }
 
-void Channel::refuseKey() {
-    if (role_ == Role::Server)
-        sendClear(bytesOf(RecordLength{0}));
-    throw Refusal(ErrorCode::Failed, "the keys differ",
-                  "give `serve` and `pull` a key-file with the same contents");
+bool Channel::have(size_t bytes) {
+    while (end_ - first_ < bytes) {
+        std::memmove(inbox_.data(), inbox_.data() + first_, end_ - first_);
+        end_ -= std::exchange(first_, 0);
+        size_t decrypted = 0;
+        try {
+            decrypted = tls_->read(std::span(inbox_).subspan(end_));
+        } catch (const Error&) {
+            flush();  // The alert tells the other end why.
+            throw;
+        }
+        end_ += decrypted;
+        if (decrypted > 0)
+            continue;
+        flush();
+        std::array<uint8_t, 4096> ciphertext;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+        const size_t got = readSocket(ciphertext);
+        if (got == 0)
+            return false;
+        tls_->feed(std::span(ciphertext).first(got));
+    }
+    return true;
 }
 
 std::span<const uint8_t> Channel::receive() {
-    if (!greeted_) {
-        if (!have(sizeof(Hello)))
-            return {};
-        const auto theirs = decodeFront<Hello>(std::span(inbox_).subspan(first_));
-        first_ += sizeof theirs;
-        greet(theirs);
-    }
-    if (!have(sizeof(RecordLength)))
+    if (!receiveHello() || !have(sizeof(MessageLength)))
         return {};
-    const auto length = decodeFront<RecordLength>(std::span(inbox_).subspan(first_));
-    const bool first = receiving_.messages == 0;
-    if (first && length == 0)
-        refuseKey();
-    if (length < sizeof(Kind) + kTagBytes || length > inbox_.size() - sizeof length)
+    const auto length = decodeFront<MessageLength>(std::span(inbox_).subspan(first_));
+    if (length < sizeof(Kind) || length > inbox_.size() - sizeof length)
         throw violation("a message of the wrong size");
     if (!have(sizeof length + length))
         return {};
-
-    uint8_t* body = inbox_.data() + first_ + sizeof length;
+    const std::span<const uint8_t> message = std::span(inbox_).subspan(first_ + sizeof length, length);
     first_ += sizeof length + length;
-    if (crypto_aead_chacha20poly1305_ietf_decrypt(body, nullptr, nullptr, body, length, nullptr, 0,
-                                                  receiving_.nextNonce().data(), receiving_.key.data()) == 0)
-        return {body, length - kTagBytes};
-    if (first)
-        refuseKey();
-    throw violation("a message that was changed on its way");
+    return message;
 }
 
 }  // namespace framelane::fabric

@@ -4,38 +4,38 @@
 #include <framelane/fd.h>
 #include <poll.h>
 
-#include <vector>
+#include <functional>
+#include <optional>
 
-#include "fabric/key.h"
+#include "fabric/errors.h"
 #include "fabric/protocol.h"
+#include "fabric/tls.h"
 
 namespace framelane::fabric {
 
-/// The other end will not have us, and trying again will not change that.
-class Refusal : public Error {
-public:
-    using Error::Error;
-};
-
-/// The other end has closed the connection, or its process has ended.
-class HangUp : public Error {
-public:
-    HangUp() : Error(ErrorCode::Failed, "it hung up") {}
-};
-
-/// The control channel: a handshake, and then messages that only holders of the key can read or make. It
-/// never blocks. One thread at a time may use it.
+/// The control connection: an exchange of Hellos, a TLS handshake, and then messages inside TLS. It never
+/// blocks. One thread at a time may use it.
 class Channel {
 public:
-    enum class Role : uint8_t { Puller, Server };
+    /// Returns the puller's key, given the name that the server's Hello has for its own.
+    using KeyFinder = std::function<Key(const Token& name)>;
 
-    Channel(Fd socket, Role role, const Key& key);
+    /// The server's end.
+    Channel(Fd socket, const Key& key);
+    /// The puller's end.
+    Channel(Fd socket, KeyFinder findKey);
 
-    /// Whether messages can be sent. Only a message from the other end shows that it has the key.
-    bool greeted() const { return greeted_; }
+    /// True once the other end has proved that it has the key. Messages can be sent from then on.
+    bool established() const { return tls_ && tls_->established(); }
+    /// Only once it is established.
+    const TlsConnection& tls() const { return *tls_; }
     pollfd wanted() const;
 
-    /// A failure shows in receive(), after all that had arrived before it.
+    /// Set if the other end's Hello says that this is a data connection. The caller then takes the socket.
+    const std::optional<Token>& dataToken() const { return dataToken_; }
+    Fd takeSocket() { return std::move(socket_); }
+
+    /// It does not throw: a failure shows in receive(), after all that had arrived before it.
     template <Wire Message>
     void send(const Message& message, std::span<const uint8_t> tail = {}) {
         sendBytes(bytesOf(message), tail);
@@ -43,36 +43,33 @@ public:
     void sendBytes(std::span<const uint8_t> head, std::span<const uint8_t> tail = {});
     void flush();
 
-    /// The next message, valid until the next call; empty if none has arrived. Throws at the end.
+    /// The next message, which is valid until the next call; empty if none has arrived. Throws when the
+    /// connection is over.
     std::span<const uint8_t> receive();
 
 private:
-    /// Of one direction.
-    struct Cipher {
-        std::array<uint8_t, 32> key{};
-        uint64_t messages = 0;
-
-        std::array<uint8_t, 12> nextNonce();
-    };
-
-    /// Whether that many bytes are waiting.
+    bool isServer() const { return !findKey_; }
+    void sendHello();
+    /// Returns 0 if nothing has arrived.
+    size_t readSocket(std::span<uint8_t> bytes);
+    /// True once TLS has started.
+    bool receiveHello();
+    /// True if that many bytes of plaintext are in the inbox.
     bool have(size_t bytes);
-    void sendClear(std::span<const uint8_t> bytes);
-    void greet(const Hello& theirs);
-    [[noreturn]] void refuseKey();
 
     Fd socket_;
-    Role role_;
     Key key_;
-    Hello hello_;
-    std::array<uint8_t, 32> secret_{};
-    bool greeted_ = false;
-    Cipher sending_;
-    Cipher receiving_;
-    std::vector<uint8_t> inbox_;  ///< Its size is the limit of a record.
+    KeyFinder findKey_;
+    std::array<uint8_t, sizeof(Hello)> hello_{};  ///< The other end's.
+    size_t helloBytes_ = 0;
+    std::optional<Token> dataToken_;
+    std::optional<TlsConnection> tls_;
+
+    std::vector<uint8_t> inbox_;  ///< Plaintext. Its size is the limit of a message.
     size_t first_ = 0;
     size_t end_ = 0;
-    std::vector<uint8_t> outbox_;
+    std::vector<uint8_t> message_;  ///< Where a message is put together, so that it takes one TLS record.
+    std::vector<uint8_t> outbox_;   ///< Ciphertext that the socket has not taken yet.
     int sendError_ = 0;
 };
 

@@ -75,6 +75,10 @@ Domain::Domain(Provider provider, const Address& local, const std::optional<Addr
     if (!info_)
         throw Error(ErrorCode::Failed, "libfabric has no tcp provider for " + local.host(),
                     "if FI_PROVIDER is set, add tcp to it");
+    // Its own keys would count up, so that one puller could guess those of buffers that it was not offered.
+    if (provider == kTcp && (info_->domain_attr->mr_mode & FI_MR_PROV_KEY) != 0)
+        throw Error(ErrorCode::Failed, "this libfabric's tcp provider does not take random keys",
+                    "set encrypt=true on both ends, which does not use libfabric");
     fabric_ = openHandle<fid_fabric>("cannot open the fabric", [&](fid_fabric** fabric) {
         return library().fabric(info_->fabric_attr, fabric, nullptr);
     });
@@ -98,7 +102,7 @@ void Domain::checkUncached() const {
     const std::shared_ptr<Buffer> page = Buffer::allocate(1, Allocator::Memfd);
     const Region first(traits(), *page, Purpose::ReadTarget);
     const Region second(traits(), *page, Purpose::ReadTarget);
-    if (first.addressOf(*page, 0).key == second.addressOf(*page, 0).key)
+    if (first.addressOf(0).key == second.addressOf(0).key)
         throw Error(ErrorCode::Failed,
                     "libfabric caches registrations, so peers could write to frames, and keep their keys",
                     "set FI_MR_CACHE_MAX_COUNT=0 in this program's environment");

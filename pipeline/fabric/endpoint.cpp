@@ -3,7 +3,6 @@
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
-#include <sodium.h>
 
 #include "fabric/key.h"
 
@@ -97,7 +96,7 @@ std::unique_ptr<Endpoint> PassiveEndpoint::admit() {
     while (std::optional<EventQueue::Event> event = events_.read()) {
         if (!event->request)
             continue;
-        if (sodium_memcmp(event->token.data(), token_.data(), token_.size()) == 0)
+        if (sameToken(event->token, token_))
             return std::make_unique<Endpoint>(domain_, std::move(event->request));
         fi_reject(endpoint_.get(), event->request->handle, nullptr, 0);
     }

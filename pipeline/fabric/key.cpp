@@ -3,26 +3,27 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sodium.h>
+#include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/system.h"
 #include "base/text.h"
+#include "fabric/openssl.h"
+#include "frame/stage_context.h"
 
 namespace framelane::fabric {
-namespace {
 
-void readySodium() {
-    static const int result = sodium_init();
-    if (result < 0)
-        throw Error(ErrorCode::Failed, "libsodium cannot start");
+Key Key::derive(std::string_view secret) {
+    const OpenSsl& lib = openSsl();
+    Key key;
+    checkOpenSsl(lib.EVP_Digest(secret.data(), secret.size(), key.bytes.data(), nullptr, lib.EVP_sha256(),
+                                nullptr) == 1,
+                 "cannot hash the key");
+    return key;
 }
 
-}  // namespace
-
-Key Key::load(const std::string& path) {
-    const std::string remedy =
-        "make one, and copy it to both hosts: (umask 077; head -c 32 /dev/urandom | base64 >FILE)";
+Key Key::load(const std::string& path, StageContext* context) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::array<char, kMaxFileBytes + 1> contents{};
     size_t size = 0;
@@ -30,29 +31,37 @@ Key Key::load(const std::string& path) {
         const auto more = [&] { return read(file.get(), contents.data() + size, contents.size() - size); };
         got = file ? retryInterrupted(more) : -1;
         if (const int number = errno; got < 0)
-            throw systemError(ErrorCode::BadInput, "cannot read the key file " + quote(path), number, remedy);
+            throw systemError(ErrorCode::BadInput, "cannot read the key file " + quote(path), number,
+                              kKeyFileRemedy);
     }
 
-    std::string_view secret(contents.data(), size);
-    if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF"; secret.starts_with(kByteOrderMark))
-        secret.remove_prefix(kByteOrderMark.size());
-    secret = trim(secret);
+    const std::string_view secret = trim(std::string_view(contents.data(), size));
     if (secret.size() < kMinFileBytes || size > kMaxFileBytes)
         throw Error(ErrorCode::BadInput,
                     fmt::format("the key file {} must have from {} to {} bytes", quote(path), kMinFileBytes,
                                 kMaxFileBytes),
-                    remedy);
-    readySodium();
-    Key key;
-    crypto_generichash(key.bytes.data(), key.bytes.size(), reinterpret_cast<const uint8_t*>(secret.data()),
-                       secret.size(), nullptr, 0);
-    sodium_memzero(contents.data(), contents.size());
+                    kKeyFileRemedy);
+    if (struct stat status{}; context && fstat(file.get(), &status) == 0 && (status.st_mode & S_IROTH) != 0)
+        context->notify(EventKind::Warning,
+                        fmt::format("every user of this host can read the key file {}, and so the frames; "
+                                    "protect it with chmod o-r",
+                                    quote(path)));
+    const Key key = derive(secret);
+    openSsl().OPENSSL_cleanse(contents.data(), contents.size());
     return key;
 }
 
 void fillRandom(std::span<uint8_t> bytes) {
-    readySodium();
-    randombytes_buf(bytes.data(), bytes.size());
+    while (!bytes.empty()) {
+        const ssize_t got = retryInterrupted([&] { return getrandom(bytes.data(), bytes.size(), 0); });
+        if (const int number = errno; got < 0)
+            throw systemError(ErrorCode::Failed, "cannot get random numbers", number);
+        bytes = bytes.subspan(size_t(got));
+    }
+}
+
+bool sameToken(const Token& left, const Token& right) {
+    return openSsl().CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
 }  // namespace framelane::fabric

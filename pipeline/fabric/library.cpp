@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "fabric/library.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <vector>
+
+#include "fabric/shared_library.h"
 
 namespace framelane::fabric {
 namespace {
@@ -46,27 +47,17 @@ private:
     char** ours_ = nullptr;
 };
 
-template <class Function>
-void resolve(void* handle, const char* name, Function& function) {
-    function = reinterpret_cast<Function>(dlsym(handle, name));
-    if (!function)
-        throw Error(ErrorCode::Failed, fmt::format("libfabric has no {}", name), "install it again");
-}
-
 Library load() {
     const Settings settings;
-    void* handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!handle)
-        throw Error(ErrorCode::Failed, fmt::format("cannot load libfabric: {}", dlerror()),
-                    "install it; on Debian and Ubuntu, the package is libfabric1");
+    const SharedLibrary libfabric("libfabric.so.1", "libfabric1");
     Library loaded;
     decltype(&fi_version) version = nullptr;
-    resolve(handle, "fi_getinfo", loaded.getinfo);
-    resolve(handle, "fi_dupinfo", loaded.dupinfo);
-    resolve(handle, "fi_freeinfo", loaded.freeinfo);
-    resolve(handle, "fi_fabric", loaded.fabric);
-    resolve(handle, "fi_strerror", loaded.strerror);
-    resolve(handle, "fi_version", version);
+    libfabric.resolve("fi_getinfo", loaded.getinfo);
+    libfabric.resolve("fi_dupinfo", loaded.dupinfo);
+    libfabric.resolve("fi_freeinfo", loaded.freeinfo);
+    libfabric.resolve("fi_fabric", loaded.fabric);
+    libfabric.resolve("fi_strerror", loaded.strerror);
+    libfabric.resolve("fi_version", version);
     loaded.version = version();
     if (loaded.version < FI_VERSION(1, 17))
         throw Error(

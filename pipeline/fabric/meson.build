@@ -1,7 +1,7 @@
-# Only libfabric's headers: library.cpp loads it when a stage first needs it.
+# Only the headers of these two are used: library.cpp and openssl.cpp load them when a stage first needs them.
 libfabric = dependency('libfabric', version: '>= 1.17', required: get_option('fabric'), include_type: 'system')
-libsodium = dependency('libsodium', required: get_option('fabric'), include_type: 'system')
-have_fabric = libfabric.found() and libsodium.found()
+libssl = dependency('libssl', version: '>= 3.0', required: get_option('fabric'), include_type: 'system')
+have_fabric = libfabric.found() and libssl.found()
 config.set10('FRAMELANE_HAVE_FABRIC', have_fabric)
 
 if not have_fabric
@@ -13,11 +13,17 @@ library_sources += files(
   'address.cpp',
   'channel.cpp',
   'domain.cpp',
+  'encrypted_reader.cpp',
+  'encrypted_sender.cpp',
   'endpoint.cpp',
   'key.cpp',
   'library.cpp',
+  'local_key.cpp',
   'loopback_pair.cpp',
+  'one_sided_reader.cpp',
+  'openssl.cpp',
   'peer.cpp',
+  'pixel_cipher.cpp',
   'probe.cpp',
   'protocol.cpp',
   'puller.cpp',
@@ -29,9 +35,10 @@ library_sources += files(
   'server_connections.cpp',
   'session.cpp',
   'socket.cpp',
+  'tls.cpp',
 )
 library_deps += [
   libfabric.partial_dependency(compile_args: true, includes: true),
-  libsodium,
+  libssl.partial_dependency(compile_args: true, includes: true),
   dependency('dl'),
 ]

@@ -9,8 +9,8 @@ namespace framelane::fabric {
 Peer::Peer(Fd socket, const Address& from, const Key& key)
     : local(Address::localOf(socket.get())),
       remote(from),
-      channel(std::move(socket), Channel::Role::Server, key),
-      sinceNs(monotonicNs()) {}
+      channel(std::move(socket), key),
+      stateSinceNs(monotonicNs()) {}
 
 void Peer::apply(const Join& message, bool fromRecording) {
     if (message.kind != Kind::Join || message.hold < 1 || message.hold > kMaxPullerHold)
@@ -19,55 +19,75 @@ void Peer::apply(const Join& message, bool fromRecording) {
     // A recording has no newest frame.
     join.latest = fromRecording ? 0 : join.latest;
     nextNumber = join.start + std::min(join.received, UINT64_MAX - join.start);
-    loans = Ring<PreparedFrame>(size_t(demand()));
+    loans_.resize(size_t(hold()));
     state = State::AwaitingAdmission;
 }
 
-void Peer::lend(PreparedFrame prepared) {
-    const Frame& frame = prepared.frame();
-    Offer message{.live = live_,
-                  .planeCount = uint16_t(frame.layout().planeCount),
-                  .ticket = offered_++,
-                  .missed = missed,
-                  .format = toWire(frame.format()),
-                  .metadata = toWire(frame.metadata())};
-    for (int index = 0; index < message.planeCount; ++index) {
-        const RegionAddress place = prepared.addressOf(index);
-        message.planes[index] = {.key = place.key,
-                                 .address = place.address,
-                                 .stride = frame.layout().planes[index].stride,
-                                 .length = spanOf(frame.format(), frame.layout(), index)};
-    }
-    channel.send(message, packedAttachments(frame));
-    loans.push(std::move(prepared));
+void Peer::greet(bool live, uint64_t missedBefore) {
+    if (live || missedBefore > 0)
+        keyFrameGate_.emplace();
+    channel.send(Admitted{.live = live, .missedBefore = missedBefore});
 }
 
-PreparedFrame Peer::offer(PreparedFrame prepared, bool isLive) {
-    live_ = isLive;
+void Peer::lend(PreparedFrame frame) {
+    const Frame& lent = frame.frame();
+    Offer message{.live = live_,
+                  .planeCount = uint16_t(lent.layout().planeCount),
+                  .ticket = offered_,
+                  .missed = missed_,
+                  .format = toWire(lent.format()),
+                  .metadata = toWire(lent.metadata())};
+    for (int index = 0; index < message.planeCount; ++index) {
+        const RegionAddress where = provider == kEncrypted ? RegionAddress{} : frame.addressOf(index);
+        message.planes[index] = {.key = where.key,
+                                 .address = where.address,
+                                 .stride = lent.layout().planes[index].stride,
+                                 .length = spanOf(lent.format(), lent.layout(), index)};
+    }
+    channel.send(message, packedAttachments(lent));
+    loans_[offered_++ % loans_.size()] = std::move(frame);
+}
+
+PreparedFrame Peer::offer(PreparedFrame frame, bool live) {
+    live_ = live;
+    const bool replaces = standby_.frame() && frame.frame().metadata().keyFrame;
+    const bool fits = hasRoom() || (policy() == Policy::Latest && (replaces || !standby_.frame()));
+    if (!fits || (keyFrameGate_ && !keyFrameGate_->admits(frame.frame()))) {
+        countMissed();
+        return frame;
+    }
     if (hasRoom()) {
-        lend(std::move(prepared));
+        lend(std::move(frame));
         return {};
     }
-    if (latest())
-        std::swap(waiting, prepared);
-    missed += prepared.frame() ? 1 : 0;
-    return prepared;
+    missed_ += replaces ? 1 : 0;
+    return std::exchange(standby_, std::move(frame));
+}
+
+void Peer::countMissed() {
+    ++missed_;
+    keyFrameGate_.emplace();
+}
+
+const Frame* Peer::nextToSend() const {
+    return sender && sender->started() < offered_ ? &loans_[sender->started() % loans_.size()].frame()
+                                                  : nullptr;
 }
 
 PreparedFrame Peer::settle(uint64_t ticket) {
-    if (loans.empty() || ticket != offered_ - loans.size())
+    if (loanCount() == 0 || ticket != settled_ || (sender && ticket >= sender->finished()))
         throw violation("a frame that it does not hold");
-    PreparedFrame settled = loans.pop();
+    PreparedFrame settled = std::move(loans_[settled_++ % loans_.size()]);
     channel.send(Receipt{.kind = Kind::Kept, .ticket = ticket});
-    if (waiting.frame())
-        lend(std::exchange(waiting, {}));
+    if (standby_.frame())
+        lend(std::exchange(standby_, {}));
     return settled;
 }
 
 void Peer::end() {
-    if (admitted() && waiting.frame())
-        lend(std::exchange(waiting, {}));
-    channel.send(End{.missed = missed});
+    if (admitted() && standby_.frame())
+        lend(std::exchange(standby_, {}));
+    channel.send(End{.missed = missed_});
 }
 
 void Peer::dismiss(Kind kind, const Error& reason) {
@@ -75,6 +95,12 @@ void Peer::dismiss(Kind kind, const Error& reason) {
         return;
     channel.send(toNotice(kind, reason));
     state = State::Dismissed;
+}
+
+std::vector<PreparedFrame> Peer::takeFrames() {
+    settled_ = offered_;
+    loans_.push_back(std::exchange(standby_, {}));
+    return std::exchange(loans_, {});
 }
 
 }  // namespace framelane::fabric

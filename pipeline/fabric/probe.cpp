@@ -35,7 +35,7 @@ RdmaProbe probeRdma(const std::shared_ptr<Buffer>& buffer) {
             fillRandom(access.bytes());
         }
         const int64_t startNs = monotonicNs();
-        pair.read(into.addressOf(*landing, 0), from.addressOf(*buffer, 0), size);
+        pair.read(into.addressOf(0), from.addressOf(0), size);
         tookNs = monotonicNs() - startNs;
         const CpuAccess access(*buffer, Access::Read);
         if (std::memcmp(access.bytes().data(), landing->mapping(), size) != 0)

@@ -8,7 +8,7 @@ namespace {
 
 Error builtOut() {
     return {ErrorCode::Failed, "RDMA was left out of this build",
-            "install libfabric and libsodium, and configure with -Dfabric=enabled"};
+            "install libfabric and OpenSSL, and configure with -Dfabric=enabled"};
 }
 
 }  // namespace

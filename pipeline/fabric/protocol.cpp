@@ -6,7 +6,7 @@
 namespace framelane::fabric {
 
 std::string providerNames(uint32_t providers) {
-    return providers == kTcp ? "tcp" : providers == kVerbs ? "verbs" : "verbs, tcp";
+    return (providers & kVerbs) == 0 ? "tcp" : providers == kVerbs ? "verbs" : "verbs, tcp";
 }
 
 Notice toNotice(Kind kind, const Error& reason) {
@@ -24,6 +24,15 @@ Error reasonOf(const Notice& notice) {
 size_t spanOf(const VideoFormat& format, const Layout& layout, int plane) {
     const Plane<uint8_t> shape = planeShape(format, layout, plane);
     return shape.stride * size_t(shape.rows - 1) + shape.rowBytes;
+}
+
+size_t socketBytes(Provider provider, const VideoFormat& format, const Layout& layout) {
+    if (provider == kEncrypted)
+        return payloadBytes(format, layout);
+    size_t bytes = 0;
+    for (int plane = 0; provider == kTcp && plane < layout.planeCount; ++plane)
+        bytes += spanOf(format, layout, plane);
+    return bytes;
 }
 
 Layout layoutOf(const Offer& offer, const VideoFormat& format) {

@@ -3,29 +3,36 @@
 
 #include <fmt/core.h>
 
+#include "fabric/domain.h"
+#include "fabric/local_key.h"
 #include "fabric/socket.h"
+#include "lending/policy.h"
 
 namespace framelane::fabric {
-namespace {
 
-constexpr std::chrono::milliseconds kRetryInterval{100};
-/// After a refusal or a fault, which will not pass so soon.
-constexpr std::chrono::milliseconds kBackOff{1000};
+using lending::Disconnect;
 
-}  // namespace
-
-Puller::Puller(PullerOptions options, StageContext& context, Session::PoolProvider landing)
+Puller::Puller(PullerOptions options, StageContext& context, Session::PoolProvider poolFor)
     : options_(std::move(options)),
       context_(context),
-      landing_(std::move(landing)),
-      key_(options_.keyFile ? Key::load(*options_.keyFile) : Key()) {
+      poolFor_(std::move(poolFor)),
+      reconnection_(options_.from.str(), options_.reconnect, context) {
+    openSsl();
+    if (options_.link.keyFile)
+        key_ = Key::load(*options_.link.keyFile, &context);
+    if (options_.link.encrypt != false)
+        return;
     library();
-    if (options_.providers == kVerbs && !findRdma())
+    if (options_.link.providers == kVerbs && !findRdma())
         throw noRdma();
 }
 
 ExecutionInfo Puller::executionInfo() const {
-    return {.path = provider_ ? providerNames(*provider_) : "", .registered = stats_.report()};
+    // A source has no link of its own in the report, whose route would say this.
+    const std::string path = provider_ == kEncrypted ? "tcp, encrypted"
+                             : provider_             ? providerNames(*provider_)
+                                                     : "";
+    return {.path = path, .registered = stats_.report()};
 }
 
 void Puller::leave() {
@@ -34,136 +41,144 @@ void Puller::leave() {
 }
 
 void Puller::sendKeepAlive() {
-    // While next() has the lock, nothing holds it up.
+    // While next() has the lock, it is waiting for the server, so the server is not waiting for us.
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && session_)
-        session_->sayBusy();
+        session_->sendKeepAlive();
+}
+
+bool Puller::lossless() const {
+    return recording_ == 0 && lending::isLossless(options_.policy, live_);
 }
 
 Frame Puller::next() {
     const std::lock_guard lock(mutex_);
-    while (!ended_ && !context_.cancel().requested()) {
-        if (!session_) {
+    reconnection_.checkFailure();
+    while (!reconnection_.ended() && !context_.cancel().requested()) {
+        if (!session_)
             connect();
-            continue;
-        }
-        Frame frame = session_->step();
-        follow();
-        if (frame) {
-            countGap(frame.metadata().sequence);
-            received_ += seen_.recording ? 1 : 0;
+        else if (Frame frame = step())
             return frame;
-        }
-        if (const std::optional<Session::Disconnect> disconnect = session_->disconnect())
-            part(*disconnect);
-        else
-            session_->wait(context_.cancel());
     }
     return {};
 }
 
+Frame Puller::step() {
+    Frame frame;
+    try {
+        frame = session_->step();
+    } catch (const RegistrationFailure& failure) {
+        if (!fallBackToTcp(failure.cause()))
+            throw;
+        session_.reset();
+        return {};
+    }
+    update();
+    if (frame && recording_ != 0)
+        ++received_;
+    else if (frame)
+        reconnection_.received(frame, lossless());
+    else if (const std::optional<Session::Outcome> outcome = session_->outcome())
+        disconnect(*outcome);
+    else
+        session_->wait(context_.cancel());
+    return frame;
+}
+
+uint32_t Puller::acceptedProviders(const Address& local, const Address& server) const {
+    const LinkOptions& link = options_.link;
+    if (link.encrypt.value_or(!server.isLoopback()))
+        return kEncrypted;
+    const bool tcp = link.providers == kOneSided && (verbsFailed_ || !findRdma(local));
+    return (tcp ? uint32_t{kTcp} : link.providers) | (link.encrypt ? 0U : uint32_t{kEncrypted});
+}
+
 void Puller::connect() {
-    if (!context_.cancel().sleepUntil(retryNs_))
+    if (!context_.cancel().sleepUntil(reconnection_.retryAtNs()))
         return;
     std::vector<Address> addresses;
     try {
         addresses = options_.from.resolve();
     } catch (const Error& error) {
-        return retry(error, kBackOff);
+        return reconnection_.disconnected(Disconnect::Fault, error, lossless());
     }
     for (const Address& address : addresses) {
         Fd socket;
         try {
-            socket = connectTo(address, options_.timeout, context_.cancel());
+            socket = connectTo(address, options_.link.timeout, context_.cancel());
         } catch (const Error& error) {
             if (&address == &addresses.back())
-                return retry(error, kRetryInterval);
+                return reconnection_.disconnected(Disconnect::Absent, error, lossless());
             continue;
         }
         if (!socket)
             return;
-        const bool tcp =
-            options_.providers == kAnyProvider && (tcpAlone_ || !findRdma(Address::localOf(socket.get())));
         const Join join{.latest = options_.policy == Policy::Latest,
                         .hold = uint32_t(options_.hold),
-                        .providers = tcp ? kTcp : options_.providers,
+                        .providers = acceptedProviders(Address::localOf(socket.get()), address),
                         .start = options_.start,
                         .received = received_};
-        session_.emplace(std::move(socket), address, Session::Config{key_, join, options_.timeout, landing_},
+        const auto findKey = [this](const Token& name) {
+            return key_ ? *key_ : findLocalKey(name, options_.keyDirectories);
+        };
+        session_.emplace(std::move(socket), address,
+                         Session::Config{.findKey = findKey,
+                                         .join = join,
+                                         .timeout = options_.link.timeout,
+                                         .poolFor = poolFor_,
+                                         .resumedRecording = received_ > 0 ? recording_ : 0},
                          stats_);
-        seen_ = {};
+        reported_ = {};
         return;
     }
 }
 
-void Puller::follow() {
+void Puller::update() {
     const Session::Status& status = session_->status();
-    if (status.admitted && !seen_.admitted) {
-        everAdmitted_ = true;
+    if (status.admitted && !reported_.admitted) {
+        if (status.provider == kEncrypted && options_.link.providers == kVerbs && provider_ != kEncrypted)
+            context_.notify(EventKind::Warning, kVerbsUnusedWarning);
         provider_ = status.provider;
-        if (!std::exchange(complaint_, {}).empty())
-            context_.notify(EventKind::Connected, "connected to " + options_.from.str());
+        recording_ = received_ > 0 ? recording_ : status.recording;
+        reconnection_.admitted(status.missedBefore);
     }
+    if (status.admitted)
+        live_ = status.live;
     // A recording's frames are asked for again.
-    if (status.lost > seen_.lost && !status.recording)
-        countLost(status.lost - seen_.lost);
-    if (status.ioBytes > seen_.ioBytes)
-        context_.countIo(status.ioBytes - seen_.ioBytes);
-    live_ = status.live;
-    seen_ = status;
+    if (recording_ == 0)
+        reconnection_.lenderCounted(status.lost);
+    if (status.ioBytes > reported_.ioBytes)
+        context_.countIo(status.ioBytes - reported_.ioBytes);
+    reported_ = status;
 }
 
-void Puller::countLost(uint64_t frames) {
-    lostSinceLast_ += frames;
-    context_.countDropped(frames);
+bool Puller::fallBackToTcp(const std::string& why) {
+    if (options_.link.providers != kOneSided || std::exchange(verbsFailed_, true))
+        return false;
+    context_.notify(EventKind::Warning,
+                    fmt::format("cannot use verbs with {}, so trying tcp: {}", options_.from.str(), why));
+    return true;
 }
 
-/// Nobody counted the frames that passed while there was no connection, but their numbers show.
-void Puller::countGap(uint64_t sequence) {
-    if (std::exchange(wasCutOff_, false) && !seen_.recording && lastSequence_ && sequence > *lastSequence_) {
-        const uint64_t gap = sequence - *lastSequence_ - 1;
-        countLost(gap - std::min(gap, lostSinceLast_));
-    }
-    lastSequence_ = sequence;
-    lostSinceLast_ = 0;
-}
-
-void Puller::part(const Session::Disconnect& disconnect) {
-    using enum Session::Disconnect::Why;
+void Puller::disconnect(const Session::Outcome& outcome) {
     session_.reset();
-    const std::string name = options_.from.str();
-    if (disconnect.why == Ended) {
-        ended_ = true;
-        if (disconnect.reason)
-            context_.notify(EventKind::Warning, fmt::format("cut off from {} before its end: {}", name,
-                                                            disconnect.reason->cause()));
+    std::optional<Error> reason;
+    if (outcome.reason) {
+        const std::string_view verb = outcome.why == Disconnect::Refused   ? "refused by"
+                                      : outcome.why == Disconnect::Evicted ? "evicted by"
+                                      : outcome.why == Disconnect::Fatal   ? "cannot resume from"
+                                                                           : "lost";
+        reason.emplace(outcome.reason->code(),
+                       fmt::format("{} {}: {}", verb, options_.from.str(), outcome.reason->cause()),
+                       outcome.reason->remedy());
+    }
+    if (outcome.streamEnded)
+        return reconnection_.streamEnded(reason, lossless());
+    if (reported_.provider == kVerbs && !reconnection_.everAdmitted() &&
+        fallBackToTcp(outcome.reason->cause()))
         return;
-    }
-    const Error reason(disconnect.reason->code(),
-                       fmt::format("{} {}: {}",
-                                   disconnect.why == Refused   ? "refused by"
-                                   : disconnect.why == Evicted ? "evicted by"
-                                                               : "lost",
-                                   name, disconnect.reason->cause()),
-                       disconnect.reason->remedy());
-    if (seen_.provider == kVerbs && !everAdmitted_ && options_.providers == kAnyProvider) {
-        tcpAlone_ = true;
-        return context_.notify(EventKind::Warning, fmt::format("verbs does not reach {}, so trying tcp: {}",
-                                                               name, disconnect.reason->cause()));
-    }
-    // A refusal at the start is the user's to mend. Later it may be a server that is still starting.
-    if (disconnect.why == Refused && !lastSequence_)
-        throw Error(reason);
-    wasCutOff_ = true;
-    retry(reason, seen_.admitted && disconnect.why != Refused ? kRetryInterval : kBackOff);
-}
-
-void Puller::retry(const Error& reason, std::chrono::nanoseconds time) {
-    if (!options_.reconnect)
-        throw Error(reason);
-    retryNs_ = monotonicNs() + time.count();
-    if (std::exchange(complaint_, reason.cause()) != reason.cause())
-        context_.notify(EventKind::Disconnected,
-                        reason.cause() + (everAdmitted_ ? "; reconnecting" : "; waiting for it"));
+    // The server is still there, and goes on without us.
+    const bool leavesHole = outcome.why == Disconnect::Fault && reported_.admitted && lossless();
+    reconnection_.disconnected(leavesHole ? Disconnect::Fatal : outcome.why, *reason, lossless());
 }
 
 }  // namespace framelane::fabric

@@ -8,8 +8,8 @@
 #include <bit>
 
 #include "base/system.h"
+#include "fabric/errors.h"
 #include "fabric/key.h"
-#include "memory/buffer_state.h"
 
 namespace framelane::fabric {
 namespace {
@@ -43,14 +43,12 @@ size_t Extent::largestPage(const uint8_t* first, size_t fileOffset, size_t backi
 }
 
 Extent Extent::of(const Buffer& buffer) {
-    const std::span<uint8_t> slab = Internals::of(buffer).slab;
     struct statfs system {};
     const bool huge = fstatfs(buffer.file(), &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
-    return {.first = slab.empty() ? buffer.mapping() : slab.data(),
-            .bytes = slab.empty() ? buffer.size() : slab.size(),
+    return {.first = buffer.mapping(),
+            .bytes = buffer.size(),
             .pageBytes = huge ? largestPage(buffer.mapping(), buffer.fileOffset(), size_t(system.f_bsize))
-                              : pageSize(),
-            .slab = !slab.empty()};
+                              : pageSize()};
 }
 
 size_t Extent::translationEntries() const {
@@ -71,9 +69,8 @@ Region::Region(const DomainTraits& traits, const Buffer& buffer, Purpose purpose
         return result;
     };
 
-    // A slab has a dma-buf for each frame, and one mapping for all.
     const DmaBufRange range{.fd = buffer.dmaBuf(), .length = extent_.bytes, .base = extent_.first};
-    if (traits.dmaBuf && range.fd >= 0 && !extent_.slab && attempt(&range, DmaBufRange::kFlag) == 0) {
+    if (traits.dmaBuf && range.fd >= 0 && attempt(&range, DmaBufRange::kFlag) == 0) {
         route_ = "fabric-dma-buf";
         return;
     }
@@ -84,20 +81,23 @@ Region::Region(const DomainTraits& traits, const Buffer& buffer, Purpose purpose
                         buffer.origin(), extent_.first ? "pinned" : "mapped"),
             "use allocator=udmabuf (on `v4l2`, with memory=import), or provider=tcp");
     const iovec pages{extent_.first, extent_.bytes};
-    if (const int result = attempt(&pages, 0); result != 0)
-        throw fabricError(
-            fmt::format("cannot register {} KiB", extent_.bytes >> 10), result,
-            traits.rdma ? "raise the limit on locked memory (ulimit -l), or use provider=tcp" : "");
+    if (const int result = attempt(&pages, 0); result != 0) {
+        const std::string what = fmt::format("cannot register {} KiB", extent_.bytes >> 10);
+        if (!traits.rdma)
+            throw fabricError(what, result);
+        throw RegistrationFailure(
+            fabricError(what, result, "raise the limit on locked memory (ulimit -l), or use provider=tcp"));
+    }
     route_ = traits.rdma ? "fabric-pinned" : "fabric-mapped";
 }
 
-RegionAddress Region::addressOf(const Buffer& buffer, size_t offset) const {
-    const uintptr_t address = reinterpret_cast<uintptr_t>(buffer.mapping()) + offset;
+RegionAddress Region::addressOf(size_t offset) const {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(extent_.first) + offset;
     // A dma-buf with no mapping is registered at address 0.
     return {.local = reinterpret_cast<uint8_t*>(address),  // NOLINT(performance-no-int-to-ptr)
             .descriptor = fi_mr_desc(region_.get()),
             .key = fi_mr_key(region_.get()),
-            .address = virtualAddresses_ ? address : address - reinterpret_cast<uintptr_t>(extent_.first)};
+            .address = virtualAddresses_ ? address : offset};
 }
 
 }  // namespace framelane::fabric

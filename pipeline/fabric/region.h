@@ -7,26 +7,25 @@
 
 namespace framelane::fabric {
 
-/// A domain, as registration sees it.
+/// What registration needs to know about a domain.
 struct DomainTraits {
     fid_domain* domain = nullptr;
     bool rdma = false;              ///< A card reaches the memory, and not the CPU.
-    bool dmaBuf = false;            ///< It may take a dma-buf as such.
+    bool dmaBuf = false;            ///< The domain may accept a dma-buf fd.
     bool virtualAddresses = false;  ///< Peers name a byte by its address, and not by its offset.
     size_t keyBytes = sizeof(uint64_t);
 };
 
 enum class Purpose : uint8_t {
-    ReadSource,  ///< Peers may read it.
-    ReadTarget,  ///< Our reads write to it, and peers may do nothing.
+    ReadSource,  ///< Peers may read the memory.
+    ReadTarget,  ///< Our reads write to the memory, and peers have no access.
 };
 
-/// What registering a buffer covers: the whole of its slab, if it lies in one.
+/// The memory that registering a buffer covers. It never includes the buffer's neighbours in a slab.
 struct Extent {
-    uint8_t* first = nullptr;  ///< Null if it has no mapping.
+    uint8_t* first = nullptr;  ///< Null if the buffer has no mapping.
     size_t bytes = 0;
-    size_t pageBytes = 0;  ///< The largest that its pages and its alignment allow.
-    bool slab = false;
+    size_t pageBytes = 0;  ///< The largest page that the backing and the alignment allow.
 
     static Extent of(const Buffer& buffer);
     /// `first` is at `fileOffset` in a file made of pages of `backingBytes`.
@@ -34,7 +33,7 @@ struct Extent {
     size_t translationEntries() const;
 };
 
-/// A byte of registered memory.
+/// The address of a byte of registered memory, for this host and for a peer.
 struct RegionAddress {
     uint8_t* local = nullptr;
     void* descriptor = nullptr;
@@ -42,17 +41,17 @@ struct RegionAddress {
     uint64_t address = 0;  ///< For a peer.
 };
 
-/// One memory region. Its key ends with it. The domain and the memory outlive it.
+/// The registration of one buffer. Its key stops working when it is destroyed. The domain and the buffer
+/// outlive it.
 class Region {
 public:
-    /// Throws if no route takes the buffer.
+    /// Throws if no route takes the buffer: RegistrationFailure if an RDMA device refuses pinnable memory.
     Region(const DomainTraits& traits, const Buffer& buffer, Purpose purpose);
 
     /// "fabric-dma-buf", "fabric-pinned", or for a provider that sends with the CPU, "fabric-mapped".
     std::string_view route() const { return route_; }
     const Extent& extent() const { return extent_; }
-    /// In the buffer, or in another of its slab.
-    RegionAddress addressOf(const Buffer& buffer, size_t offset) const;
+    RegionAddress addressOf(size_t offset) const;
 
 private:
     Extent extent_;

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/system.h"
-#include "memory/buffer_state.h"
+
 #include "memory/cpu_access.h"
 
 namespace framelane::fabric {
@@ -16,13 +16,9 @@ struct Registration {
                  Purpose purpose)
         : domain(std::move(home)), region(traits, buffer, purpose) {}
 
-    // These two outlive the region.
-    std::shared_ptr<void> domain;
-    std::vector<std::shared_ptr<void>> blocks;  ///< The owner of each buffer that it has served.
+    std::shared_ptr<void> domain;  ///< It outlives the region.
     Region region;
-    size_t departed = 0;  ///< Of those buffers.
     uint64_t lastUse = 0;
-    bool kept = true;
 };
 
 namespace {
@@ -41,11 +37,9 @@ RegistrationReport sumOf(std::span<const Extent> regions) {
 
 void RegistrationStats::plan(std::span<const std::shared_ptr<Buffer>> buffers) {
     std::vector<Extent> regions;
-    for (const std::shared_ptr<Buffer>& buffer : buffers) {
-        const Extent extent = Extent::of(*buffer);
-        if (!extent.slab || std::ranges::count(regions, extent.first, &Extent::first) == 0)
-            regions.push_back(extent);
-    }
+    regions.reserve(buffers.size());
+    for (const std::shared_ptr<Buffer>& buffer : buffers)
+        regions.push_back(Extent::of(*buffer));
     const std::lock_guard lock(mutex_);
     if (!report_ || report_->registrations == 0)
         report_ = sumOf(regions);
@@ -65,6 +59,17 @@ std::optional<RegistrationReport> RegistrationStats::report() const {
     return report_;
 }
 
+PreparedFrame PreparedFrame::forCpu(Frame frame, Access access) {
+    PreparedFrame prepared;
+    prepared.frame_ = std::move(frame);
+    prepared.access_ = access;
+    for (const std::shared_ptr<Buffer>& buffer : prepared.frame_.buffers()) {
+        CpuAccess::begin(*buffer, access);
+        ++prepared.synchronised_;
+    }
+    return prepared;
+}
+
 void PreparedFrame::swap(PreparedFrame& other) noexcept {
     std::swap(frame_, other.frame_);
     registrations_.swap(other.registrations_);
@@ -74,7 +79,7 @@ void PreparedFrame::swap(PreparedFrame& other) noexcept {
 
 RegionAddress PreparedFrame::addressOf(int plane) const {
     const PlaneLayout& where = frame_.layout().planes[plane];
-    return registrations_[where.buffer]->region.addressOf(*frame_.buffers()[where.buffer], where.offset);
+    return registrations_[where.buffer]->region.addressOf(where.offset);
 }
 
 Frame PreparedFrame::release() noexcept {
@@ -87,9 +92,7 @@ Frame PreparedFrame::release() noexcept {
 
 Registry::Entry::~Entry() {
     const std::lock_guard lock(registry.mutex_);
-    if (const std::shared_ptr<Registration> held = registration.lock())
-        if (++held->departed == held->blocks.size())
-            std::erase(registry.kept_, held);
+    std::erase(registry.kept_, registration.lock());
 }
 
 Registry::Registry(const DomainTraits& traits, std::shared_ptr<void> domain, Purpose purpose,
@@ -102,16 +105,14 @@ Registry::Registry(const DomainTraits& traits, std::shared_ptr<void> domain, Pur
 
 PreparedFrame Registry::prepare(Frame frame) {
     PreparedFrame prepared;
-    prepared.frame_ = std::move(frame);
-    prepared.access_ = purpose_ == Purpose::ReadSource ? Access::Read : Access::ReadWrite;
+    if (traits_.rdma)
+        prepared.frame_ = std::move(frame);
+    else
+        prepared = PreparedFrame::forCpu(std::move(frame),
+                                         purpose_ == Purpose::ReadSource ? Access::Read : Access::ReadWrite);
     const std::span<const std::shared_ptr<Buffer>> buffers = prepared.frame_.buffers();
-    for (size_t index = 0; index < buffers.size(); ++index) {
+    for (size_t index = 0; index < buffers.size(); ++index)
         prepared.registrations_[index] = acquire(*buffers[index]);
-        if (traits_.rdma)
-            continue;
-        CpuAccess::begin(*buffers[index], prepared.access_);
-        ++prepared.synchronised_;
-    }
     return prepared;
 }
 
@@ -120,21 +121,13 @@ std::shared_ptr<Registration> Registry::acquire(const Buffer& buffer) {
     Entry& entry = entries_.get(buffer, [&] { return Entry(*this); });
     const std::lock_guard lock(mutex_);
     std::shared_ptr<Registration> registration = entry.registration.lock();
-    if (!registration || !registration->kept) {
+    if (!registration)
         entry.registration = registration = add(buffer);
-        registration->blocks.push_back(Internals::of(buffer).owner);
-    }
     registration->lastUse = ++uses_;
     return registration;
 }
 
 std::shared_ptr<Registration> Registry::add(const Buffer& buffer) {
-    dropDeserted();
-    if (const std::span<uint8_t> slab = Internals::of(buffer).slab; !slab.empty())
-        for (const std::shared_ptr<Registration>& other : kept_)
-            if (other->region.extent().slab && other->region.extent().first == slab.data())
-                return other;
-
     if (constexpr size_t kBatches = 4; kept_.size() >= maxRegions_ && !evict(1 + maxRegions_ / kBatches))
         throw Error(ErrorCode::Failed, fmt::format("{} buffers are in use, which is the limit", maxRegions_),
                     "give the pullers a smaller `hold`");
@@ -155,17 +148,6 @@ std::shared_ptr<Registration> Registry::add(const Buffer& buffer) {
         regions.push_back(registration->region.extent());
     stats_.record(regions);
     return kept_.back();
-}
-
-void Registry::sweep() {
-    const std::lock_guard lock(mutex_);
-    dropDeserted();
-}
-
-void Registry::dropDeserted() {
-    for (const std::shared_ptr<Registration>& registration : kept_)
-        registration->kept = registration->departed == 0;
-    std::erase_if(kept_, [](const auto& registration) { return !registration->kept; });
 }
 
 bool Registry::evict(size_t count) {

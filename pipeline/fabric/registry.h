@@ -8,12 +8,12 @@
 
 namespace framelane::fabric {
 
-/// The report's account of a stage's registries. Any thread may use it.
+/// The report's statistics on a stage's registrations. Any thread may use it.
 class RegistrationStats {
 public:
-    /// What these buffers would take. It stands until something is registered.
+    /// Reports what registering these buffers would take, until something is registered.
     void plan(std::span<const std::shared_ptr<Buffer>> buffers);
-    /// One more registration has brought a registry to these regions.
+    /// Counts one registration, after which a registry has these regions.
     void record(std::span<const Extent> regions);
     std::optional<RegistrationReport> report() const;
 
@@ -24,7 +24,8 @@ private:
 
 struct Registration;
 
-/// A frame whose memory stays registered, and synchronised for a provider that uses the CPU.
+/// A frame that is ready to be sent or received. Its buffers stay registered for one-sided reads, and stay
+/// synchronised if the CPU moves the pixels.
 class PreparedFrame {
 public:
     PreparedFrame() = default;
@@ -35,8 +36,11 @@ public:
     }
     ~PreparedFrame() { release(); }
 
+    /// With no registration. Throws if the CPU cannot reach the buffers.
+    static PreparedFrame forCpu(Frame frame, Access access);
+
     const Frame& frame() const { return frame_; }
-    /// Of the plane's first byte.
+    /// The address of the plane's first byte, if the frame is registered.
     RegionAddress addressOf(int plane) const;
     Frame release() noexcept;
 
@@ -50,21 +54,18 @@ private:
     size_t synchronised_ = 0;  ///< Of the frame's buffers.
 };
 
-/// Registers each buffer or slab of one domain once. A region is closed before its buffer is unmapped; and a
-/// block that has left its pool goes back to its slab only when the slab's region is closed. Any thread may
+/// Registers each buffer with one domain once, and closes its region before it is unmapped. Any thread may
 /// use it.
 class Registry {
 public:
     static constexpr size_t kMaxRegions = 1024;
 
-    /// `domain` is kept for as long as there are regions. The stats outlives the registry.
+    /// `domain` is kept for as long as there are regions. `stats` outlives the registry.
     Registry(const DomainTraits& traits, std::shared_ptr<void> domain, Purpose purpose,
              RegistrationStats& stats, size_t maxRegions = kMaxRegions);
 
     /// Throws if the memory cannot be registered.
     PreparedFrame prepare(Frame frame);
-    /// Lets go of the slabs that blocks have left. Each is registered again, with a new key, at its next use.
-    void sweep();
 
 private:
     /// Tells the registry when its buffer goes.
@@ -81,8 +82,8 @@ private:
     std::shared_ptr<Registration> acquire(const Buffer& buffer);
     // With `mutex_` held.
     std::shared_ptr<Registration> add(const Buffer& buffer);
-    void dropDeserted();
-    /// Closes up to `count` of the regions that have lain longest. False if all are in use.
+
+    /// Closes up to `count` of the least recently used regions. False if all are in use.
     bool evict(size_t count);
 
     const DomainTraits traits_;

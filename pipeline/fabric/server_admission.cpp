@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The steward: admits pullers, grows and shrinks the pool for them, and clears up after them.
+// The admission thread: it checks each puller's request, prepares its data connection, and releases what
+// departed pullers held. lending::Admission drives it, and sizes the pool.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,100 +8,87 @@
 #include "fabric/server.h"
 
 namespace framelane::fabric {
-namespace {
-
-Error notCovered(const Error& error, const Peer& peer) {
-    return {ErrorCode::Failed,
-            fmt::format("its pool cannot cover hold={}: {}", peer.demand(), oneLine(error)),
-            "ask for a smaller `hold`, or stop another puller"};
-}
-
-bool isServed(const std::shared_ptr<Peer>& peer) {
-    return peer->admitted() || peer->state == Peer::State::Connecting;
-}
-
-}  // namespace
 
 void Server::serveAdmissions(const Cancel& end) noexcept {
     try {
-        while (!end.requested()) {
-            std::shared_ptr<Peer> applicant;
-            {
-                Lock lock(mutex_);
-                admissionWanted_.wait(lock, end.token(), [&] {
-                    const auto found =
-                        std::ranges::find(peers_, Peer::State::AwaitingAdmission, &Peer::state);
-                    applicant = found == peers_.end() || ended_ ? nullptr : *found;
-                    return applicant || !pendingReleases_.empty();
-                });
-            }
-            const std::lock_guard coverLock(coverMutex_);
-            reconcile(end.token());
-            if (applicant)
-                admit(*applicant, end.token());
-            for (const auto& [name, cached] : domains_)
-                if (const std::shared_ptr<Registry> registry = cached.registry.lock())
-                    registry->sweep();
-        }
+        admission_.run(end.token());
     } catch (const std::exception& error) {
         fail(error);
     }
 }
 
-int Server::totalCost() const {
+void Server::releaseDeparted() {
+    std::vector<PendingRelease> releases;
+    const Lock lock(mutex_);
+    releases.swap(pendingReleases_);
+}
+
+int Server::reservedFrames() {
     const Lock lock(mutex_);
     int frames = 0;
     for (const std::shared_ptr<Peer>& peer : peers_)
-        frames += peer->cost;
+        frames += peer->reservedFrames;
     return frames;
 }
 
-void Server::cover(int frames, const std::stop_token& stop) {
-    if (supply_)
-        admission_.cover(*supply_, frames, stop);
-    else
-        admission_.checkLimit(frames);
+bool Server::refuseNewest(const Error& cause) {
+    const Lock lock(mutex_);
+    const auto newest = std::find_if(peers_.rbegin(), peers_.rend(), std::mem_fn(&Peer::isServed));
+    if (newest == peers_.rend())
+        return false;
+    Peer& peer = **newest;
+    dismiss(peer, Kind::Refuse, lending::notCovered(cause, peer.hold()));
+    peer.reservedFrames = 0;
+    return true;
 }
 
-/// If a new pool cannot cover everybody, the last to come are the first to go.
-void Server::reconcile(const std::stop_token& stop) {
-    std::vector<PendingRelease> releases;
-    {
-        const Lock lock(mutex_);
-        releases.swap(pendingReleases_);
+bool Server::admitNext(const std::stop_token& stop) {
+    Lock lock(mutex_);
+    const auto found = std::ranges::find(peers_, Peer::State::AwaitingAdmission, &Peer::state);
+    if (found == peers_.end() || ended_)
+        return false;
+    const std::shared_ptr<Peer> applicant = *found;
+    lock.unlock();
+    try {
+        checkApplicant(*applicant);
+        admit(*applicant, stop);
+    } catch (const Error& error) {
+        const Lock refusalLock(mutex_);
+        dismiss(*applicant, Kind::Refuse, error);
     }
-    releases.clear();
-    for (;;) {
-        try {
-            return cover(totalCost(), stop);
-        } catch (const Error& error) {
-            const Lock lock(mutex_);
-            const auto last = std::find_if(peers_.rbegin(), peers_.rend(), isServed);
-            if (last == peers_.rend() || stop.stop_requested())
-                return;
-            dismiss(**last, Kind::Refuse, notCovered(error, **last));
-            (*last)->cost = 0;
-        }
-    }
+    return true;
 }
 
 void Server::checkApplicant(const Peer& peer) const {
     const Lock lock(mutex_);
-    if (size_t(std::ranges::count_if(peers_, isServed)) >= kMaxPullers)
+    const Join& join = peer.join;
+    if (size_t(std::ranges::count_if(peers_, &Peer::isServed)) >= kMaxPullers)
         throw Error(ErrorCode::Failed, fmt::format("it has {} pullers, which is the limit", kMaxPullers),
                     "relay it: pull ! serve");
-    if ((peer.join.providers & providers_) == 0)
+    if (encrypts() && (join.providers & kEncrypted) == 0)
+        throw Error(
+            ErrorCode::Failed, "`serve` encrypts pixels, and `pull` has encrypt=false",
+            "leave `encrypt` out on `pull`; or, on a network that you trust, set encrypt=false on both ends");
+    if (!encrypts() && (join.providers & kOneSided) == 0)
+        throw Error(
+            ErrorCode::Failed, "`serve` does not encrypt pixels, and `pull` requires that",
+            "set encrypt=true on `serve`; or, on a network that you trust, set encrypt=false on both ends");
+    if ((join.providers & providers_) == 0)
         throw Error(ErrorCode::Failed, fmt::format("it serves over {} alone", providerNames(providers_)),
                     "give `serve` and `pull` the same provider");
-    if (peer.join.start > 0 && !options_.archive)
+    // A puller that resumes has passed these checks. It finds out for itself if the recording has changed.
+    if (join.start == 0 || join.received > 0)
+        return;
+    if (!options_.archive)
         throw Error(ErrorCode::BadInput, "it serves a stream, and `start` is for a recording",
                     "leave `start` out");
-    if (peer.join.start > 0 && peer.join.start >= options_.archive->size)
-        throw Error(ErrorCode::BadInput, fmt::format("its recording has no frame {}", peer.join.start),
+    if (join.start >= options_.archive->size)
+        throw Error(ErrorCode::BadInput, fmt::format("its recording has no frame {}", join.start),
                     fmt::format("it has {}, numbered from 0", options_.archive->size));
 }
 
-/// Pullers that reach the same address share a domain, and so its registrations. It goes with the last.
+/// Pullers that reach the same address share a domain, and so its registrations. It is closed when the last
+/// of them has left.
 std::shared_ptr<Domain> Server::domainFor(const Peer& peer, std::shared_ptr<Registry>& registry) {
     const uint32_t common = peer.join.providers & providers_;
     const bool rdma = (common & kVerbs) != 0 && (common == kVerbs || findRdma(peer.local));
@@ -117,41 +105,34 @@ std::shared_ptr<Domain> Server::domainFor(const Peer& peer, std::shared_ptr<Regi
 }
 
 void Server::admit(Peer& peer, const std::stop_token& stop) {
+    DataSetup setup{.provider = kEncrypted, .recording = options_.archive ? options_.archive->identity : 0};
     std::shared_ptr<Registry> registry;
     std::unique_ptr<PassiveEndpoint> passive;
-    try {
-        checkApplicant(peer);
+    if (encrypts()) {
+        fillRandom(setup.token);
+    } else {
         const std::shared_ptr<Domain> domain = domainFor(peer, registry);
         passive = std::make_unique<PassiveEndpoint>(domain);
-        const DataSetup setup{.provider = domain->provider(),
-                              .port = passive->port(),
-                              .recording = options_.archive.has_value(),
-                              .token = passive->token()};
-        try {
-            cover(totalCost() + peer.demand(), stop);
-        } catch (const Error& error) {
-            throw notCovered(error, peer);
-        }
-
-        const Lock lock(mutex_);
-        if (peer.state != Peer::State::AwaitingAdmission) {
-            // Has the pool shrink again.
-            pendingReleases_.push_back({nullptr, Ring<PreparedFrame>(0), {}});
-            return;
-        }
-        peer.state = Peer::State::Connecting;
-        peer.sinceNs = monotonicNs();
-        peer.cost = peer.demand();
-        peer.provider = domain->provider();
-        peer.registry = std::move(registry);
-        peer.passive = std::move(passive);
-        peer.channel.send(setup);
-        providersUsed_ |= peer.provider;
-        wakeUp_.raise();
-    } catch (const Error& error) {
-        const Lock lock(mutex_);
-        dismiss(peer, Kind::Refuse, error);
+        setup.provider = uint16_t(domain->provider());
+        setup.port = passive->port();
+        setup.token = passive->token();
     }
+    admission_.reserve(peer.hold(), peer.hold(), stop);
+
+    const Lock lock(mutex_);
+    // If the puller has left meanwhile, the admission thread's next round shrinks the pool again.
+    if (peer.state != Peer::State::AwaitingAdmission || ended_)
+        return;
+    peer.state = Peer::State::Connecting;
+    peer.stateSinceNs = monotonicNs();
+    peer.reservedFrames = peer.hold();
+    peer.provider = Provider(setup.provider);
+    peer.token = setup.token;
+    peer.registry = std::move(registry);
+    peer.passive = std::move(passive);
+    peer.channel.send(setup);
+    providersUsed_ |= peer.provider;
+    wakeUp_.raise();
 }
 
 }  // namespace framelane::fabric

@@ -3,8 +3,8 @@
 
 #include "base/cancel.h"
 #include "fabric/channel.h"
-#include "fabric/endpoint.h"
-#include "fabric/registry.h"
+#include "fabric/frame_reader.h"
+#include "lending/reconnection.h"
 
 namespace framelane::fabric {
 
@@ -12,78 +12,65 @@ namespace framelane::fabric {
 /// when the server has answered that it Kept the frame until then. One thread at a time may use it.
 class Session {
 public:
-    /// The most frames that are being read, or wait for that answer.
-    static constexpr int kInFlight = 4;
-
-    struct Disconnect {
-        enum class Why : uint8_t { Ended, Lost, Evicted, Refused };
-
-        Why why = Why::Lost;
-        std::optional<Error> reason{};  ///< None for an end that cost no frame.
+    /// How the connection has ended.
+    struct Outcome {
+        bool streamEnded = false;
+        lending::Disconnect why = lending::Disconnect::Lost;
+        std::optional<Error> reason{};  ///< None if the stream has ended and nothing was cut off.
     };
 
-    /// What it has learnt.
     struct Status {
         std::optional<Provider> provider;
-        bool recording = false;
+        uint64_t recording = 0;  ///< Its identity, or 0 for a stream.
         bool admitted = false;
         bool live = false;
-        uint64_t lost = 0;     ///< Before the last frame that was delivered; after a disconnect, in all.
-        uint64_t ioBytes = 0;  ///< That the kernel moved.
+        uint64_t missedBefore = 0;  ///< See Admitted.
+        /// Frames lost before the last that was delivered; once there is an outcome, in all.
+        uint64_t lost = 0;
+        uint64_t ioBytes = 0;
     };
 
-    /// Returns the pool for such frames.
+    /// Returns the pool for such frames. `domain` is null if they need no registration.
     using PoolProvider =
-        std::function<Pool&(const VideoFormat& format, const Layout& layout, const DomainTraits& by)>;
+        std::function<Pool&(const VideoFormat& format, const Layout& layout, const DomainTraits* domain)>;
 
     struct Config {
-        Key key;
+        Channel::KeyFinder findKey;
         Join join;
         std::chrono::milliseconds timeout{};
-        PoolProvider landing;
+        PoolProvider poolFor;
+        /// The identity of the recording that Join::received counts the frames of.
+        uint64_t resumedRecording = 0;
     };
 
-    /// The stats outlives it.
+    /// `stats` outlives the session.
     Session(Fd socket, const Address& server, Config config, RegistrationStats& stats);
 
-    /// Does what can be done without waiting, and returns a frame if one is ready. It throws only what
-    /// concerns this host's memory; what concerns the server is a disconnect.
+    /// Does what can be done without waiting, and returns a frame if one is ready. It throws only for a
+    /// problem with this host's memory. A problem with the server becomes the outcome.
     Frame step();
-    /// After a step() that gave no frame.
+    /// Call it after a step() that gave no frame.
     void wait(const Cancel& cancel);
-    /// Keeps a server that waits for us from losing patience.
-    void sayBusy();
+    /// Keeps a server that waits for us from evicting us.
+    void sendKeepAlive();
 
     const Status& status() const { return status_; }
-    /// Final after a step() that gave no frame.
-    const std::optional<Disconnect>& disconnect() const { return disconnect_; }
+    /// It is final after a step() that gave no frame.
+    const std::optional<Outcome>& outcome() const { return outcome_; }
 
 private:
-    struct Transfer {
-        Offer offer;
-        VideoFormat format;
-        Layout layout;
-        Metadata metadata;
-        std::vector<uint8_t> attachments;
-        PreparedFrame landing;
-        int plane = 0;  ///< With `offset`: where the next read starts.
-        size_t offset = 0;
-        int reads = 0;  ///< That have not completed.
-        int64_t arrivalNs = 0;
-    };
-
-    Transfer& transfer(uint64_t ticket) { return transfers_[ticket % transfers_.size()]; }
-    void listen();
+    FrameTransfer& transfer(uint64_t ticket) { return transfers_[ticket % transfers_.size()]; }
+    void receiveMessages();
     void receive(std::span<const uint8_t> message);
-    void enter(const DataSetup& setup);
+    /// False, and the session is over, if the server no longer has the recording that is being resumed.
+    bool checkRecording(uint64_t identity);
+    void connectData(const DataSetup& setup);
     void takeOffer(std::span<const uint8_t> message);
-    void land();
-    void move();
-    /// False if the endpoint is full.
-    bool post(Transfer& transfer);
-    void loseData(const Error& reason);
+    void startTransfers();
+    void readPixels();
+    void checkTimeouts();
     Frame deliver();
-    void part(Disconnect::Why why, std::optional<Error> reason);
+    void finish(lending::Disconnect why, std::optional<Error> reason);
 
     const Config config_;
     const Address local_;
@@ -91,27 +78,27 @@ private:
     RegistrationStats& stats_;
     Channel channel_;
     Status status_;
-    std::optional<Disconnect> disconnect_;
+    std::optional<Outcome> outcome_;
     bool joined_ = false;
-    bool ended_ = false;
+    bool streamEnded_ = false;
     uint64_t missed_ = 0;  ///< As the server last said.
+    /// For the admission, and for an explanation after the data connection has failed.
     std::optional<int64_t> deadlineNs_;
     std::optional<Error> dataFailure_;
-    int starvedFd_ = -1;  ///< Of the pool, while it has no frame.
+    /// The time spent in wait() for pixels since any last arrived.
+    std::chrono::nanoseconds dataSilence_{};
+    int poolReadyFd_ = -1;  ///< Set while the pool has no free frame.
     std::vector<pollfd> watched_;
 
     // The first ticket that has not reached each step.
     uint64_t offered_ = 0;
-    uint64_t landed_ = 0;
-    uint64_t posted_ = 0;
+    uint64_t started_ = 0;
     uint64_t done_ = 0;
     uint64_t kept_ = 0;
     uint64_t delivered_ = 0;
 
-    DomainTraits traits_;
-    std::optional<Registry> registry_;
-    std::vector<Transfer> transfers_;
-    std::optional<Endpoint> endpoint_;  ///< Last, so that it is closed before its reads' memory goes back.
+    std::vector<FrameTransfer> transfers_;
+    std::unique_ptr<FrameReader> reader_;  ///< Last, so that it stops before its targets are released.
 };
 
 }  // namespace framelane::fabric

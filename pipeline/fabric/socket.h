@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The TCP sockets of the control channel. None of them blocks.
+// TCP sockets. None of them blocks.
 #pragma once
 
 #include "base/cancel.h"
@@ -12,7 +12,15 @@ namespace framelane::fabric {
 Fd listenAt(const Address& address, std::chrono::milliseconds timeout);
 /// Empty if cancelled. Throws if nobody answers within `timeout`.
 Fd connectTo(const Address& address, std::chrono::milliseconds timeout, const Cancel& cancel);
+/// Does not wait: the socket polls writable when it has connected or failed.
+Fd startConnecting(const Address& address, std::chrono::milliseconds timeout);
 /// Empty, with errno set, if it takes none.
 Fd acceptFrom(int listener, Address& peer);
+
+/// Sets one of these sockets up to carry pixels. It no longer breaks when the puller stops reading.
+void useForData(int socket);
+/// These return the bytes that the socket took or gave, which may be 0. They throw if the connection is over.
+size_t sendData(int socket, std::span<const uint8_t> bytes);
+size_t receiveData(int socket, std::span<uint8_t> bytes);
 
 }  // namespace framelane::fabric

@@ -45,8 +45,6 @@ struct BufferParts {
     size_t fileOffset = 0;
     Mapping mapping{};
     uint8_t* borrowed = nullptr;  ///< The memory, where there is no `mapping`.
-    /// The whole mapping that `borrowed` was cut from, if it is a slab. It lasts as long as `owner`.
-    std::span<uint8_t> slab{};
     size_t size = 0;
     bool writable = true;
     std::string_view origin{};  ///< A literal.

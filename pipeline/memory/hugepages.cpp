@@ -177,7 +177,6 @@ std::shared_ptr<Buffer> allocateHugepages(size_t size) {
                       .file = Fd::duplicate(arena.memfd()),
                       .fileOffset = place->block.offset,
                       .borrowed = arena.data() + place->block.offset,
-                      .slab = {arena.data(), arena.size()},
                       .size = size,
                       .origin = "hugepages"};
     if (size > arena.hugePage())

@@ -7,7 +7,7 @@
 
 #if FRAMELANE_HAVE_FABRIC
 #include "fabric/address.h"
-#include "fabric/protocol.h"
+#include "fabric/link_options.h"
 #endif
 
 namespace framelane::stages {
@@ -16,7 +16,10 @@ inline constexpr graph::PropertySpec kKeyFileProperty{
     "key-file", "FILE", "", "A secret of 16 bytes or more that both hosts have; needed beyond loopback",
     graph::FileUse::Reads};
 inline constexpr graph::PropertySpec kProviderProperty{
-    "provider", "auto|verbs|tcp", "auto", "libfabric's; auto is verbs if both hosts have RDMA, and else tcp"};
+    "provider", "auto|verbs|tcp", "auto",
+    "For unencrypted pixels; auto is verbs if both hosts have RDMA, and else tcp"};
+inline constexpr graph::PropertySpec kEncryptProperty{
+    "encrypt", "true|false", "", "Whether pixels are encrypted; by default they are, except on loopback"};
 
 #if FRAMELANE_HAVE_FABRIC
 
@@ -28,10 +31,19 @@ inline fabric::HostPort hostPortOf(const graph::Properties& properties, std::str
     return *place;
 }
 
-inline uint32_t providersOf(const graph::Properties& properties) {
+inline fabric::LinkOptions linkOptionsOf(const graph::Properties& properties) {
     using namespace fabric;
-    return properties.choice<uint32_t>("provider", {{"auto", kAnyProvider}, {"verbs", kVerbs}, {"tcp", kTcp}})
-        .value_or(kAnyProvider);
+    const LinkOptions options{
+        .keyFile = properties.text("key-file"),
+        .providers =
+            properties.choice<uint32_t>("provider", {{"auto", kOneSided}, {"verbs", kVerbs}, {"tcp", kTcp}})
+                .value_or(kOneSided),
+        .encrypt = properties.flag("encrypt"),
+        .timeout = properties.duration("timeout").value_or(LinkOptions{}.timeout)};
+    if (options.encrypt == true && options.providers == kVerbs)
+        throw Error(ErrorCode::BadInput, "provider=verbs reads pixels in place, so it cannot encrypt them",
+                    "leave `provider` out; or, on a network that you trust, set encrypt=false on both ends");
+    return options;
 }
 
 #endif

@@ -8,6 +8,7 @@
 #include "fabric/puller.h"
 #include "frame/copier.h"
 #include "frame/run_state.h"
+#include "share/directory.h"
 #endif
 
 namespace framelane::stages {
@@ -21,13 +22,11 @@ fabric::PullerOptions pullerOptions(const graph::Properties& properties) {
     const int usualHold = policy == Policy::Queue ? 8 : 2;
     fabric::PullerOptions options{
         .from = hostPortOf(properties, "from"),
-        .keyFile = properties.text("key-file"),
-        .providers = providersOf(properties),
+        .link = linkOptionsOf(properties),
         .policy = policy,
         .hold = int(properties.integer("hold", 1, fabric::kMaxPullerHold).value_or(usualHold)),
         .reconnect = properties.flag("reconnect").value_or(true),
-        .start = uint64_t(properties.integer("start", 0, INT64_MAX).value_or(0)),
-        .timeout = properties.duration("timeout").value_or(fabric::PullerOptions{}.timeout)};
+        .start = uint64_t(properties.integer("start", 0, INT64_MAX).value_or(0))};
     if (options.from.host.empty() || options.from.port == 0)
         throw properties.wrong("from", "a host and a port", "give those that its `serve` listens on");
     return options;
@@ -47,6 +46,7 @@ public:
 
     void open(graph::SourceContext& context) override {
         context_ = &context;
+        options_.keyDirectories = share::searchPath(context.run().options().share.directory);
         puller_ =
             std::make_shared<fabric::Puller>(options_, context, std::bind_front(&PullStage::poolFor, this));
         context.run().setUpstream(puller_);
@@ -66,15 +66,16 @@ public:
     }
 
 private:
-    Pool& poolFor(const VideoFormat& format, const Layout& layout, const fabric::DomainTraits& traits) {
+    Pool& poolFor(const VideoFormat& format, const Layout& layout, const fabric::DomainTraits* domain) {
         if (pool_ && takesPlanes(*pool_, format, layout))
             return *pool_;
         BufferRequirements requirements = context_->downstreamRequirements(format);
-        requirements.frames += std::min(options_.hold, fabric::Session::kInFlight) - 1;
+        requirements.frames += std::min(options_.hold, fabric::kFramesInFlight) - 1;
         pool_.reset();
         pool_ = poolLike(format, layout, requirements, allocator_);
         // The pool is ours, so other memory spares a copy.
-        if (fabric::probeRoute(traits, StreamConfig::of(*pool_), fabric::Purpose::ReadTarget).copies()) {
+        if (domain &&
+            fabric::probeRoute(*domain, StreamConfig::of(*pool_), fabric::Purpose::ReadTarget).copies()) {
             context_->notify(EventKind::Warning,
                              "RDMA cannot reach the allocator's memory, so the pool is of memfds");
             pool_ = poolLike(format, layout, requirements, Allocator::Memfd);
@@ -104,6 +105,7 @@ graph::StageType pullType() {
                 {"from", "HOST:PORT", "", "Where its `serve` listens"},
                 kKeyFileProperty,
                 kProviderProperty,
+                kEncryptProperty,
                 {"policy", "queue|latest", "queue", "All frames in order, or the newest"},
                 {"hold", "N", "",
                  "The most frames that the server keeps for it; by default 8, or 2 for latest"},

@@ -5,10 +5,13 @@
 
 #if FRAMELANE_HAVE_FABRIC
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "fabric/server.h"
 #include "files/recording.h"
+#include "share/access.h"
+#include "share/directory.h"
 #endif
 
 namespace framelane::stages {
@@ -18,11 +21,31 @@ namespace {
 
 fabric::ServerOptions serverOptions(const graph::Properties& properties) {
     return {.listen = hostPortOf(properties, "listen"),
-            .keyFile = properties.text("key-file"),
-            .providers = providersOf(properties),
-            .wait = int(properties.integer("wait", 0, fabric::kMaxPullers).value_or(0)),
-            .hold = properties.integer("hold", 1, INT32_MAX),
-            .timeout = properties.duration("timeout").value_or(fabric::ServerOptions{}.timeout)};
+            .link = linkOptionsOf(properties),
+            .wait = properties.integer("wait", 0, fabric::kMaxPullers),
+            .hold = properties.integer("hold", 1, INT32_MAX)};
+}
+
+fabric::LocalKeyOptions localKeyOptions(const ShareOptions& share, const std::optional<std::string>& group) {
+    fabric::LocalKeyOptions options{.directory = share::searchPath(share.directory).front(),
+                                    .makeDirectory = share::makeDirectory};
+    if (const std::string name = group.value_or(share.group);
+        !name.empty() && !(options.group = share::findGroup(name)))
+        throw Error(ErrorCode::BadInput, "there is no group " + quote(name), "`getent group` lists them");
+    return options;
+}
+
+/// It changes whenever the file is written, and stays the same in a copy that keeps the time of modification.
+uint64_t recordingIdentity(const std::string& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0) {
+        const int number = errno;
+        throw systemError(ErrorCode::BadInput, "cannot examine " + quote(path), number);
+    }
+    const uint64_t modifiedNs =
+        uint64_t(status.st_mtim.tv_sec) * 1'000'000'000 + uint64_t(status.st_mtim.tv_nsec);
+    constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+    return std::max<uint64_t>(1, modifiedNs * kOddMultiplier + uint64_t(status.st_size));
 }
 
 std::vector<graph::Service> servicesOf(fabric::Server& server) {
@@ -32,7 +55,8 @@ std::vector<graph::Service> servicesOf(fabric::Server& server) {
 
 class ServeStage : public graph::Filter {
 public:
-    explicit ServeStage(const graph::Properties& properties) : options_(serverOptions(properties)) {}
+    explicit ServeStage(const graph::Properties& properties)
+        : options_(serverOptions(properties)), group_(properties.text("group")) {}
 
     ExecutionInfo executionInfo() const override {
         return server_ ? server_->executionInfo() : ExecutionInfo{};
@@ -43,15 +67,20 @@ public:
         return {.output = input, .inputRequirements = {.published = true}};
     }
     Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
+        formatKnown_ = true;
         return {.input = server_->expect(input)};
     }
 
     std::vector<graph::Service> start(RunState& run) override {
-        server_->listen(run);
+        server_->listen(run, localKeyOptions(run.options().share, group_));
         run_ = &run;
         return servicesOf(*server_);
     }
-    void awaitReady() override { server_->awaitAudience(); }
+    void awaitReady() override {
+        // A relay learns only from its first frame whether the stream is live. Then that frame waits instead.
+        if (formatKnown_ || options_.wait)
+            server_->awaitAudience(run_->stop.token());
+    }
 
     Fence process(graph::Work& work) override {
         server_->serve(std::move(work.input));
@@ -72,7 +101,9 @@ public:
 
 private:
     fabric::ServerOptions options_;
+    std::optional<std::string> group_;
     RunState* run_ = nullptr;
+    std::atomic<bool> formatKnown_ = false;
     std::optional<fabric::Server> server_;
 };
 
@@ -80,7 +111,9 @@ private:
 class ServeRecording : public graph::Source {
 public:
     explicit ServeRecording(const graph::Properties& properties)
-        : path_(properties.required("path", "take.raw")), options_(serverOptions(properties)) {}
+        : path_(properties.required("path", "take.raw")),
+          options_(serverOptions(properties)),
+          group_(properties.text("group")) {}
 
     bool live() const override { return false; }
     ExecutionInfo executionInfo() const override {
@@ -95,7 +128,9 @@ public:
         if (!recording.unguardedBecause().empty())
             context.notify(EventKind::Warning, fmt::format("pullers will not be told if {} changes: {}",
                                                            quote(path_), recording.unguardedBecause()));
-        options_.archive = {recording.size(),
+        if (const std::string warning = recording.index().warning(); !warning.empty())
+            context.notify(EventKind::Warning, warning);
+        options_.archive = {recording.size(), recordingIdentity(path_),
                             [&recording](uint64_t number) { return recording.frame(number); },
                             [&recording] { recording.checkLease(); }};
         server_.emplace(options_, context);
@@ -103,7 +138,8 @@ public:
 
     Frame next() override {
         if (threads_.empty()) {
-            server_->listen(context_->run());
+            RunState& run = context_->run();
+            server_->listen(run, localKeyOptions(run.options().share, group_));
             for (graph::Service& service : servicesOf(*server_))
                 threads_.push_back(startThread("serve", [this, work = std::move(service)] { work(end_); }));
         }
@@ -124,6 +160,7 @@ public:
 private:
     std::string path_;
     fabric::ServerOptions options_;
+    std::optional<std::string> group_;
     graph::SourceContext* context_ = nullptr;
     std::optional<files::Recording> recording_;
     std::optional<fabric::Server> server_;
@@ -138,6 +175,8 @@ constexpr graph::PropertySpec kListenProperty{
 constexpr graph::PropertySpec kRecordingProperty{
     "path", "FILE", "", "A raw recording to serve; `serve` is then the whole pipeline",
     graph::FileUse::Reads};
+constexpr graph::PropertySpec kLocalGroupProperty{"group", "GROUP", "",
+                                                  "Without `key-file`: who else on this host may pull"};
 constexpr graph::PropertySpec kServeTimeoutProperty{
     "timeout", "TIME", "10s",
     "How long a link may be silent, or a source that is not live waits for a puller"};
@@ -145,8 +184,8 @@ constexpr graph::PropertySpec kServeTimeoutProperty{
 const graph::StageType* recordingType(const graph::Properties& properties) {
     static const graph::StageType type {
         .name = "serve", .role = graph::Role::Source,
-        .properties = {kListenProperty, kKeyFileProperty, kProviderProperty, kServeTimeoutProperty,
-                       kRecordingProperty},
+        .properties = {kListenProperty,     kKeyFileProperty,      kProviderProperty, kEncryptProperty,
+                       kLocalGroupProperty, kServeTimeoutProperty, kRecordingProperty},
 #if FRAMELANE_HAVE_FABRIC
         .make = graph::makeStage<ServeRecording>,
 #endif
@@ -160,14 +199,18 @@ const graph::StageType* recordingType(const graph::Properties& properties) {
 graph::StageType serveType() {
     return {
         .name = "serve", .role = graph::Role::Sink,
-        .summary = "Lets other hosts read frames, or a recording, where they lie",
+        .summary = "Offers frames, or a recording, to other hosts",
         .example = "pattern live=true frames=30 ! serve listen=127.0.0.1:7400",
         .properties =
             {
                 kListenProperty,
                 kKeyFileProperty,
                 kProviderProperty,
-                {"wait", "N", "0", "Pullers to await before the first frame"},
+                kEncryptProperty,
+                kLocalGroupProperty,
+                {"wait", "N", "",
+                 "Pullers to await before the first frame; by default one if the stream is not live and has "
+                 "no other sink"},
                 {"hold", "N", "",
                  "The most frames that pullers may hold between them; by default as memory allows"},
                 kServeTimeoutProperty,

@@ -62,6 +62,11 @@ TEST(Config, OnlyAPipelineWhoseFormatIsKnownGetsAStandIn) {
         EXPECT_EQ(standIn(pipeline), "") << pipeline;
 }
 
+TEST(Config, GroupMayReadTheKeyThatServeMakes) {
+    EXPECT_EQ(completed("serve path=take.raw listen=127.0.0.1:7400", "group = 'video'"),
+              "serve path=take.raw listen=127.0.0.1:7400 group=video");
+}
+
 TEST(Config, GroupsGoToEveryPublishThatHasNoneOfItsOwn) {
     EXPECT_EQ(completed("pattern ! tee name=t ! publish t. ! publish stream=b group=0",
                         "group = 'video'\nedit-group = 'root'"),

@@ -26,12 +26,19 @@ void sendRaw(int socket, std::span<const uint8_t> bytes) {
     ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
 }
 
+Key keyInWorkingDirectory(const Token& name) {
+    return findLocalKey(name, {"."});
+}
+
 /// A live server with its threads, which lasts through every input.
 struct Victim : fuzz::QuietContext {
-    Victim() {
+    explicit Victim(bool encrypt)
+        : server({.listen = {"127.0.0.1"}, .link = {.providers = kTcp, .encrypt = encrypt}, .hold = 24},
+                 *this) {
         run.live = true;
         server.expect(StreamConfig::of(pool));
-        address = server.listen(run);
+        address =
+            server.listen(run, {.directory = ".", .makeDirectory = [](const std::string&) { return 0; }});
         threads = {startThread("connections", [this] { server.serveConnections(cancel()); }),
                    startThread("admissions", [this] { server.serveAdmissions(cancel()); })};
     }
@@ -44,7 +51,7 @@ struct Victim : fuzz::QuietContext {
 
     RunState run;
     Pool pool{ScriptedServer::kFormat, PoolOptions{.frames = 2, .allocator = Allocator::Memfd}};
-    Server server{{.listen = {"127.0.0.1"}, .providers = kTcp, .hold = 24}, *this};
+    Server server;
     Address address;
     std::array<std::jthread, 2> threads;
     uint64_t frames = 0;
@@ -56,15 +63,15 @@ public:
     explicit Rogue(const Address& server)
         : server_(server),
           socket_(dial(server)),
-          channel_(Fd::duplicate(socket_.get()), Channel::Role::Puller, {}) {
-        while (channel_.receive(), !channel_.greeted())
+          channel_(Fd::duplicate(socket_.get()), keyInWorkingDirectory) {
+        while (channel_.receive(), !channel_.established())
             await();
     }
 
     /// Throws when the server has had enough.
     void act(FuzzedDataProvider& input, Victim& victim) {
         const std::vector<uint8_t> join =
-            spoilt(input, Join{.latest = input.ConsumeBool(), .hold = 3, .providers = kTcp});
+            spoilt(input, Join{.latest = input.ConsumeBool(), .hold = 3, .providers = kTcpOrEncrypted});
         channel_.sendBytes(join);
         std::span<const uint8_t> answer;
         while ((answer = channel_.receive()).empty())
@@ -80,7 +87,7 @@ public:
             else if (step == 6)
                 sendRaw(socket_.get(), input.ConsumeBytes<uint8_t>(input.ConsumeIntegral<uint8_t>()));
             else
-                endpoint_.reset();
+                closeData();
         }
     }
 
@@ -89,7 +96,17 @@ private:
         pollfd wanted = channel_.wanted();
         poll(&wanted, 1, -1);
     }
+    void closeData() {
+        endpoint_.reset();
+        data_.reset();
+    }
     void enter(const DataSetup& setup) {
+        if (setup.provider == kEncrypted) {
+            data_ = dial(server_);
+            sendRaw(data_.get(), bytesOf(Hello{.data = 1, .token = setup.token}));
+            Cancel().waitFor(data_.get(), POLLIN);
+            return;
+        }
         endpoint_.emplace(
             std::make_shared<Domain>(kTcp, loopbackAt(), server_.withPort(uint16_t(setup.port))),
             setup.token);
@@ -102,23 +119,24 @@ private:
     Fd socket_;
     Channel channel_;
     std::optional<Endpoint> endpoint_;
+    Fd data_;
 };
 
-void fuzzServe(std::string_view text) {
+template <bool Encrypt>
+void fuzzServer(FuzzedDataProvider& input) {
     // Never destroyed: their threads run until the process ends.
-    static Victim& victim = *new Victim;
+    static Victim& victim = *new Victim(Encrypt);
     static SteppedPuller& bystander = *[] {
-        auto* puller = new SteppedPuller(victim.address);
-        do
-            victim.serveOne();
-        while (!puller->session.step() && usleep(1000) == 0);
+        auto* puller = new SteppedPuller(victim.address, {.hold = 4, .providers = kTcpOrEncrypted},
+                                         keyInWorkingDirectory);
+        while (!puller->session.step() && !puller->session.status().admitted)
+            puller->session.wait(Cancel());
         return puller;
     }();
 
-    FuzzedDataProvider input = fuzz::choicesFrom(text);
     if (input.ConsumeIntegralInRange(0, 3) == 3) {
         const Fd socket = dial(victim.address);
-        sendRaw(socket.get(), spoilt(input, Hello{.publicKey = {9}}));
+        sendRaw(socket.get(), spoilt(input, Hello{}));
         sendRaw(socket.get(), input.ConsumeRemainingBytes<uint8_t>());
         shutdown(socket.get(), SHUT_WR);
         size_t learnt = 0;
@@ -127,8 +145,8 @@ void fuzzServe(std::string_view text) {
             Cancel().waitFor(socket.get(), POLLIN);
             got = read(socket.get(), bytes.data(), bytes.size());
         }
-        require(learnt <= sizeof(Hello) + sizeof(uint32_t),
-                "a stranger gets a greeting and a refusal at most");
+        constexpr size_t kAlertBytes = 7;
+        require(learnt <= sizeof(Hello) + kAlertBytes, "a stranger gets a greeting and a refusal at most");
     } else {
         try {
             Rogue(victim.address).act(input, victim);
@@ -148,6 +166,14 @@ void fuzzServe(std::string_view text) {
     require(victim.pool.size() <= 2 + 2 * 24, "the pool stays within the server's hold");
 }
 
+void fuzzServe(std::string_view text) {
+    FuzzedDataProvider input = fuzz::choicesFrom(text);
+    if (input.ConsumeBool())
+        fuzzServer<true>(input);
+    else
+        fuzzServer<false>(input);
+}
+
 /// The mapping is far larger than a redzone, so the sanitizer would not see a row that lies beyond it.
 void checkPulled(const Frame& frame) {
     const ReadView view = frame.read();
@@ -164,28 +190,41 @@ void checkPulled(const Frame& frame) {
 
 void misserve(FuzzedDataProvider& input, ScriptedServer& server, SteppedPuller& puller) {
     server.greet(puller);
-    // The port is never spoilt, or the puller would dial one that is not ours.
-    DataSetup setup = server.setup();
-    if (input.ConsumeIntegralInRange(0, 15) == 15)
-        setup = {.provider = input.ConsumeIntegral<uint8_t>(),
-                 .port = setup.port,
-                 .recording = input.ConsumeIntegral<uint32_t>(),
-                 .token = {}};
-    if (input.ConsumeIntegralInRange(0, 15) != 15)
-        server.channel->send(setup);
+    Fd data;
+    if (input.ConsumeBool()) {
+        data = server.connectEncrypted(puller);
+    } else {
+        // The port is never spoilt, or the puller would dial one that is not ours.
+        DataSetup setup = server.setup();
+        if (input.ConsumeIntegralInRange(0, 15) == 15)
+            setup = {.provider = uint16_t(input.ConsumeIntegral<uint8_t>() & ~kEncrypted),
+                     .port = setup.port,
+                     .recording = input.ConsumeIntegral<uint32_t>(),
+                     .token = {}};
+        if (input.ConsumeIntegralInRange(0, 15) != 15)
+            server.channel->send(setup);
+    }
     const auto send = [&](const std::vector<uint8_t>& bytes, std::span<const uint8_t> tail = {}) {
         if (bytes.empty() || bytes[0] != uint8_t(Kind::DataSetup))
             server.channel->sendBytes(bytes, tail);
     };
 
+    send(spoilt(input, Admitted{}));
+    const Frame picture =
+        Frame::wrap(ScriptedServer::kFormat, Layout::packed(ScriptedServer::kFormat), server.memory);
+
     uint64_t offered = 0;
     uint64_t answers = 0;
     uint64_t delivered = 0;
-    while (input.remaining_bytes() > 0 && !puller.session.disconnect()) {
+    while (input.remaining_bytes() > 0 && !puller.session.outcome()) {
         const int step = input.ConsumeIntegralInRange(0, 9);
         if (step < 4) {
             const std::vector<uint8_t> offer = spoilt(input, server.offer(offered++));
             send(offer, input.ConsumeBytes<uint8_t>(step == 3 ? input.ConsumeIntegral<uint8_t>() : 0));
+            if (data && step == 2)
+                sendRaw(data.get(), input.ConsumeBytes<uint8_t>(input.ConsumeIntegral<uint8_t>()));
+            else if (data && server.sender->idle())
+                server.sender->start(picture, server.channel->tls());
         } else if (step < 8) {
             send(spoilt(input, Receipt{.kind = Kind::Kept, .ticket = answers++}));
         } else {
@@ -211,10 +250,10 @@ void misserve(FuzzedDataProvider& input, ScriptedServer& server, SteppedPuller& 
 void fuzzPull(std::string_view text) {
     static ScriptedServer& server = *new ScriptedServer;
     FuzzedDataProvider input = fuzz::choicesFrom(text);
-    SteppedPuller puller(server.address());
+    SteppedPuller puller(server.address(), {.hold = 4, .providers = kTcpOrEncrypted}, always(Key()));
     if (input.ConsumeIntegralInRange(0, 7) == 7) {
         const Fd socket = server.accept();
-        sendRaw(socket.get(), spoilt(input, Hello{.publicKey = {9}}));
+        sendRaw(socket.get(), spoilt(input, Hello{}));
         sendRaw(socket.get(), input.ConsumeRemainingBytes<uint8_t>());
         shutdown(socket.get(), SHUT_WR);
         require(!puller.next() && !puller.session.status().provider,

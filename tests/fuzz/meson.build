@@ -25,7 +25,7 @@ fuzzed = {
 }
 if have_fabric
   fuzz_targets += files('fabric.cpp')
-  fuzzed += {'pipeline/fabric': ['address', 'channel', 'peer', 'protocol', 'server_connections', 'session']}
+  fuzzed += {'pipeline/fabric': ['address', 'channel', 'encrypted_reader', 'peer', 'pixel_cipher', 'protocol', 'server_connections', 'session']}
 endif
 foreach folder, names : fuzzed
   foreach name : names

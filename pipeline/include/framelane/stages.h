@@ -217,10 +217,12 @@ struct Serve {
     std::optional<int> wait{}, hold{};
     std::optional<std::chrono::milliseconds> timeout{};
     std::string path{};  ///< Of a recording. Then it is the only stage.
+    std::optional<bool> encrypt{};
+    std::string group{};
 
     operator StageSpec() const {
         return detail::Speller("serve")("listen", listen)("key-file", keyFile)("provider", provider)
-            ("wait", wait)("hold", hold)("timeout", timeout)("path", path);
+            ("wait", wait)("hold", hold)("timeout", timeout)("path", path)("encrypt", encrypt)("group", group);
     }
 };
 
@@ -232,10 +234,12 @@ struct Pull {
     std::optional<bool> reconnect{};
     std::optional<std::chrono::milliseconds> timeout{};
     std::optional<uint64_t> start{}, frames{};
+    std::optional<bool> encrypt{};
 
     operator StageSpec() const {
         return detail::Speller("pull")("from", from)("key-file", keyFile)("provider", provider)("hold", hold)
-            ("policy", policy)("reconnect", reconnect)("timeout", timeout)("start", start)("frames", frames);
+            ("policy", policy)("reconnect", reconnect)("timeout", timeout)("start", start)("frames", frames)
+            ("encrypt", encrypt);
     }
 };
 // clang-format on

@@ -6,7 +6,7 @@ clip=/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4
 work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null; rm -rf "$work"' EXIT
 cd "$work" || exit
-head -c 32 /dev/urandom | base64 >key
+(umask 077 && head -c 32 /dev/urandom | base64 >key)
 
 # decode FFMPEG-OPTION...: the real clip, to stdout.
 decode() {

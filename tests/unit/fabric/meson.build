@@ -3,7 +3,7 @@ if not have_fabric
 endif
 
 fabric_tests = executable(
-  'fabric-tests', 'registry_test.cpp', 'stage_test.cpp',
+  'fabric-tests', 'registry_test.cpp', 'security_test.cpp', 'stage_test.cpp',
   dependencies: test_dep,
   override_options: test_options,
 )

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
-// Each end of the protocol under a test's own hand, on loopback. The fuzzers use them too.
+// Each end of the protocol, stepped by a test, on loopback. The fuzzers use them too.
 #pragma once
 
+#include <framelane/streams.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 
+#include "fabric/encrypted_sender.h"
+#include "fabric/endpoint.h"
+#include "fabric/local_key.h"
 #include "fabric/session.h"
 #include "fabric/socket.h"
 #include "frame/copier.h"
@@ -27,21 +31,34 @@ inline Fd dial(const Address& address) {
     return socket;
 }
 
+/// A server's local key; or, for a server that names none, the key of zeros that ScriptedServer has.
+inline Key localOrZeroKey(const Token& name) {
+    return name == Token{} ? Key() : findLocalKey(name, {streamDirectory()});
+}
+
+inline Channel::KeyFinder always(const Key& key) {
+    return [key](const Token& /*name*/) { return key; };
+}
+
+inline constexpr uint32_t kTcpOrEncrypted = kTcp | kEncrypted;
+
 /// A real session, which moves only when it is told to.
 struct SteppedPuller {
-    explicit SteppedPuller(const Address& server, const Join& join = {.hold = 4, .providers = kTcp},
-                           const Key& key = {})
+    explicit SteppedPuller(const Address& server,
+                           const Join& join = {.hold = 4, .providers = kTcpOrEncrypted},
+                           const Channel::KeyFinder& findKey = localOrZeroKey,
+                           std::chrono::milliseconds timeout = kPatience)
         : session(dial(server), server,
-                  {key, join, kPatience, std::bind_front(&SteppedPuller::poolFor, this)}, stats) {}
+                  {findKey, join, timeout, std::bind_front(&SteppedPuller::poolFor, this)}, stats) {}
 
-    Pool& poolFor(const VideoFormat& format, const Layout& layout, const DomainTraits& /*by*/) {
+    Pool& poolFor(const VideoFormat& format, const Layout& layout, const DomainTraits* /*domain*/) {
         constexpr size_t kLargest = size_t{1} << 20;
         if (std::ranges::any_of(layout.planes, [](const PlaneLayout& plane) {
                 return plane.length > kLargest || plane.stride > kLargest;
             }))
             throw std::length_error("a test has no use for frames of that size");
         if (!pool || !takesPlanes(*pool, format, layout))
-            pool = poolLike(format, layout, {.frames = Session::kInFlight}, Allocator::Memfd);
+            pool = poolLike(format, layout, {.frames = kFramesInFlight}, Allocator::Memfd);
         for (Frame frame; withheld && (frame = pool->tryAcquire());)
             withheld->push_back(std::exchange(frame, {}));
         return *pool;
@@ -50,7 +67,7 @@ struct SteppedPuller {
     /// Empty if the connection ends first.
     Frame next() {
         for (const Cancel never;; session.wait(never))
-            if (Frame frame = session.step(); frame || session.disconnect())
+            if (Frame frame = session.step(); frame || session.outcome())
                 return frame;
     }
 
@@ -74,9 +91,10 @@ struct ScriptedServer {
 
     /// Takes the puller that has just dialled as far as its Join.
     void greet(SteppedPuller& puller) {
+        sender.reset();
         endpoint.reset();
         passive.reset();
-        channel.emplace(accept(), Channel::Role::Server, Key());
+        channel.emplace(accept(), Key());
         while (channel->receive().empty())
             puller.session.step();
     }
@@ -86,12 +104,23 @@ struct ScriptedServer {
         return {.provider = kTcp, .port = passive->port(), .token = passive->token()};
     }
 
+    /// Sets up an encrypted data connection for a puller that has been greeted. Returns its socket as well.
+    Fd connectEncrypted(SteppedPuller& puller) {
+        channel->send(DataSetup{.provider = kEncrypted});
+        while (!puller.session.status().provider)
+            puller.session.step();
+        Fd socket = accept();
+        sender.emplace(Fd::duplicate(socket.get()), channel->tls());
+        sender->progress();
+        return socket;
+    }
+
     Offer offer(uint64_t ticket) const {
         const Layout layout = Layout::packed(kFormat);
         Offer message{.planeCount = 2, .ticket = ticket, .format = toWire(kFormat)};
         for (int index = 0; index < layout.planeCount; ++index) {
             const PlaneLayout& plane = layout.planes[index];
-            const RegionAddress place = region.addressOf(*memory, plane.offset);
+            const RegionAddress place = region.addressOf(plane.offset);
             message.planes[index] = {place.key, place.address, plane.stride, plane.length};
         }
         return message;
@@ -103,6 +132,8 @@ struct ScriptedServer {
             endpoint = passive->admit();
         if (endpoint)
             endpoint->progress();
+        if (sender)
+            sender->progress();
         return channel->receive();
     }
 
@@ -113,6 +144,7 @@ struct ScriptedServer {
     std::optional<Channel> channel;
     std::optional<PassiveEndpoint> passive;
     std::unique_ptr<Endpoint> endpoint;
+    std::optional<EncryptedSender> sender;
 };
 
 }  // namespace framelane::fabric

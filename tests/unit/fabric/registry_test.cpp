@@ -109,7 +109,7 @@ TEST_F(ProviderDouble, DmaBufGoesAsSuchThenByItsPinnableFaceThenAsACopy) {
         const Region region(traits(), *unpinnable, Purpose::ReadSource);
         EXPECT_EQ(open.back().dmaBuf, unpinnable->dmaBuf());
         EXPECT_EQ(open.back().memory.iov_len, unpinnable->size());
-        EXPECT_EQ(region.addressOf(*unpinnable, 7).address, uintptr_t(open.back().memory.iov_base) + 7);
+        EXPECT_EQ(region.addressOf(7).address, uintptr_t(open.back().memory.iov_base) + 7);
     }
     takesDmaBufs = false;
     EXPECT_EQ(routeOf(pretendDmaBuf(true)).name, "fabric-pinned");
@@ -161,31 +161,22 @@ TEST_F(ProviderDouble, CacheIsBoundedAndClosesInBatchesWhatIsNotInUse) {
     EXPECT_EQ(stats.report()->regions, 8U);
 }
 
-TEST_F(ProviderDouble, SlabIsRegisteredWholeAndKeepsItsBlocksWhileItsKeyLives) {
+TEST_F(ProviderDouble, BlockOfASlabIsRegisteredAloneAndClosedBeforeItGoesBack) {
     const std::shared_ptr<Buffer> slab = Buffer::allocate(3 * kPageFrameBytes, Allocator::Memfd);
     std::vector<std::shared_ptr<Buffer>> blocks(3);
     std::vector<size_t> openAtReturn;
-    for (size_t index = 0; index < 3; ++index)
+    Registry regions = registry();
+    for (size_t index = 0; index < 3; ++index) {
         blocks[index] = makeBuffer({.owner = {nullptr, [&](void*) { openAtReturn.push_back(open.size()); }},
                                     .borrowed = slab->mapping() + index * kPageFrameBytes,
-                                    .slab = {slab->mapping(), slab->size()},
                                     .size = kPageFrameBytes});
-    Registry regions = registry();
-    for (const std::shared_ptr<Buffer>& block : blocks)
-        regions.prepare(frameOver(block));
-    PreparedFrame lent = regions.prepare(frameOver(blocks[0]));
-    const uint64_t oldKey = lent.addressOf(0).key;
-    EXPECT_EQ(registrations, 1);
-    EXPECT_EQ(open.front().memory.iov_len, slab->size());
-
-    blocks.resize(1);
-    regions.sweep();
-    EXPECT_TRUE(openAtReturn.empty());
-    lent = {};
-    EXPECT_EQ(openAtReturn, std::vector<size_t>(2, 0));
-    EXPECT_NE(regions.prepare(frameOver(blocks[0])).addressOf(0).key, oldKey);
-    blocks.clear();
-    EXPECT_EQ(openAtReturn, std::vector<size_t>(3, 0));
+        regions.prepare(frameOver(blocks[index]));
+        EXPECT_EQ(open.back().memory.iov_base, blocks[index]->mapping());
+        EXPECT_EQ(open.back().memory.iov_len, kPageFrameBytes);
+    }
+    while (!blocks.empty())
+        blocks.pop_back();
+    EXPECT_EQ(openAtReturn, (std::vector<size_t>{2, 1, 0}));
 }
 
 TEST(Translation, PagesAreAsLargeAsBackingAndAlignmentAllow) {
@@ -210,7 +201,7 @@ void expectStaleKeyFails(Provider provider, const Address& local) {
     // The memory stays mapped, so only the key's end can stop the read.
     std::shared_ptr<Buffer> lent = Buffer::wrap({memory->mapping(), memory->size()});
     const RegionAddress from = regions.prepare(frameOver(lent)).addressOf(0);
-    const auto read = [&] { pair->read(into.addressOf(*landing, 0), from, kPageFrameBytes); };
+    const auto read = [&] { pair->read(into.addressOf(0), from, kPageFrameBytes); };
 
     std::memset(memory->mapping(), 1, kPageFrameBytes);
     read();
@@ -225,7 +216,34 @@ TEST(Keys, ReadWithAStaleKeyFails) {
     expectStaleKeyFails(kTcp, loopbackAt());
 }
 
+/// The memory after the buffer is mapped, so only the region's bounds can stop the read.
+void expectReadBeyondBufferFails(Provider provider, const Address& local,
+                                 const std::shared_ptr<Buffer>& buffer) {
+    const std::shared_ptr<Buffer> landing = Buffer::allocate(buffer->size() + 1, Allocator::Memfd);
+    RegistrationStats stats;
+    LoopbackPair pair(provider, local);
+    Registry regions(pair.owner(), nullptr, Purpose::ReadSource, stats);
+    const Region into(pair.reader(), *landing, Purpose::ReadTarget);
+    const RegionAddress from = regions.prepare(frameOver(buffer)).addressOf(0);
+    pair.read(into.addressOf(0), from, buffer->size());
+    EXPECT_TRUE(
+        fails([&] { pair.read(into.addressOf(0), from, buffer->size() + 1); }, ErrorCode::Failed, {}));
+}
+
+TEST(Keys, ReadBeyondTheBufferFails) {
+    const std::shared_ptr<Buffer> memory = Buffer::allocate(2 * kPageFrameBytes, Allocator::Memfd);
+    expectReadBeyondBufferFails(kTcp, loopbackAt(), Buffer::wrap({memory->mapping(), kPageFrameBytes}));
+}
+
 // These run in the guest, on Soft-RoCE.
+
+TEST(SoftRoce, NeighboursInASlabCannotBeRead) {
+    const std::array blocks{Buffer::allocate(kPageFrameBytes, Allocator::Hugepages),
+                            Buffer::allocate(kPageFrameBytes, Allocator::Hugepages)};
+    const auto& lower = blocks[0]->mapping() < blocks[1]->mapping() ? blocks[0] : blocks[1];
+    expectReadBeyondBufferFails(kTcp, loopbackAt(), lower);
+    expectReadBeyondBufferFails(kVerbs, findRdma().value(), lower);
+}
 
 TEST(SoftRoce, ReadWithAStaleKeyFails) {
     expectStaleKeyFails(kVerbs, findRdma().value());

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// `serve` and `pull` over libfabric's tcp provider, on loopback.
+// `serve` and `pull` on loopback: with one-sided reads over libfabric's tcp provider, and encrypted.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <framelane/arrival.h>
@@ -9,122 +9,18 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <semaphore>
 
-#include "tests/support/support.h"
-#include "tests/unit/fabric/peers.h"
+#include "frame/pool_growth.h"
+#include "tests/unit/fabric/hosts_fixture.h"
 
 namespace framelane::fabric {
 namespace {
 
-using test::eventually;
-using test::fails;
+INSTANTIATE_TEST_SUITE_P(, BothTransports, testing::Bool(),
+                         [](const auto& info) { return info.param ? "Encrypted" : "OneSided"; });
 
-constexpr VideoFormat kGrey{.pixels = PixelFormat::Gray8, .width = 64, .height = 48};
-
-void paint(Frame& frame, uint8_t value) {
-    std::memset(frame.buffers()[0]->mapping(), value, frame.buffers()[0]->size());
-}
-
-std::string rowsOf(const Frame& frame) {
-    std::string bytes;
-    const ReadView view = frame.read();
-    for (int index = 0; index < view.planeCount(); ++index)
-        for (int y = 0; y < view.plane(index).rows; ++y)
-            bytes.append(reinterpret_cast<const char*>(view.plane(index).row(y).data()),
-                         view.plane(index).rowBytes);
-    return bytes;
-}
-
-/// The value of every byte; -1 if they differ, or there is no frame.
-int shadeOf(const Frame& frame) {
-    const std::string bytes = frame ? rowsOf(frame) : "";
-    return bytes.empty() || bytes.find_first_not_of(bytes[0]) != std::string::npos ? -1 : uint8_t(bytes[0]);
-}
-
-class Hosts : public testing::Test {
-protected:
-    /// `pull`, with its frames in the test's hands.
-    struct Reader {
-        Reader(Hosts& test, const std::string& properties)
-            : pipeline(Pipeline::parse(fmt::format("pull from={} {}", test.address.str(), properties))) {
-            pipeline.then(output.stage()).start(test.run);
-        }
-
-        Output output;
-        Pipeline pipeline;
-    };
-
-    Hosts() {
-        run.copies = Copies::Forbid;
-        run.onEvent = [this](const Event& event) {
-            const std::lock_guard lock(mutex_);
-            events_ += event.message + "\n";
-        };
-    }
-
-    std::string events() {
-        const std::lock_guard lock(mutex_);
-        return events_;
-    }
-    bool hears(const std::string& text) {
-        return eventually([&] { return events().find(text) != std::string::npos; });
-    }
-    void learnAddress(const std::function<std::string()>& log) {
-        const std::string lead = "listening on 127.0.0.1:";
-        ASSERT_TRUE(eventually([&] { return log().find(lead) != std::string::npos; })) << log();
-        address = loopbackAt(uint16_t(std::stoi(log().substr(log().rfind(lead) + lead.size()))));
-    }
-    void start(Pipeline pipeline) {
-        server.emplace(std::move(pipeline)).start(run);
-        learnAddress([&] { return events(); });
-    }
-    /// Serves what is pushed.
-    void serve(const std::string& properties, bool live = false) {
-        start(
-            std::move(Pipeline(input.emplace(live).stage()).then("serve listen=127.0.0.1:0 " + properties)));
-    }
-    /// Every byte is the sequence number. It fails if pullers have starved the pool.
-    void push(uint64_t sequence) {
-        Frame frame;
-        ASSERT_TRUE(eventually([&] { return bool(frame = pool.tryAcquire()); }));
-        paint(frame, uint8_t(sequence));
-        frame.metadata().sequence = sequence;
-        input->push(std::move(frame));
-    }
-    void awaitServed(uint64_t frames) {
-        ASSERT_TRUE(eventually([&] { return server->report().stages.back().frames == frames; }));
-    }
-    /// Steps a puller until it is connected, and no further.
-    static void join(SteppedPuller& puller) {
-        ASSERT_TRUE(eventually([&] { return !puller.session.step() && puller.session.status().admitted; }));
-    }
-    std::string record(int frames) {
-        const std::string path = folder / "take.raw";
-        Pipeline::parse(
-            fmt::format("pattern kind=counter format=nv12 width=66 height=34 frames={} ! write path={}",
-                        frames, path))
-            .run();
-        return path;
-    }
-    void expectPullFails(const std::string& properties, ErrorCode code, std::string_view text) {
-        const std::string description = fmt::format("pull from={} {} ! discard", address.str(), properties);
-        EXPECT_TRUE(fails([&] { Pipeline::parse(description).run(run); }, code, {text}));
-    }
-
-private:
-    std::mutex mutex_;
-    std::string events_;
-
-protected:
-    test::TempDir folder;
-    RunOptions run;
-    Address address;
-    Pool pool{kGrey, PoolOptions{.frames = 3}};
-    std::optional<Input> input;
-    std::optional<Pipeline> server;
-};
-
-TEST_F(Hosts, FramesKeepTheirPixelsAndDescriptionThroughEveryChangeOfFormat) {
+TEST_P(BothTransports, FramesKeepTheirPixelsAndDescriptionThroughEveryChangeOfFormat) {
     const auto noise = [] {
         const std::shared_ptr<Buffer> buffer = Buffer::allocate(size_t{1} << 16);
         fillRandom({buffer->mapping(), buffer->size()});
@@ -146,10 +42,13 @@ TEST_F(Hosts, FramesKeepTheirPixelsAndDescriptionThroughEveryChangeOfFormat) {
     for (const size_t length : {700, 3, 60'000, 0})
         sent.push_back(Frame::wrap(jpeg, {1, {{{0, 5, 0, length}}}}, noise()));
 
+    // One-sided reads would expose the noise around these planes.
+    run.copies = encrypted() ? Copies::Forbid : Copies::Warn;
     serve("wait=1");
     Reader reader(*this, "");
     for (Frame& frame : sent) {
-        frame.metadata() = {77, -5, Clock::Realtime, Placement{{1, 2, 3, 4}, {5, 6, 7, 8}}};
+        frame.metadata() = {77, -5, Clock::Realtime, Placement{{1, 2, 3, 4}, {5, 6, 7, 8}}, 40, true, true,
+                            9,  11};
         frame.attach("timecode", std::array<uint8_t, 3>{1, 2, 3});
         const int64_t beforeNs = monotonicNs();
         input->push(frame);
@@ -196,10 +95,10 @@ TEST_F(Hosts, RegistrationCostsNothingPerFrameAndIsReported) {
     }
 }
 
-TEST_F(Hosts, StoppedPullersCostOthersNoFramesAndTheirOwnStayWhole) {
+TEST_P(BothTransports, StoppedPullersCostOthersNoFramesAndTheirOwnStayWhole) {
     serve("wait=3", true);
     SteppedPuller queue(address);
-    SteppedPuller latest(address, {.latest = 1, .hold = 2, .providers = kTcp});
+    SteppedPuller latest(address, {.latest = 1, .hold = 2, .providers = kTcpOrEncrypted});
     join(queue);
     join(latest);
     Reader healthy(*this, "");
@@ -218,7 +117,7 @@ TEST_F(Hosts, StoppedPullersCostOthersNoFramesAndTheirOwnStayWhole) {
     EXPECT_EQ(healthy.pipeline.wait().dropped, 0U);
 }
 
-TEST_F(Hosts, SourceThatIsNotLiveEvictsAStoppedPullerWhichThenDeliversNothingTorn) {
+TEST_P(BothTransports, SourceThatIsNotLiveEvictsAStoppedPullerWhichThenDeliversNothingTorn) {
     serve("wait=1 timeout=200ms");
     SteppedPuller stopped(address);
     join(stopped);
@@ -229,11 +128,11 @@ TEST_F(Hosts, SourceThatIsNotLiveEvictsAStoppedPullerWhichThenDeliversNothingTor
     input->close();
     server->wait();
     EXPECT_FALSE(stopped.next());
-    EXPECT_EQ(stopped.session.disconnect()->why, Session::Disconnect::Why::Ended);
+    EXPECT_TRUE(stopped.session.outcome()->streamEnded);
     EXPECT_GE(stopped.session.status().lost, 4U);
 }
 
-TEST_F(Hosts, RelayIsNotEvictedForItsOwnLaggard) {
+TEST_P(BothTransports, RelayIsNotEvictedForItsOwnLaggard) {
     serve("wait=1 timeout=2s");
     Pipeline relay = Pipeline::parse(
         fmt::format("pull from={} hold=1 ! serve listen=127.0.0.1:0 wait=1 timeout=3s", address.str()));
@@ -254,10 +153,11 @@ TEST(Leases, FrameWhoseLeaseDidNotOutlastItsReadIsDropped) {
     SteppedPuller puller(server.address());
     server.greet(puller);
     server.channel->send(server.setup());
+    server.channel->send(Admitted{});
     server.channel->send(server.offer(0));
     server.channel->send(server.offer(1));
     for (int done = 0; done < 2; done += server.turn().empty() ? 0 : 1)
-        ASSERT_FALSE(puller.session.step() || puller.session.disconnect());
+        ASSERT_FALSE(puller.session.step() || puller.session.outcome());
     // Both have been read to their last byte.
     server.channel->send(Receipt{.kind = Kind::Kept, .ticket = 0});
     server.channel.reset();
@@ -266,7 +166,7 @@ TEST(Leases, FrameWhoseLeaseDidNotOutlastItsReadIsDropped) {
     EXPECT_EQ(puller.session.status().lost, 1U);
 }
 
-TEST_F(Hosts, KilledPullerGivesItsFramesBack) {
+TEST_P(BothTransports, KilledPullerGivesItsFramesBack) {
     serve("wait=1", true);
     test::Child puller(fmt::format("exec framelane run pull from={} ! checksum", address.str()));
     push(0);
@@ -279,8 +179,8 @@ TEST_F(Hosts, KilledPullerGivesItsFramesBack) {
     EXPECT_TRUE(eventually([&] { return pool.available() == pool.size(); }));
 }
 
-TEST_F(Hosts, PullerOutlivesAKilledServerAndResumesItsRecordingWithNoGap) {
-    const std::string command = "exec framelane run serve path=" + record(200) + " listen=";
+TEST_P(BothTransports, PullerOutlivesAKilledServerAndResumesItsRecordingWithNoGap) {
+    const std::string command = "exec framelane run serve path=" + record(200) + transport() + " listen=";
     test::Child first(command + "127.0.0.1:0");
     learnAddress([&] { return first.err(); });
     Reader reader(*this, "");
@@ -329,58 +229,147 @@ TEST_F(Hosts, RecordingThatIsAboutToChangeEndsItsLoansThoughNobodyAsksForAFrame)
     EXPECT_FALSE(stopped.next());
 }
 
-TEST_F(Hosts, WrongKeyLearnsNothingAndHoldsNothing) {
-    test::writeFile(folder / "key", "correct horse battery staple");
-    test::writeFile(folder / "saved",
-                    "\xEF\xBB\xBF"
-                    "correct horse battery staple \r\n");
-    test::writeFile(folder / "wrong", "incorrect horse battery staple");
-    serve("key-file=" + folder / "key");
-    push(0);
-    awaitServed(1);
-    expectPullFails("key-file=" + folder / "wrong", ErrorCode::Failed, "the keys differ");
-    expectPullFails("", ErrorCode::Failed, "the keys differ");
-    EXPECT_TRUE(hears("refused 127.0.0.1:"));
-
-    const Fd socket = dial(address);
-    Channel stranger(Fd::duplicate(socket.get()), Channel::Role::Puller, Key::load(folder / "wrong"));
-    ASSERT_TRUE(eventually([&] { return stranger.receive().empty() && stranger.greeted(); }));
-    stranger.send(Join{.hold = 8, .providers = kTcp});
-    std::string heard;
-    std::array<char, 64> bytes{};
-    ASSERT_TRUE(eventually([&] {
-        const ssize_t got = read(socket.get(), bytes.data(), bytes.size());
-        heard.append(bytes.data(), size_t(std::max<ssize_t>(got, 0)));
-        return got == 0;
-    }));
-    EXPECT_EQ(heard, std::string(4, '\0'));
-    EXPECT_EQ(pool.size(), 3);
-    EXPECT_EQ(server->report().stages.back().registered->registrations, 0U);
-
-    SteppedPuller friendly(address, {.hold = 1, .providers = kTcp}, Key::load(folder / "saved"));
-    join(friendly);
-}
-
-TEST_F(Hosts, SilentStrangersAreBoundedAndKeepNobodyOut) {
-    serve("wait=1 timeout=600s");
-    std::vector<Fd> strangers(100);
-    std::ranges::generate(strangers, [&] { return dial(address); });
+TEST_F(Hosts, RecordingThatWasMadeAnewIsNotSplicedOntoTheOld) {
+    const std::string command = "exec framelane run serve path=" + record(200) + " listen=";
+    test::Child first(command + "127.0.0.1:0");
+    learnAddress([&] { return first.err(); });
     Reader reader(*this, "");
-    push(7);
-    EXPECT_EQ(shadeOf(reader.output.pull()), 7);
-    char byte = 0;
-    EXPECT_EQ(std::ranges::count(strangers, 0, [&](const Fd& fd) { return read(fd.get(), &byte, 1); }),
-              100 + 1 - 64);
+    ASSERT_EQ(shadeOf(reader.output.pull()), 0);
+    first.signal(SIGKILL);
+    first.wait();
+    // It has the same format, size and timestamps.
+    record(200, "noise");
+    const test::Child second(command + address.str());
+    const auto drain = [&] {
+        for (Frame frame; (frame = reader.output.pull());)
+            ASSERT_EQ(shadeOf(frame), int(frame.metadata().sequence));
+        reader.pipeline.wait();
+    };
+    EXPECT_TRUE(fails(drain, ErrorCode::Failed, {"its recording has changed"}));
 }
 
-TEST_F(Hosts, OtherVersionsAreToldOurs) {
-    serve("");
-    const Fd socket = dial(address);
-    Hello hello{.version = kVersion + 1};
-    ASSERT_EQ(write(socket.get(), &hello, sizeof hello), ssize_t{sizeof hello});
-    ASSERT_TRUE(eventually([&] { return read(socket.get(), &hello, sizeof hello) > 0; }));
-    EXPECT_EQ(hello.version, kVersion);
-    EXPECT_TRUE(hears("version 2"));
+TEST_P(BothTransports, StreamThatIsNotLiveGivesEveryFrameToAllPullersThatWereWaiting) {
+    // A port that was free a moment ago.
+    address = Address::localOf(listenAt(loopbackAt(), kPatience).get());
+    std::vector<Pipeline> pullers;
+    for (int count = 0; count < 2; ++count)
+        pullers.emplace_back(Pipeline::parse(fmt::format("pull from={} ! discard", address.str())))
+            .start(run);
+    ASSERT_TRUE(hears("waiting for it"));
+    Pipeline::parse(fmt::format("pattern format=gray8 width=64 height=64 frames=200 ! serve listen={}{}",
+                                address.str(), transport()))
+        .run(run);
+    for (Pipeline& puller : pullers) {
+        ASSERT_TRUE(eventually([&] { return puller.report().frames == 200; })) << events();
+        EXPECT_EQ(puller.wait().dropped, 0U);
+    }
+}
+
+TEST_F(Hosts, StreamThatIsNotLiveAwaitsAPullerAndSaysSo) {
+    start(Pipeline::parse("pattern format=gray8 width=64 height=64 frames=20 ! serve listen=127.0.0.1:0"));
+    ASSERT_TRUE(hears("waiting for a puller"));
+    EXPECT_EQ(Pipeline::parse(fmt::format("pull from={} ! discard", address.str())).run(run).frames, 20U);
+}
+
+TEST_F(Hosts, LatePullerIsToldWhatItMissed) {
+    serve("wait=0");
+    for (int sequence = 0; sequence < 5; ++sequence)
+        push(sequence);
+    awaitServed(5);
+    Reader late(*this, "");
+    ASSERT_TRUE(hears("missed its first 5 frames"));
+    push(5);
+    input->close();
+    EXPECT_EQ(shadeOf(late.output.pull()), 5);
+    EXPECT_FALSE(late.output.pull());
+    EXPECT_EQ(late.pipeline.wait().dropped, 5U);
+}
+
+TEST_P(BothTransports, PullerThatIsEvictedFromAStreamThatIsNotLiveFails) {
+    serve("wait=1 timeout=200ms");
+    test::Child puller(fmt::format("exec framelane run pull from={} ! checksum", address.str()));
+    push(0);
+    ASSERT_TRUE(eventually([&] { return !puller.out().empty(); }));
+    puller.signal(SIGSTOP);
+    for (int sequence = 1; sequence < 30; ++sequence)
+        push(sequence);
+    ASSERT_TRUE(hears("it read no frame"));
+    puller.signal(SIGCONT);
+    input->close();
+    const test::Outcome outcome = puller.wait();
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_NE(outcome.err.find("evicted by"), std::string::npos) << outcome.err;
+}
+
+TEST_P(BothTransports, FramesKeepFlowingWhileThePoolOfANewModeGrows) {
+    serve("wait=1", true);
+    Reader reader(*this, "");
+    push(0);
+    ASSERT_EQ(shadeOf(reader.output.pull()), 0);
+
+    std::binary_semaphore mayGrow(0);
+    pool = Pool({.pixels = PixelFormat::Gray8, .width = 32, .height = 32}, PoolOptions{.frames = 3});
+    setGrowth(pool, {.add = [&] {
+                  mayGrow.acquire();
+                  mayGrow.release();
+                  return PoolGrowth::Buffers{Buffer::allocate(pool.layout().extent())};
+              }});
+    for (int sequence = 1; sequence < 10; ++sequence) {
+        push(sequence);
+        const bool served =
+            eventually([&] { return server->report().stages.back().frames > uint64_t(sequence); });
+        EXPECT_TRUE(served && shadeOf(reader.output.pull()) == sequence);
+        if (!served)
+            break;
+    }
+    mayGrow.release();
+    EXPECT_TRUE(eventually([&] { return pool.size() == 3 + 8; }));
+    setGrowth(pool, {});
+}
+
+TEST_F(Hosts, SlowPullerOfCodedVideoGetsNothingAfterADropUntilAKeyFrame) {
+    serve("wait=1", true);
+    SteppedPuller slow(address, {.hold = 2, .providers = kTcp});
+    join(slow);
+    const auto pushCoded = [&](uint64_t sequence, bool keyFrame) {
+        Frame frame = pool.acquire();
+        frame.metadata().sequence = sequence;
+        frame.metadata().keyFrame = keyFrame;
+        input->push(std::move(frame));
+        awaitServed(sequence + 1);
+    };
+    // The third does not fit.
+    for (const uint64_t sequence : {0, 1, 2})
+        pushCoded(sequence, sequence == 0);
+    for (const uint64_t sequence : {0, 1})
+        EXPECT_EQ(slow.next().metadata().sequence, sequence);
+    pushCoded(3, false);
+    pushCoded(4, true);
+    EXPECT_EQ(slow.next().metadata().sequence, 4U);
+    EXPECT_EQ(slow.session.status().lost, 2U);
+}
+
+TEST(SilentDataConnection, EndsTheSessionAfterTheTimeout) {
+    for (const bool encrypted : {false, true}) {
+        ScriptedServer server;
+        SteppedPuller puller(server.address(), {.hold = 4, .providers = kTcpOrEncrypted}, localOrZeroKey,
+                             std::chrono::milliseconds(200));
+        server.greet(puller);
+        if (encrypted)
+            server.connectEncrypted(puller);
+        else
+            server.channel->send(server.setup());
+        while (!encrypted && !(server.endpoint && server.endpoint->connected())) {
+            puller.session.step();
+            server.turn();
+        }
+        // The control connection stays healthy, but the server never sends this frame's pixels.
+        server.channel->send(Admitted{});
+        server.channel->send(server.offer(0));
+        EXPECT_FALSE(puller.next());
+        EXPECT_EQ(puller.session.outcome()->reason->cause(), "the data connection was silent for 200 ms");
+        EXPECT_EQ(puller.session.status().lost, 1U);
+    }
 }
 
 TEST_F(Hosts, MistakesNameTheirRemedy) {
@@ -394,6 +383,7 @@ TEST_F(Hosts, MistakesNameTheirRemedy) {
              {"pattern ! serve listen=127.0.0.1:0 key-file=" + folder / "none", "/dev/urandom"},
              {"pattern ! serve listen=127.0.0.1:0 path=take.raw", "a pipeline of its own"},
              {"serve listen=127.0.0.1:0 path=take.raw ! discard", "a pipeline of its own"},
+             {"pattern ! serve listen=127.0.0.1:0 provider=verbs encrypt=true", "cannot encrypt"},
              {"pull from=:7400 ! discard", "a host and a port"}})
         EXPECT_TRUE(fails([&, text = description] { Pipeline::parse(text).explain(); }, ErrorCode::BadInput,
                           {remedy}))
@@ -403,10 +393,11 @@ TEST_F(Hosts, MistakesNameTheirRemedy) {
     expectPullFails("hold=5", ErrorCode::Failed, "smaller `hold`");
 }
 
-TEST(Loading, LibfabricIsLoadedOnlyWhenUsedAndLeavesNoTrace) {
+TEST(Loading, LibrariesAreLoadedOnlyWhenUsedAndLeaveNoTrace) {
     const test::Outcome plain = test::shell("LD_DEBUG=files framelane run pattern frames=1 ! discard");
     EXPECT_NE(plain.err.find("libframelane"), std::string::npos);
-    EXPECT_EQ(plain.err.find("libfabric"), std::string::npos);
+    for (const char* name : {"libfabric", "libssl", "libcrypto"})
+        EXPECT_EQ(plain.err.find(name), std::string::npos) << name;
     library();
     for (const int number : {SIGINT, SIGTERM}) {
         struct sigaction action {};
