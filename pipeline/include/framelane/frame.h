@@ -60,7 +60,7 @@ struct Plane {
 };
 
 template <class Byte>
-class View;
+class FRAMELANE_API View;
 using ReadView = View<const uint8_t>;
 using WriteView = View<uint8_t>;
 
