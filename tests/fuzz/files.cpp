@@ -35,7 +35,7 @@ std::vector<VideoFormat> readFrames(const std::string& path, const files::InputO
             if (packing.bytes > kLargestRead || size_t(format.width) * format.height > kLargestRead)
                 return;
             files::FrameReader reader(format, packing,
-                                      {.frames = 1, .pitchAlignment = formats.size() % 2 == 0 ? 64U : 1U},
+                                      {.pitchAlignment = formats.size() % 2 == 0 ? 64U : 1U, .frames = 1},
                                       Allocator::Memfd);
             Frame frame = reader.pool().tryAcquire();
             const size_t bytes = reader.read(file, frame, format, packing);

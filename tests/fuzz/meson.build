@@ -14,7 +14,10 @@ fuzzed = {
   'kernels': ['formats'],
   'pipeline/base': ['text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],
-  'pipeline/files': ['demuxer', 'frame_reader', 'index', 'input_file', 'numbered_path', 'packing', 'runs', 'y4m'],
+  'pipeline/files': [
+    'demuxer', 'frame_reader', 'index', 'index_format', 'input_file', 'numbered_path', 'packing', 'runs',
+    'written_data', 'y4m',
+  ],
   'pipeline/frame': ['format', 'frame', 'layout', 'lease', 'wire'],
   'pipeline/graph': ['description', 'graph', 'lookup', 'properties'],
   'pipeline/share': [

@@ -357,6 +357,18 @@ TEST_F(Indexed, APartFrameIsAnInterruptionAndMoreMissingIsAnError) {
     EXPECT_EQ(contents("b.raw"), counted(2, kCounterFrame));
 }
 
+TEST_F(Indexed, FramesAreWrittenWhileASyncHangs) {
+    const Child child("exec " + kStrace + " -o trace -e trace=fdatasync -e inject=fdatasync:delay_enter=1000s " +
+                          "framelane run pattern format=gray8 width=64 height=64 live=true fps=100 ! "
+                          "tee name=t ! write path=a.raw t. ! write path=a.y4m",
+                      folder.path());
+    ASSERT_TRUE(eventually([&] { return contents("trace").find("fdatasync") != std::string::npos; }));
+    const uintmax_t before = std::max(sizeOf("a.raw"), sizeOf("a.y4m"));
+    EXPECT_TRUE(eventually([&] { return std::min(sizeOf("a.raw"), sizeOf("a.y4m")) > before + 30 * kCounterFrame; }));
+    // The checkpoint vouches for none of them.
+    EXPECT_EQ(contents("a.raw.index").substr(16, 24), std::string(24, '\0'));
+}
+
 TEST_F(Indexed, AFailedSyncFailsTheRun) {
     for (const std::string sink : {"write path=a.raw", "write path=a.y4m", "checksum path=sums"})
         EXPECT_TRUE(ends(kStrace + " -o /dev/null -e trace=fdatasync -e inject=fdatasync:error=EIO " +
