@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <csignal>
 
 #include "fixture.h"
 
@@ -114,6 +115,23 @@ TEST_F(Disk, WhenFullItKeepsEveryWholeFrameAndNoPart) {
         EXPECT_TRUE(contents("b.raw") == counted(int(frames), kVgaBytes));
         std::filesystem::remove(name);
     }
+}
+
+// A power cut can leave the end of a file so, and fallocate can too.
+TEST_F(Disk, BlocksThatAreAllocatedAndUnwrittenAreNotTakenForFrames) {
+    const std::string source = "pattern kind=counter format=gray8 width=128 height=128 ";
+    constexpr size_t kFrameBytes = 128 * 128;
+    Child child("exec framelane run " + source + "live=true fps=10 ! write path=disk/a.raw", folder.path());
+    ASSERT_TRUE(eventually([&] { return sizeOf("disk/a.raw") >= 2 * kFrameBytes; }));
+    child.signal(SIGKILL);
+    child.wait();
+    const size_t frames = sizeOf("disk/a.raw") / kFrameBytes;
+    sh(fmt::format("fallocate -l {} disk/a.raw", (frames + 3) * kFrameBytes));
+    EXPECT_EQ(look("disk/a.raw").size(), frames);
+
+    runHere(source + "frames=3 ! write path=disk/a.y4m");
+    sh("fallocate --keep-size --zero-range -o 40K -l 12K disk/a.y4m");
+    EXPECT_EQ(look("disk/a.y4m").size(), 2U);
 }
 
 TEST_F(Disk, WhenStalledItCostsALiveSourcesOtherBranchNothing) {
