@@ -26,7 +26,7 @@ public:
 };
 using Bands = std::vector<std::unique_ptr<Band>>;
 
-/// Bands that share a plan; none if there is no plan.
+/// Makes the bands, which all share one plan. Returns none if there is no plan.
 template <class Kind, class Plan>
 Bands makeBands(std::optional<Plan> plan, int count) {
     Bands bands;

@@ -10,7 +10,8 @@ namespace framelane::kernels::cpu {
 /// The first input pixel that loops read: the crop's, rounded down to a whole group.
 int firstPixelRead(const Setup& setup);
 
-/// Gives rows that may be overrun. Most can be, into the next row; the last come from scratch memory.
+/// Provides input rows that a loop may read past. Most overrun into the next row; the last rows are copied to
+/// scratch memory.
 class RowReader {
 public:
     explicit RowReader(const Setup& setup);
@@ -40,7 +41,7 @@ private:
 /// The format that loops write: the output's, or Y210 for v210.
 FormatInfo stagedFormat(const FormatInfo& output);
 
-/// Whose loops are to write the rows: the setup's, unless only narrower ones could do so in place.
+/// Chooses the loops that write the rows: the setup's, unless only narrower vectors could write in place.
 const Kernels& writingKernels(const Setup& setup);
 
 /// Gives rows for loops to write the picture into. Where a row is a whole number of aligned steps, that is

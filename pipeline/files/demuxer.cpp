@@ -12,7 +12,7 @@
 namespace framelane::files {
 namespace {
 
-std::string_view directObstacle(const InputOptions& options) {
+std::string_view whyBuffered(const InputOptions& options) {
     return options.direct ? "" : "direct=false";
 }
 
@@ -40,11 +40,11 @@ private:
                                        file_.position() + packing_.bytes > written_->end();
                 return unwritten ? endAtPowerCut() : true;
             }
-            // Also in mid-stream, where files were joined by cat.
+            // A header can also come in mid-stream, where files were joined by cat.
             if (startsWithWord(*line, kY4mMagic))
                 takeHeader(*line);
             else if (!line->empty())
-                throw lost();
+                throw missingLineError();
         }
         return false;
     }
@@ -62,7 +62,7 @@ private:
         return line.starts_with(word) && (line.size() == word.size() || line[word.size()] == ' ');
     }
 
-    Error lost() const {
+    Error missingLineError() const {
         if (format_.width == 0)
             return {ErrorCode::BadInput,
                     fmt::format("{} does not start with a Y4M header of up to {} bytes", file_.name(),
@@ -74,7 +74,8 @@ private:
                             packing_.bytes)};
     }
 
-    /// Takes no byte beyond the line, and a plain FRAME line in one call. Nothing at the end.
+    /// Reads one line and no byte beyond it, so that pixels can go straight to their buffer. Returns nothing
+    /// at the end of the input.
     std::optional<std::string_view> readLine() {
         const std::span<char> line(line_);
         size_t length = file_.read(line.first(1)).size();
@@ -84,7 +85,7 @@ private:
             return std::nullopt;
         for (; line[length - 1] != '\n'; ++length) {
             if (length == line.size())
-                throw lost();
+                throw missingLineError();
             if (!file_.read(line.subspan(length, 1)).empty())
                 continue;
             const std::string_view text(line.data(), length);
@@ -94,7 +95,7 @@ private:
                 throw Error(ErrorCode::BadInput, file_.name() + " ends inside its Y4M header",
                             truncationRemedy());
             if (!kY4mFrame.starts_with(text.substr(0, kY4mFrame.size())))
-                throw lost();
+                throw missingLineError();
             throw Error(ErrorCode::BadInput,
                         fmt::format("{} is truncated: after {} whole frames, it ends inside a FRAME line",
                                     file_.name(), found_),
@@ -104,7 +105,7 @@ private:
     }
 
     void takeHeader(std::string_view line) {
-        // A loop comes past it again, and must not allocate.
+        // With loop=true the same header is read again, and that must not allocate.
         if (line == headerLine_)
             return;
         try {
@@ -149,7 +150,7 @@ public:
     RawDemuxer(InputFile& file, const InputOptions& options) : Demuxer(file) {
         format_ = {*options.pixels, *options.width, *options.height};
         packing_ = packingOf(format_, options.packing);
-        file.chooseDirect(directObstacle(options));
+        file.chooseDirect(whyBuffered(options));
     }
 
 private:
@@ -163,7 +164,7 @@ class IndexedDemuxer : public Demuxer {
 public:
     IndexedDemuxer(InputFile& file, const InputOptions& options, Index index, StageContext& context)
         : Demuxer(file), index_(std::move(index)) {
-        file.chooseDirect(directObstacle(options));
+        file.chooseDirect(whyBuffered(options));
         if (!index_.warning().empty())
             context.notify(EventKind::Warning, index_.warning());
     }
@@ -191,7 +192,7 @@ bool startsAsY4m(InputFile& file) {
     return file.peek(0, bytes) == kY4mMagic;
 }
 
-Error undescribed(InputFile& file, const InputOptions& options) {
+Error unknownFormatError(InputFile& file, const InputOptions& options) {
     if (options.pixels && !hasRows({*options.pixels}))
         return {ErrorCode::BadInput,
                 fmt::format("frames of {} vary in length, and {} has no index", toString(*options.pixels),
@@ -222,7 +223,7 @@ std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& opti
     if (!y4m && file.isRegular() && file.path() != "-")
         index = Index::open(file.path(), file.fd());
     if (!y4m && !index)
-        throw undescribed(file, options);
+        throw unknownFormatError(file, options);
     if (!options.packing.empty())
         throw Error(ErrorCode::BadInput, fmt::format("{} gives its own layout", file.name()),
                     "leave out stride, offsets and frame-size");

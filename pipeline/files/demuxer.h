@@ -8,7 +8,7 @@
 
 namespace framelane::files {
 
-/// What the user says of the input. A file that describes itself must agree.
+/// The properties that the user gave for the input. A file that describes itself must agree.
 struct InputOptions {
     std::optional<PixelFormat> pixels{};
     std::optional<int> width{};
@@ -23,13 +23,14 @@ public:
     static std::unique_ptr<Demuxer> open(InputFile& file, const InputOptions& options, StageContext& context);
     virtual ~Demuxer() = default;
 
-    /// Leaves the file at the next frame's first byte, all of the last having been read or skipped. False
-    /// at the end. Throws BadInput if a regular file ends inside that frame.
+    /// Moves the file to the next frame's first byte. The caller must have read or skipped all of the
+    /// previous frame. Returns false at the end. Throws BadInput if a regular file ends inside the new frame.
     bool advance();
-    /// In a regular file.
+    /// Goes back to the first frame. Only a regular file can.
     void rewind();
 
-    /// Of that frame, or of a stream with none. The width is 0 if nothing is known.
+    /// The current frame's format, or the header's if the stream has no frame. The width is 0 if it is
+    /// unknown.
     const VideoFormat& format() const { return format_; }
     const Packing& packing() const { return packing_; }
     /// The frame's own metadata, in a recording.
@@ -37,7 +38,7 @@ public:
     /// The frame's attachments, as packedAttachments() gives them. Valid until advance().
     std::span<const uint8_t> attachments() const { return attachments_; }
 
-    /// For when only `bytes` of that frame were there.
+    /// The error for an input that ended after `bytes` of the current frame.
     Error truncated(uint64_t bytes) const;
 
 protected:

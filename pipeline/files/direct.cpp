@@ -10,7 +10,7 @@
 namespace framelane::files {
 
 DirectIo DirectIo::of(int fd) {
-    // Accepting the flag proves nothing: tmpfs takes it and copies. Stating the alignments is the promise.
+    // Accepting the flag proves nothing: tmpfs takes it and copies. Only stated alignments count.
     struct statx status {};
     if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) != 0 ||
         (status.stx_mask & STATX_DIOALIGN) == 0 || status.stx_dio_offset_align == 0)
@@ -21,8 +21,8 @@ DirectIo DirectIo::of(int fd) {
     return direct;
 }
 
-bool DirectIo::consider(std::span<const iovec> runs, std::span<const std::shared_ptr<Buffer>> buffers,
-                        uint64_t position) {
+bool DirectIo::canTransfer(std::span<const iovec> runs, std::span<const std::shared_ptr<Buffer>> buffers,
+                           uint64_t position) {
     if (blockBytes_ == 0)
         return false;
     const auto aligned = [&](const iovec& run) {
@@ -30,51 +30,52 @@ bool DirectIo::consider(std::span<const iovec> runs, std::span<const std::shared
                run.iov_len % blockBytes_ == 0;
     };
     if (!std::ranges::all_of(buffers, &Buffer::pinnable))
-        obstacle_ = "the frames' memory cannot be pinned";
+        bufferedReason_ = "the frames' memory cannot be pinned";
     else if (position % blockBytes_ != 0 || totalBytes(runs) % blockBytes_ != 0)
-        obstacle_ = "a frame is not a whole number of disk blocks";
+        bufferedReason_ = "a frame is not a whole number of disk blocks";
     else if (!std::ranges::all_of(runs, aligned))
-        obstacle_ = "rows or planes are padded, or start inside a disk block";
+        bufferedReason_ = "rows or planes are padded, or start inside a disk block";
     else
-        obstacle_ = {};
-    return obstacle_.empty();
+        bufferedReason_ = {};
+    return bufferedReason_.empty();
 }
 
 void DirectIo::prepare(int fd, std::span<const iovec> runs, std::span<const std::shared_ptr<Buffer>> buffers,
                        uint64_t position) {
-    engage(fd, !buffers.empty() && consider(runs, buffers, position));
-    if (engaged_)
+    setFlag(fd, !buffers.empty() && canTransfer(runs, buffers, position));
+    if (flagSet_)
         ++directFrames_;
     else if (!buffers.empty())
-        fallBack_ = obstacle_;
+        lastFallbackReason_ = bufferedReason_;
 }
 
-void DirectIo::giveUp() {
+void DirectIo::disable() {
     blockBytes_ = 0;
-    obstacle_ = fallBack_ = "the kernel refused O_DIRECT";
+    bufferedReason_ = lastFallbackReason_ = "the kernel refused O_DIRECT";
 }
 
-void DirectIo::engage(int fd, bool direct) {
-    if (direct == engaged_)
+void DirectIo::setFlag(int fd, bool direct) {
+    if (direct == flagSet_)
         return;
     const int flags = fcntl(fd, F_GETFL);
     if (fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) == 0)
-        engaged_ = direct;
+        flagSet_ = direct;
     else if (direct)
-        giveUp();
+        disable();
 }
 
-bool DirectIo::retreat(int fd, int number) {
-    if (!engaged_ || (number != EINVAL && number != EFAULT))
+bool DirectIo::fallBackAfterError(int fd, int number) {
+    if (!flagSet_ || (number != EINVAL && number != EFAULT))
         return false;
-    engage(fd, false);
+    setFlag(fd, false);
     --directFrames_;
-    giveUp();
+    disable();
     return true;
 }
 
 std::string DirectIo::describe() const {
-    if (const std::string_view reason = fallBack_.empty() ? obstacle_ : fallBack_; !reason.empty())
+    if (const std::string_view reason = lastFallbackReason_.empty() ? bufferedReason_ : lastFallbackReason_;
+        !reason.empty())
         return (directFrames_ > 0 ? "partly buffered: " : "buffered: ") + std::string(reason);
     return blockBytes_ != 0 ? "direct" : "stream";
 }

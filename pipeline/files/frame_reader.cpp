@@ -9,8 +9,8 @@
 namespace framelane::files {
 namespace {
 
-/// With room for the larger frames that follow a small one.
-Packing roomyPacking(const VideoFormat& format, const Packing& first) {
+/// Compressed frames vary in length, so their buffers get room for larger ones than the first.
+Packing packingWithHeadroom(const VideoFormat& format, const Packing& first) {
     if (hasRows(format))
         return first;
     return opaquePacking(
@@ -41,7 +41,8 @@ Pool poolForFile(const VideoFormat& format, const Packing& packing, const Buffer
 
 FrameReader::FrameReader(const VideoFormat& format, const Packing& packing,
                          const BufferRequirements& requirements, Allocator allocator)
-    : packing_(roomyPacking(format, packing)), pool_(poolForFile(format, packing_, requirements, allocator)) {
+    : packing_(packingWithHeadroom(format, packing)),
+      pool_(poolForFile(format, packing_, requirements, allocator)) {
     // An offered buffer has no room for what the file keeps between frames.
     if (pool_.layout() != packing_.layout || pool_.buffers().front()->size() < packing_.bytes)
         scatter_.emplace(format, packing_, pool_.layout());
@@ -53,7 +54,7 @@ bool FrameReader::takes(VideoFormat format, const Packing& packing) const {
            (hasRows(format) ? packing == packing_ : packing.bytes <= packing_.bytes);
 }
 
-void FrameReader::layRuns(uint8_t* buffer, const Packing& packing) {
+void FrameReader::buildRuns(uint8_t* buffer, const Packing& packing) {
     runs_.clear();
     if (scatter_)
         scatter_->appendRuns(runs_, buffer);
@@ -61,16 +62,16 @@ void FrameReader::layRuns(uint8_t* buffer, const Packing& packing) {
         appendRun(runs_, buffer, packing.bytes);
 }
 
-void FrameReader::rehearse(InputFile& file, const Packing& packing) {
+void FrameReader::predictDirectIo(InputFile& file, const Packing& packing) {
     const std::vector<std::shared_ptr<Buffer>> buffers = pool_.buffers();
-    layRuns(buffers.front()->mapping(), packing);
-    file.direct().consider(runs_, buffers, file.position());
+    buildRuns(buffers.front()->mapping(), packing);
+    file.direct().canTransfer(runs_, buffers, file.position());
 }
 
 size_t FrameReader::read(InputFile& file, Frame& frame, const VideoFormat& format, const Packing& packing) {
     frame.reinterpret(format, scatter_ ? pool_.layout() : packing.layout);
     const WriteView view = frame.write();
-    layRuns(frame.buffers().front()->mapping(), packing);
+    buildRuns(frame.buffers().front()->mapping(), packing);
     return file.read(runs_, frame.buffers());
 }
 

@@ -10,7 +10,7 @@ namespace framelane::files {
 /// A pool for a file's frames of one format, and the reads that fill it.
 class FrameReader {
 public:
-    /// The pool has the file's own layout if `requirements` allow, and else one that they do.
+    /// The pool has the file's own layout if that meets the requirements, and else an aligned one.
     FrameReader(const VideoFormat& format, const Packing& packing, const BufferRequirements& requirements,
                 Allocator allocator);
 
@@ -18,13 +18,13 @@ public:
     /// Whether the pool can take such a frame. Its field order may differ.
     bool takes(VideoFormat format, const Packing& packing) const;
 
-    /// Lets the file say, before any read, whether it would be direct.
-    void rehearse(InputFile& file, const Packing& packing);
-    /// Fills a frame of the pool from the file's position. Returns the bytes that there were.
+    /// Checks, before any read, whether reads would use O_DIRECT, so that `explain` can say so.
+    void predictDirectIo(InputFile& file, const Packing& packing);
+    /// Fills a frame of the pool from the file's position. Returns the number of bytes read.
     size_t read(InputFile& file, Frame& frame, const VideoFormat& format, const Packing& packing);
 
 private:
-    void layRuns(uint8_t* buffer, const Packing& packing);
+    void buildRuns(uint8_t* buffer, const Packing& packing);
 
     Packing packing_;  ///< For a compressed format, the largest that fits.
     Pool pool_;

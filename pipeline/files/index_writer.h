@@ -18,10 +18,10 @@ public:
 
     /// Creates the index, or empties it.
     void open();
-    /// Call it before writing the frame, and then either commit() or takeBack().
+    /// Call it before writing the frame, and then either commit() or removeLast().
     void append(const Frame& frame, size_t bytes);
     void commit();
-    void takeBack() { file_.takeBack(record_.size()); }
+    void removeLast() { file_.removeLast(record_.size()); }
 
     /// Flushes both files, and then moves the checkpoint. One other thread may call it beside the above.
     void sync();

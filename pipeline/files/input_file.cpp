@@ -57,12 +57,12 @@ uint64_t InputFile::size() const {
     return uint64_t(status.st_size);
 }
 
-void InputFile::chooseDirect(std::string_view bufferedBecause) {
+void InputFile::chooseDirect(std::string_view bufferedReason) {
     if (!regular_)
         return;
-    if (bufferedBecause.empty() && path_ == "-")
-        bufferedBecause = "stdin is shared with other programs";
-    direct_ = bufferedBecause.empty() ? DirectIo::of(fd_.get()) : DirectIo(bufferedBecause);
+    if (bufferedReason.empty() && path_ == "-")
+        bufferedReason = "stdin is shared with other programs";
+    direct_ = bufferedReason.empty() ? DirectIo::of(fd_.get()) : DirectIo(bufferedReason);
 }
 
 size_t InputFile::readStream(std::span<iovec> runs) {
@@ -82,7 +82,7 @@ size_t InputFile::readAt(int fd, std::span<iovec> runs, uint64_t offset) {
         const ssize_t bytes = preadv(fd, runs.data(), batchSize(runs), off_t(offset));
         if (bytes >= 0)
             return size_t(bytes);
-        if (const int number = errno; number != EINTR && !direct_.retreat(fd, number))
+        if (const int number = errno; number != EINTR && !direct_.fallBackAfterError(fd, number))
             throw failure(number);
     }
 }
@@ -94,17 +94,17 @@ size_t InputFile::read(std::span<iovec> runs, std::span<const std::shared_ptr<Bu
         size_t bytes = 0;
         if (regular_) {
             bytes = readAt(fd_.get(), runs, position_);
-        } else if (spoolStart_ < spoolEnd_) {
-            iovec first{runs[0].iov_base, std::min(runs[0].iov_len, spoolEnd_ - spoolStart_)};
-            bytes = readAt(spool_.get(), {&first, 1}, spoolStart_);
-            spoolStart_ += bytes;
+        } else if (lookaheadStart_ < lookaheadEnd_) {
+            iovec first{runs[0].iov_base, std::min(runs[0].iov_len, lookaheadEnd_ - lookaheadStart_)};
+            bytes = readAt(lookahead_.get(), {&first, 1}, lookaheadStart_);
+            lookaheadStart_ += bytes;
         } else {
             bytes = readStream(runs);
         }
         if (bytes == 0)
             break;
         position_ += bytes;
-        moved_ += bytes;
+        ioBytes_ += bytes;
         runs = afterBytes(runs, bytes);
     }
     return position_ - start;
@@ -115,23 +115,23 @@ std::string_view InputFile::read(std::span<char> into) {
     return {into.data(), read({&run, 1})};
 }
 
-void InputFile::spoolUpTo(size_t bytes) {
-    if (!spool_)
-        spool_.reset(memfd_create("framelane-lookahead", MFD_CLOEXEC));
-    if (!spool_)
+void InputFile::fillLookahead(size_t bytes) {
+    if (!lookahead_)
+        lookahead_.reset(memfd_create("framelane-lookahead", MFD_CLOEXEC));
+    if (!lookahead_)
         throw failure(errno);
-    if (spoolStart_ == spoolEnd_)
-        spoolStart_ = spoolEnd_ = 0;
+    if (lookaheadStart_ == lookaheadEnd_)
+        lookaheadStart_ = lookaheadEnd_ = 0;
     Chunk chunk;
-    while (spoolEnd_ - spoolStart_ < bytes) {
-        iovec run{chunk.data(), std::min(chunk.size(), bytes - (spoolEnd_ - spoolStart_))};
+    while (lookaheadEnd_ - lookaheadStart_ < bytes) {
+        iovec run{chunk.data(), std::min(chunk.size(), bytes - (lookaheadEnd_ - lookaheadStart_))};
         const size_t got = readStream({&run, 1});
         if (got == 0)
             return;
-        if (const ssize_t put = pwrite(spool_.get(), chunk.data(), got, off_t(spoolEnd_));
+        if (const ssize_t put = pwrite(lookahead_.get(), chunk.data(), got, off_t(lookaheadEnd_));
             put != ssize_t(got))
             throw failure(put < 0 ? errno : ENOMEM);
-        spoolEnd_ += got;
+        lookaheadEnd_ += got;
     }
 }
 
@@ -141,14 +141,14 @@ std::string_view InputFile::peek(size_t ahead, std::span<char> into) {
         direct_.prepare(fd_.get(), {}, {}, 0);
         return {into.data(), readAt(fd_.get(), {&run, 1}, position_ + ahead)};
     }
-    spoolUpTo(ahead + into.size());
-    const size_t held = spoolEnd_ - spoolStart_;
-    // What is looked past takes two more trips through the kernel.
-    moved_ += 2 * std::min(ahead, held);
+    fillLookahead(ahead + into.size());
+    const size_t held = lookaheadEnd_ - lookaheadStart_;
+    // Bytes that are skipped over are copied into the look-ahead file and out again.
+    ioBytes_ += 2 * std::min(ahead, held);
     if (held <= ahead)
         return {};
     run.iov_len = std::min(into.size(), held - ahead);
-    return {into.data(), readAt(spool_.get(), {&run, 1}, spoolStart_ + ahead)};
+    return {into.data(), readAt(lookahead_.get(), {&run, 1}, lookaheadStart_ + ahead)};
 }
 
 size_t InputFile::skip(size_t bytes) {

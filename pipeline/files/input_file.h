@@ -16,22 +16,22 @@ public:
     InputFile(std::string path, const Cancel& cancel);
 
     const std::string& path() const { return path_; }
-    /// For messages.
+    /// The name to use in messages.
     std::string name() const;
     int fd() const { return fd_.get(); }
     bool isRegular() const { return regular_; }
-    /// Of a regular file, now.
+    /// The present size of a regular file.
     uint64_t size() const;
     uint64_t position() const { return position_; }
-    /// In a regular file.
+    /// Only a regular file can seek.
     void seek(uint64_t position) { position_ = position; }
 
-    /// Lets read() use O_DIRECT, unless `bufferedBecause`, a literal, says why not.
-    void chooseDirect(std::string_view bufferedBecause);
+    /// Lets read() use O_DIRECT, unless `bufferedReason`, a literal, says why not.
+    void chooseDirect(std::string_view bufferedReason);
     DirectIo& direct() { return direct_; }
     const DirectIo& direct() const { return direct_; }
 
-    /// The runs are used up. With their `buffers`, it uses O_DIRECT where it can.
+    /// Fills the runs, which it modifies. Given their `buffers`, it uses O_DIRECT where it can.
     size_t read(std::span<iovec> runs, std::span<const std::shared_ptr<Buffer>> buffers = {});
     std::string_view read(std::span<char> into);
     /// Reads what lies `ahead` of the position, and leaves it all to be read again.
@@ -40,12 +40,12 @@ public:
     bool atEnd();
 
     /// The bytes that the kernel has moved since the last call.
-    size_t takeMoved() { return std::exchange(moved_, 0); }
+    size_t takeIoBytes() { return std::exchange(ioBytes_, 0); }
 
 private:
     size_t readStream(std::span<iovec> runs);
     size_t readAt(int fd, std::span<iovec> runs, uint64_t offset);
-    void spoolUpTo(size_t bytes);
+    void fillLookahead(size_t bytes);
     Error failure(int number) const;
 
     std::string path_;
@@ -54,11 +54,11 @@ private:
     bool regular_ = false;
     DirectIo direct_;
     uint64_t position_ = 0;
-    size_t moved_ = 0;
-    /// Holds what peek() took from a stream, from `spoolStart_` to `spoolEnd_`.
-    Fd spool_;
-    size_t spoolStart_ = 0;
-    size_t spoolEnd_ = 0;
+    size_t ioBytes_ = 0;
+    /// Holds what peek() took from a stream, from `lookaheadStart_` to `lookaheadEnd_`.
+    Fd lookahead_;
+    size_t lookaheadStart_ = 0;
+    size_t lookaheadEnd_ = 0;
 };
 
 }  // namespace framelane::files

@@ -40,7 +40,7 @@ private:
     std::shared_ptr<Lease> lease_;
     std::string_view unguardedBecause_;
     uint64_t size_ = 0;
-    std::vector<std::shared_ptr<Buffer>> windows_;  ///< The last used is last.
+    std::vector<std::shared_ptr<Buffer>> windows_;  ///< The most recently used is last.
 };
 
 }  // namespace framelane::files

@@ -17,7 +17,7 @@
 namespace framelane::files {
 namespace {
 
-/// No fd tells of a FIFO's first reader, or of the end of a lease.
+/// open() is retried, because no fd can be polled for a FIFO's first reader or for the end of a lease.
 constexpr int64_t kOpenRetryNs = 10'000'000;
 constexpr std::string_view kSharedStdout = "stdout is shared with other programs";
 
@@ -65,8 +65,8 @@ void syncPath(const std::string& path) {
                           writeRemedy(number, path));
 }
 
-OutputFile::OutputFile(std::string path, StageContext& context, std::string_view bufferedBecause)
-    : givenPath_(path), path_(std::move(path)), context_(context), bufferedBecause_(bufferedBecause) {
+OutputFile::OutputFile(std::string path, StageContext& context, std::string_view bufferedReason)
+    : givenPath_(path), path_(std::move(path)), context_(context), bufferedReason_(bufferedReason) {
     nameAs(path_);
 }
 
@@ -102,9 +102,9 @@ void OutputFile::check() {
         throw failure(ErrorCode::BadInput, errno);
     if (exists && !S_ISREG(status.st_mode))
         return;
-    direct_ = DirectIo(bufferedBecause_);
-    if (bufferedBecause_.empty()) {
-        // Only regular files state their rules, so a nameless one stands in for one that is yet to be made.
+    direct_ = DirectIo(bufferedReason_);
+    if (bufferedReason_.empty()) {
+        // Only regular files report their alignments, so an unnamed one stands in for a new file.
         const Fd probe(exists ? ::open(path_.c_str(), O_PATH | O_CLOEXEC)
                               : ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
         direct_ = DirectIo::of(probe.get());
@@ -171,7 +171,7 @@ bool OutputFile::tryOpen() {
     fd_ = std::move(file);
     kind_ = S_ISREG(status.st_mode) ? Kind::File : Kind::NonBlocking;
     if (kind_ == Kind::File)
-        direct_ = bufferedBecause_.empty() ? DirectIo::of(fd_.get()) : DirectIo(bufferedBecause_);
+        direct_ = bufferedReason_.empty() ? DirectIo::of(fd_.get()) : DirectIo(bufferedReason_);
     return true;
 }
 
@@ -192,10 +192,10 @@ bool OutputFile::takeOver(int fd, uint64_t size) {
 }
 
 bool OutputFile::open() {
-    while (!fd_ && !gaveUp_ && !tryOpen()) {
+    while (!fd_ && !stoppedWithoutReader_ && !tryOpen()) {
         struct stat status {};
         // A regular file keeps us waiting only while a lease is broken.
-        gaveUp_ =
+        stoppedWithoutReader_ =
             stop_ && stop_->requested() && stat(path_.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
         if (!context_.cancel().sleepUntil(monotonicNs() + kOpenRetryNs))
             return false;
@@ -245,8 +245,8 @@ bool OutputFile::write(std::span<iovec> runs, std::span<const std::shared_ptr<Bu
         } else if (number == EAGAIN) {
             if (!context_.cancel().waitFor(fd_.get(), POLLOUT))
                 return false;
-        } else if (!direct_.retreat(fd_.get(), number)) {
-            takeBack(written_ - start);
+        } else if (!direct_.fallBackAfterError(fd_.get(), number)) {
+            removeLast(written_ - start);
             throw failure(ErrorCode::Failed, number);
         }
     }
@@ -258,10 +258,10 @@ bool OutputFile::write(std::string_view bytes) {
     return write({&run, 1});
 }
 
-void OutputFile::takeBack(size_t bytes) {
+void OutputFile::removeLast(size_t bytes) {
     if (kind_ != Kind::File || bytes == 0)
         return;
-    // From where we are, since stdout may have begun after other programs' output.
+    // The seek is relative, since stdout may have begun after other programs' output.
     const off_t end = lseek(fd_.get(), -off_t(bytes), SEEK_CUR);
     if (end >= 0 && ftruncate(fd_.get(), end) == 0)
         written_ -= bytes;

@@ -16,8 +16,8 @@ namespace framelane::files {
 /// write, not before. A write to a file is kept whole or not at all.
 class OutputFile {
 public:
-    /// `bufferedBecause` is a literal that rules out O_DIRECT. Cancelling the stage ends every wait.
-    OutputFile(std::string path, StageContext& context, std::string_view bufferedBecause);
+    /// `bufferedReason` is a literal that rules out O_DIRECT. Cancelling the stage ends every wait.
+    OutputFile(std::string path, StageContext& context, std::string_view bufferedReason);
 
     /// Throws BadInput if the path cannot be written. It changes nothing.
     void check();
@@ -26,9 +26,9 @@ public:
     void reserve(RunState& run);
 
     const std::string& path() const { return path_; }
-    /// For messages.
+    /// The name to use in messages.
     const std::string& name() const { return name_; }
-    /// Messages name `path`, of which this is a draft.
+    /// Makes messages name `path`, for a temporary file that will replace it.
     void nameAs(const std::string& path);
     bool isOpen() const { return bool(fd_); }
     /// After open(): whether it is a regular file, opened by a name of its own.
@@ -43,11 +43,12 @@ public:
     /// For a stream that has ended without a frame. Creates the file, unless that would empty one, which it
     /// leaves with a warning. It never waits. Returns whether the file is open.
     bool openForEmptyStream();
-    /// False if cancelled. The runs are used up. With their `buffers`, it uses O_DIRECT where it can.
+    /// Writes the runs, which it modifies. Given their `buffers`, it uses O_DIRECT where it can. Returns
+    /// false if cancelled, or if open() does.
     bool write(std::span<iovec> runs, std::span<const std::shared_ptr<Buffer>> buffers = {});
     bool write(std::string_view bytes);
     /// Removes the last bytes from a regular file.
-    void takeBack(size_t bytes);
+    void removeLast(size_t bytes);
 
     /// After open(), another thread may call these two beside write(). They do nothing on a pipe or a device.
     /// Returns when the data and the file's name are on the disk.
@@ -57,7 +58,7 @@ public:
 
     /// Starts the work of a later sync, and does not wait for it.
     void startWriteback();
-    /// Throws what the file system had kept to itself, as NFS does.
+    /// Throws an error that the file system reports only at close, as NFS does.
     void close();
 
 private:
@@ -78,8 +79,8 @@ private:
     std::optional<PathLock> lock_;
     std::atomic<bool> nameSynced_ = false;
     const Cancel* stop_ = nullptr;
-    bool gaveUp_ = false;
-    std::string_view bufferedBecause_;
+    bool stoppedWithoutReader_ = false;
+    std::string_view bufferedReason_;
     Fd fd_;
     Kind kind_ = Kind::File;
     DirectIo direct_;

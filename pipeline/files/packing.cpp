@@ -12,7 +12,7 @@
 namespace framelane::files {
 namespace {
 
-constexpr size_t kPaddingSinkBytes = 65536;
+constexpr size_t kPaddingBufferBytes = 65536;
 
 std::vector<Scatter::Piece> rowsInFileOrder(const VideoFormat& format, const Layout& from, const Layout& to) {
     std::vector<Scatter::Piece> pieces;
@@ -44,7 +44,7 @@ Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
 
     const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
     const auto planes = size_t(layout.planeCount);
-    const auto misfit = [&](const std::string& cause, const std::string& remedy) {
+    const auto layoutError = [&](const std::string& cause, const std::string& remedy) {
         return Error(
             ErrorCode::BadInput,
             fmt::format("{} for {} {}x{}", cause, toString(format.pixels), format.width, format.height),
@@ -52,9 +52,9 @@ Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
     };
     const std::string onePerPlane = fmt::format("give one number for each plane; it has {}", planes);
     if (options.strides.size() > 1 && options.strides.size() != planes)
-        throw misfit(fmt::format("{} strides were given", options.strides.size()), onePerPlane);
+        throw layoutError(fmt::format("{} strides were given", options.strides.size()), onePerPlane);
     if (!options.offsets.empty() && options.offsets.size() != planes)
-        throw misfit(fmt::format("{} offsets were given", options.offsets.size()), onePerPlane);
+        throw layoutError(fmt::format("{} offsets were given", options.offsets.size()), onePerPlane);
 
     size_t next = 0;
     size_t padded = 0;
@@ -67,8 +67,9 @@ Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
         else if (!options.strides.empty())
             plane.stride = std::max(rowBytes, scaledStride(info, index, layout.planes[0].stride));
         if (plane.stride < rowBytes)
-            throw misfit(fmt::format("a stride of {} is too small", plane.stride),
-                         fmt::format("strides are in bytes, and a row of plane {} has {}", index, rowBytes));
+            throw layoutError(
+                fmt::format("a stride of {} is too small", plane.stride),
+                fmt::format("strides are in bytes, and a row of plane {} has {}", index, rowBytes));
         plane.offset = options.offsets.empty() ? next : size_t(options.offsets[index]);
         next = plane.offset + plane.stride * size_t(info.rows(index, format.height));
         padded = std::max(padded, next);
@@ -78,10 +79,11 @@ Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
 
     const size_t bytes = options.frameBytes ? size_t(*options.frameBytes) : padded;
     if (bytes < needed)
-        throw misfit(fmt::format("frame-size={} is too small", bytes),
-                     fmt::format("the last row ends at {}", needed));
+        throw layoutError(fmt::format("frame-size={} is too small", bytes),
+                          fmt::format("the last row ends at {}", needed));
     if (bytes > kMaxFrameBytes)
-        throw misfit(fmt::format("a frame of {} bytes is too large", bytes), "the limit is 1 GiB a frame");
+        throw layoutError(fmt::format("a frame of {} bytes is too large", bytes),
+                          "the limit is 1 GiB a frame");
     for (PlaneLayout& plane : layout.planes)
         plane.length = std::min(plane.length, bytes - plane.offset);
 
@@ -89,8 +91,8 @@ Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
     const auto overlap = std::ranges::adjacent_find(
         rows, [](const Scatter::Piece& a, const Scatter::Piece& b) { return a.from + a.bytes > b.from; });
     if (overlap != rows.end())
-        throw misfit(fmt::format("the planes overlap at byte {}", overlap[1].from),
-                     "offsets are in bytes from the start of the frame; check them against the strides");
+        throw layoutError(fmt::format("the planes overlap at byte {}", overlap[1].from),
+                          "offsets are in bytes from the start of the frame; check them against the strides");
     return {layout, bytes};
 }
 
@@ -101,7 +103,7 @@ Packing opaquePacking(size_t bytes) {
 Scatter::Scatter(const VideoFormat& format, const Packing& from, const Layout& to)
     : pieces_(rowsInFileOrder(format, from.layout, to)),
       frameBytes_(from.bytes),
-      padding_(kPaddingSinkBytes) {}
+      padding_(kPaddingBufferBytes) {}
 
 void Scatter::appendGap(Runs& runs, size_t bytes) {
     for (size_t done = 0; done < bytes; done += padding_.size())

@@ -13,7 +13,7 @@ struct Packing {
     bool operator==(const Packing&) const = default;
 };
 
-/// What is left out is as FFmpeg packs it. Strides that are not given scale with the first.
+/// The defaults are the way FFmpeg packs raw video. Strides that are not given scale with the first.
 struct PackingOptions {
     std::vector<int64_t> strides{};
     std::vector<int64_t> offsets{};
@@ -24,10 +24,11 @@ struct PackingOptions {
 
 /// Throws BadInput if rows overlap or do not fit. It allocates nothing without options.
 Packing packingOf(const VideoFormat& format, const PackingOptions& options = {});
-/// A compressed frame.
+/// The packing of a compressed frame.
 Packing opaquePacking(size_t bytes);
 
-/// The runs by which one read puts a packed frame's rows in their places, and its padding nowhere.
+/// Builds the scatter list with which one readv() puts a frame's rows in their places and discards its
+/// padding.
 class Scatter {
 public:
     Scatter(const VideoFormat& format, const Packing& from, const Layout& to);

@@ -120,7 +120,8 @@ private:
                         fmt::format("the earlier {} is kept as {}", quote(path), quote(kept)));
     }
 
-    /// By renaming, so that a viewer never sees half a picture, and a full disk leaves the last one.
+    /// Replaces the picture by a rename, so that a viewer never sees half a picture, and a full disk leaves
+    /// the last one.
     void replace(const std::string& path) {
         struct stat status {};
         const bool exists = lstat(path.c_str(), &status) == 0;

@@ -27,7 +27,7 @@ public:
             return;
         runs_.clear();
         appendRows(runs_, config.format, config.layout, config.buffers);
-        file_.direct().consider(runs_, config.buffers, file_.written());
+        file_.direct().canTransfer(runs_, config.buffers, file_.written());
     }
 
     void start(RunState& run) override { file_.reserve(run); }
@@ -50,7 +50,7 @@ public:
             written = file_.write(runs_, frame.buffers());
         } catch (const Error&) {
             if (index_)
-                index_->takeBack();
+                index_->removeLast();
             throw;
         }
         if (index_)

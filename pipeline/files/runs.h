@@ -14,14 +14,14 @@ using Runs = std::vector<iovec>;
 
 /// Lengthens the last run if the bytes follow on from it.
 void appendRun(Runs& runs, const void* data, size_t bytes);
-/// Every row of every plane, without padding. It touches no pixel.
+/// Appends every row of every plane, without padding. It touches no pixel.
 void appendRows(Runs& runs, const VideoFormat& format, const Layout& layout,
                 std::span<const std::shared_ptr<Buffer>> buffers);
 
 size_t totalBytes(std::span<const iovec> runs);
-/// What is left after the first `bytes`. It shortens the run in which they end.
+/// Returns the runs that remain after the first `bytes`, and shortens the run in which those end.
 std::span<iovec> afterBytes(std::span<iovec> runs, size_t bytes);
-/// As many as one system call takes.
+/// How many of the runs one system call can take.
 int batchSize(std::span<const iovec> runs);
 
 }  // namespace framelane::files

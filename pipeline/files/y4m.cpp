@@ -122,7 +122,7 @@ const Y4mLayout* y4mLayoutFor(const VideoFormat& format) {
     return nullptr;
 }
 
-/// Empty if a reader would assume all of it.
+/// The XFL tag, or nothing if a reader would assume the same colour without it.
 std::string y4mColourText(const VideoFormat& format, const Y4mLayout& layout) {
     const Colour colour = kernels::resolvedColour(format);
     const VideoFormat untagged{format.pixels, format.width, format.height, {.range = colour.range}};

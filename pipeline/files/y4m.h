@@ -27,7 +27,7 @@ Packing gstreamerPacking(const VideoFormat& format);
 
 /// Throws BadInput, with the `convert` that would help, unless Y4M can hold the format.
 void checkY4mHolds(const VideoFormat& format);
-/// With its line ending.
+/// Returns the header, with its line ending.
 std::string y4mHeaderLine(const VideoFormat& format);
 
 }  // namespace framelane::files

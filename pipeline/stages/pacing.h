@@ -12,7 +12,7 @@
 
 namespace framelane::stages {
 
-/// Lets frames go as a camera would if the source is live, and else as fast as they are taken.
+/// Paces a live source's frames as a camera would. Other sources run as fast as their frames are taken.
 class Pacer {
 public:
     explicit Pacer(bool live) : live_(live) {}

@@ -73,7 +73,7 @@ public:
             while (!frame && !ended_)
                 frame = step();
         });
-        context_->countIo(file_->takeMoved());
+        context_->countIo(file_->takeIoBytes());
         return frame;
     }
 
@@ -114,7 +114,7 @@ private:
                         "leave format, width and height out here, and give them to a convert after it");
     }
 
-    /// The file's, with the user's tags.
+    /// The file's format, with the user's tags applied.
     VideoFormat format() const {
         VideoFormat format = demuxer_->format();
         format.rate = rate_.value_or(format.rate);
@@ -128,7 +128,7 @@ private:
         reader_.reset();
         reader_.emplace(format(), demuxer_->packing(), context_->downstreamRequirements(format()),
                         allocator_);
-        reader_->rehearse(*file_, demuxer_->packing());
+        reader_->predictDirectIo(*file_, demuxer_->packing());
         context_->announce(StreamConfig::of(reader_->pool()));
     }
 
@@ -149,7 +149,7 @@ private:
         return demuxer_->advance();
     }
 
-    /// Empty for a frame that was dropped, and at the end.
+    /// Returns the next frame, or an empty one if it was dropped or the input has ended.
     Frame step() {
         ended_ = !findFrame();
         if (ended_)

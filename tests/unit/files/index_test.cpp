@@ -358,13 +358,15 @@ TEST_F(Indexed, APartFrameIsAnInterruptionAndMoreMissingIsAnError) {
 }
 
 TEST_F(Indexed, FramesAreWrittenWhileASyncHangs) {
-    const Child child("exec " + kStrace + " -o trace -e trace=fdatasync -e inject=fdatasync:delay_enter=1000s " +
+    const Child child("exec " + kStrace +
+                          " -o trace -e trace=fdatasync -e inject=fdatasync:delay_enter=1000s " +
                           "framelane run pattern format=gray8 width=64 height=64 live=true fps=100 ! "
                           "tee name=t ! write path=a.raw t. ! write path=a.y4m",
                       folder.path());
     ASSERT_TRUE(eventually([&] { return contents("trace").find("fdatasync") != std::string::npos; }));
     const uintmax_t before = std::max(sizeOf("a.raw"), sizeOf("a.y4m"));
-    EXPECT_TRUE(eventually([&] { return std::min(sizeOf("a.raw"), sizeOf("a.y4m")) > before + 30 * kCounterFrame; }));
+    EXPECT_TRUE(
+        eventually([&] { return std::min(sizeOf("a.raw"), sizeOf("a.y4m")) > before + 30 * kCounterFrame; }));
     // The checkpoint vouches for none of them.
     EXPECT_EQ(contents("a.raw.index").substr(16, 24), std::string(24, '\0'));
 }
