@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <linux/dm-ioctl.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -149,10 +150,10 @@ protected:
 
 TEST_F(PowerCut, EveryRecordingOpensWithRightFramesAndLosesAtMostTwoSeconds) {
     ASSERT_TRUE(ends(
-        "truncate -s 16M image && truncate -s 48M log && mkdir disk && "
+        "truncate -s 12M image && truncate -s 24M log && mkdir disk && "
         "/sbin/mkfs.ext4 -q -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 image && cp image replayed && "
         "image=$(/sbin/losetup -f --show image) && log=$(/sbin/losetup -f --show log) && "
-        "/sbin/dmsetup --noudevsync create logged --table \"0 32768 log-writes $image $log\" && "
+        "/sbin/dmsetup --noudevsync create logged --table \"0 24576 log-writes $image $log\" && "
         "/sbin/losetup -d $image $log && /sbin/dmsetup mknodes && mount /dev/mapper/logged disk",
         0));
     record();
@@ -161,12 +162,15 @@ TEST_F(PowerCut, EveryRecordingOpensWithRightFramesAndLosesAtMostTwoSeconds) {
     const std::vector<std::vector<LoggedWrite>> groups = writesBetweenMarks(log);
     ASSERT_GT(groups.size(), size_t{kCuts + 1});
 
-    const Fd replayed(open((folder / "replayed").c_str(), O_WRONLY | O_CLOEXEC));
+    std::string image = contents("replayed");
     const auto replay = [&](std::span<const LoggedWrite> writes) {
         for (const LoggedWrite& write : writes)
-            ASSERT_EQ(pwrite(replayed.get(), write.bytes.data(), write.bytes.size(), off_t(write.offset)),
-                      ssize_t(write.bytes.size()));
+            image.replace(write.offset, write.bytes.size(), write.bytes);
     };
+    // Starting programs is slow in the guest, so each cut uses system calls alone.
+    const std::string device = sh("/sbin/losetup -f --show replayed | tr -d '\\n'");
+    const Fd disk(open(device.c_str(), O_WRONLY | O_CLOEXEC));
+    sh("/sbin/losetup -d " + device);
     std::mt19937 random(1);
     int mostMissing = 0;
     // After the 20 cuts comes one just after the recordings were closed, which may lose nothing.
@@ -176,14 +180,16 @@ TEST_F(PowerCut, EveryRecordingOpensWithRightFramesAndLosesAtMostTwoSeconds) {
         // Every other cut falls within a later flush, of which only some writes have landed.
         if (const std::span next = groups[cut + 1]; cut % 2 == 1)
             replay(next.first(random() % (next.size() + 1)));
-        ASSERT_TRUE(ends("cp replayed cut && mount -o loop cut disk", 0));
+        ASSERT_EQ(pwrite(disk.get(), image.data(), image.size(), 0), ssize_t(image.size()));
+        ASSERT_EQ(fsync(disk.get()), 0);
+        ASSERT_EQ(mount(device.c_str(), (folder / "disk").c_str(), "ext4", 0, nullptr), 0) << errno;
         for (const CutRecording& recording : kCutRecordings) {
             SCOPED_TRACE(fmt::format("{} at cut {}", recording.name, cut));
             const int missing = framesAtCut(closed ? cut - 1 : cut) - checkFrames(recording);
             EXPECT_LE(missing, closed ? 0 : 2 * kCutFps);
             mostMissing = std::max(mostMissing, missing);
         }
-        ASSERT_TRUE(ends("umount disk && rm cut", 0));
+        ASSERT_EQ(umount((folder / "disk").c_str()), 0) << errno;
     }
     fmt::print("at most {:.2f} s were missing\n", double(mostMissing) / kCutFps);
     EXPECT_GT(mostMissing, 0) << "no cut lost anything, so they were not real";
