@@ -8,6 +8,7 @@ bench_harness_dep = declare_dependency(
 subdir('convert')
 subdir('compute')
 subdir('gpu-convert')
+subdir('gpu-access')
 subdir('slab')
 subdir('disk')
 subdir('share')

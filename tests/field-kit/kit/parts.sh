@@ -93,6 +93,7 @@ benchmark() {
 }
 
 part_bench() {
+    benchmark bench-gpu-access
     has_device opencl || { skip bench "this machine has no opencl device" && return; }
     benchmark bench-compute
     if has_device vulkan; then benchmark bench-gpu-convert --wall; fi
