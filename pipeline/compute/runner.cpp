@@ -11,19 +11,27 @@
 
 namespace framelane::compute {
 
-Routes Runner::prepare(const Kernel& kernel, const StreamConfig& input, const StreamConfig* output) {
+std::vector<Route> Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
+                                   const StreamConfig* output) {
     binder_.drain();
     Device& device = binder_.device();
-    const StreamConfig& result = output ? *output : input;
+    const StreamConfig& result = output ? *output : inputs.front();
     grid_ = kernel.grid.value_or(Grid{result.format.width, result.format.height});
     fileName_ = kernel.fileName;
-    inputBindings_ = size_t(input.layout.planeCount) * size_t(kernel.history + 1);
+
+    std::vector<VideoFormat> formats;
+    bool inputsAligned = true;
+    inputBindings_ = size_t(inputs.front().layout.planeCount) * size_t(kernel.history);
+    for (const StreamConfig& input : inputs) {
+        formats.push_back(input.format);
+        inputsAligned &= binder_.expectsWordAligned(input.layout);
+        inputBindings_ += size_t(input.layout.planeCount);
+    }
     outputSlot_ = output ? inputBindings_ : 0;
-    const size_t tableSlot = outputSlot_ + size_t(result.layout.planeCount);
+    outputBindings_ = size_t(result.layout.planeCount);
+    source_ = kernelSource(kernel, formats, output ? &output->format : nullptr);
 
-    source_ = kernelSource(kernel, {&input.format, 1}, output ? &output->format : nullptr);
-
-    bindings_.assign(tableSlot, {});
+    bindings_.assign(inputBindings_ + (output ? outputBindings_ : 0), {});
     tableMemory_.clear();
     for (const Table& table : kernel.tables) {
         std::vector<uint8_t> padded(roundUp(table.bytes.size() + 1, 4));
@@ -35,14 +43,13 @@ Routes Runner::prepare(const Kernel& kernel, const StreamConfig& input, const St
     }
 
     programs_ = {};
-    const Program& expected =
-        program(binder_.expectsWordAligned(input.layout), binder_.expectsWordAligned(result.layout));
+    const Program& expected = program(inputsAligned, binder_.expectsWordAligned(result.layout));
     // Drivers finish compiling at the first launch, which would otherwise delay the first frame.
     const std::unique_ptr<Memory> scratch = device.allocate(4);
     const std::vector<Binding> nothing(bindings_.size(), {scratch.get(), 0, 4});
     device.submit({expected, nothing, {}, {}}).wait();
 
-    return binder_.prepare(input, output, kernel.history);
+    return binder_.prepare(inputs, output, kernel.history);
 }
 
 const Program& Runner::program(bool inputAligned, bool outputAligned) {
@@ -60,12 +67,12 @@ const Program& Runner::program(bool inputAligned, bool outputAligned) {
     return *program;
 }
 
-Fence Runner::run(const Frame& input, Frame& output, std::span<const Frame> history,
+Fence Runner::run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history,
                   std::span<const uint32_t> values) {
-    return binder_.run({&input, 1}, output, history, [&](std::span<const Binding> planes) {
+    return binder_.run(inputs, output, history, [&](std::span<const Binding> planes) {
         std::ranges::copy(planes, bindings_.begin());
-        const Program& chosen =
-            program(wordAligned(planes.first(inputBindings_)), wordAligned(planes.subspan(outputSlot_)));
+        const Program& chosen = program(wordAligned(planes.first(inputBindings_)),
+                                        wordAligned(planes.subspan(outputSlot_, outputBindings_)));
         return binder_.device().submit({chosen, bindings_, values, grid_});
     });
 }

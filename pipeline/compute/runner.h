@@ -37,11 +37,17 @@ public:
     const Binder& binder() const { return binder_; }
     ExecutionInfo executionInfo() const { return binder_.executionInfo(); }
 
-    /// Compiles the kernel, and imports the feeds' buffers. Without `output`, the kernel works in place.
-    Routes prepare(const Kernel& kernel, const StreamConfig& input, const StreamConfig* output);
+    /// Compiles the kernel, and imports the buffers. Without `output`, the kernel works in place on input 0.
+    std::vector<Route> prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
+                               const StreamConfig* output);
+    Routes prepare(const Kernel& kernel, const StreamConfig& input, const StreamConfig* output) {
+        const std::vector<Route> routes = prepare(kernel, std::span(&input, 1), output);
+        return {.input = routes.front(), .output = routes.back()};
+    }
     /// Starts the kernel, which reads `values` by fl_value(). See Binder::run().
-    Fence run(const Frame& input, Frame& output, std::span<const Frame> history = {},
+    Fence run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history = {},
               std::span<const uint32_t> values = {});
+    Fence run(const Frame& input, Frame& output) { return run(std::span(&input, 1), output); }
 
 private:
     /// Offsets can change with any frame, and code for whole words is several times faster.
@@ -53,6 +59,7 @@ private:
     Grid grid_;
     size_t inputBindings_ = 0;
     size_t outputSlot_ = 0;
+    size_t outputBindings_ = 0;
     std::array<std::shared_ptr<const Program>, 4> programs_;
     std::vector<std::unique_ptr<Memory>> tableMemory_;
     /// The frames' planes, which each run fills in, and then the tables.

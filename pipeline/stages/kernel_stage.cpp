@@ -96,7 +96,7 @@ public:
 
     Fence process(graph::Work& work) override {
         stretchPlacement(work.input.format(), work.output);
-        return runner_->run(work.input, work.output, work.history, values_);
+        return runner_->run({&work.input, 1}, work.output, work.history, values_);
     }
 
     void set(std::string_view key, std::string_view value) override {
