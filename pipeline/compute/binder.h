@@ -6,6 +6,7 @@
 
 #include <deque>
 
+#include "compute/dma_buf_allocator.h"
 #include "compute/port.h"
 #include "compute/word_alignment.h"
 #include "frame/downstream_allocator.h"
@@ -71,6 +72,7 @@ private:
 
     std::shared_ptr<Device> device_;
     PortSettings settings_;
+    DmaBufAllocator dmaBufAllocator_{device_};
     /// One for each input, and then the output's unless the stage works in place.
     std::deque<Port> ports_;
     size_t inputCount_ = 0;

@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "compute/host_mapping.h"
 #include "memory/buffer_state.h"
+#include "memory/cpu_access.h"
 
 namespace framelane::compute {
 namespace {
@@ -111,6 +112,17 @@ std::shared_ptr<Buffer> Device::allocateBuffer(size_t size, bool exported) {
     std::shared_ptr<Buffer> buffer =
         makeBuffer({.size = bytes, .origin = "device", .deviceMemory = description});
     trust(*buffer, [&] { return Import{std::move(memory), &kDeviceRoute, 0, bytes}; });
+    return buffer;
+}
+
+std::shared_ptr<Buffer> Device::allocateDmaBuf(size_t size) {
+    Fd fd = doAllocateDmaBuf(roundUp(size, pageSize()));
+    // lavapipe may hand out a memfd instead.
+    if (!fd || dmaBufSize(fd.get()) < size)
+        throw Error(ErrorCode::Failed, capabilities_.name + " cannot allocate a dma-buf");
+    std::shared_ptr<Buffer> buffer = adoptDmaBuf(std::move(fd), Access::ReadWrite, capabilities_.api);
+    const CpuAccess access(*buffer, Access::ReadWrite);
+    std::memset(access.bytes().data(), 0, access.bytes().size());
     return buffer;
 }
 

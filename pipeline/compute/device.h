@@ -41,6 +41,7 @@ struct Capabilities {
     DeviceUuid uuid{};
     /// It can allocate MemoryKind::Exported.
     bool exports = false;
+    bool exportsDmaBufs = false;
     /// What the driver claims, best first. A probe decides which are used.
     std::vector<ImportRoute> routes{};
     size_t maxBindingBytes = 0;
@@ -174,6 +175,8 @@ public:
     std::unique_ptr<Memory> allocate(size_t size, MemoryKind kind = MemoryKind::Device);
     /// A frame's buffer in device memory, which trusted() knows. It loses its memory when the device goes.
     std::shared_ptr<Buffer> allocateBuffer(size_t size, bool exported);
+    /// Zeroed, cached host memory from the driver, as a mapped dma-buf. It may outlive the device.
+    std::shared_ptr<Buffer> allocateDmaBuf(size_t size);
     /// Blocking copies by the CPU, to and from allocated memory that nothing else is using.
     void upload(const Binding& to, const Plane<const uint8_t>& from);
     void download(const Binding& from, const Plane<uint8_t>& to);
@@ -199,6 +202,7 @@ protected:
 private:
     virtual std::unique_ptr<Memory> doImport(const ImportRoute& route, const Region& region) = 0;
     virtual std::unique_ptr<Memory> doAllocate(size_t size, MemoryKind kind) = 0;
+    virtual Fd doAllocateDmaBuf(size_t /*size*/) { return {}; }
     virtual void doUpload(const Binding& to, const Plane<const uint8_t>& from) = 0;
     virtual void doDownload(const Binding& from, const Plane<uint8_t>& to) = 0;
     /// `source.defines` describes the buffers by now.

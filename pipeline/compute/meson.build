@@ -14,6 +14,7 @@ library_sources += files(
   'binder.cpp',
   'device.cpp',
   'devices.cpp',
+  'dma_buf_allocator.cpp',
   'host_mapping.cpp',
   'importer.cpp',
   'kernel_file.cpp',

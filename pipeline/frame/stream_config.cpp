@@ -17,7 +17,8 @@ BufferRequirements& BufferRequirements::operator+=(const BufferRequirements& oth
     kept += other.kept;
     dmaBuf |= other.dmaBuf;
     published |= other.published;
-    allocator = allocator ? allocator : other.allocator;
+    // The stage further down wins: a display has stricter needs than a GPU stage before it.
+    allocator = other.allocator ? other.allocator : allocator;
     memory += other.memory;
     deviceAllocator = deviceAllocator ? deviceAllocator : other.deviceAllocator;
     return *this;

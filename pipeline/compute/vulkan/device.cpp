@@ -98,9 +98,13 @@ Capabilities capabilitiesOf(const Context& context) {
     VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &sizes};
     vkGetPhysicalDeviceProperties2(context.physical, &all);
     std::ranges::copy(identity.deviceUUID, device.uuid.begin());
-    device.exports = context.has(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME) &&
-                     (externalFeatures(context.physical, VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT) &
-                      VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT);
+    const auto exports = [&](VkExternalMemoryHandleTypeFlagBits type) {
+        return context.has(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME) &&
+               (externalFeatures(context.physical, type) & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT);
+    };
+    device.exports = exports(VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT);
+    device.exportsDmaBufs = context.has(VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME) &&
+                            exports(VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT);
     // A CPU device only keeps the pointer of an import, whatever its size.
     const size_t largest =
         device.gpu ? size_t(std::min<uint64_t>(sizes.maxMemoryAllocationSize, SIZE_MAX)) : SIZE_MAX;

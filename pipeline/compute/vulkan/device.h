@@ -15,7 +15,7 @@ struct Memory : compute::Memory {
     static const Memory& of(const Binding& binding) { return static_cast<const Memory&>(*binding.memory); }
 
     DeviceMemory exported() const override {
-        return {.fd = opaqueFd.get(), .allocationSize = allocationSize, .dedicated = dedicated};
+        return {.fd = exportedFd.get(), .allocationSize = allocationSize, .dedicated = dedicated};
     }
 
     MemoryHandle memory;
@@ -24,7 +24,7 @@ struct Memory : compute::Memory {
     bool coherent = true;
     /// If set, it must be acquired from this queue family before each use, and released to it after.
     std::optional<uint32_t> externalFamily;
-    Fd opaqueFd;
+    Fd exportedFd;
     size_t allocationSize = 0;
     bool dedicated = false;
 };
@@ -106,6 +106,7 @@ private:
 
     std::unique_ptr<compute::Memory> doImport(const ImportRoute& route, const Region& region) override;
     std::unique_ptr<compute::Memory> doAllocate(size_t size, MemoryKind kind) override;
+    Fd doAllocateDmaBuf(size_t size) override;
     void doUpload(const Binding& to, const Plane<const uint8_t>& from) override;
     void doDownload(const Binding& from, const Plane<uint8_t>& to) override;
     std::unique_ptr<compute::Program> doCompile(const Source& source) override;
@@ -121,7 +122,10 @@ private:
     /// `preferences` are sets of memory properties, best first.
     std::unique_ptr<Memory> allocateMapped(size_t size, VkBufferUsageFlags usage,
                                            std::initializer_list<VkMemoryPropertyFlags> preferences) const;
-    std::unique_ptr<Memory> allocateLocal(size_t size, bool exported) const;
+    /// With a `handle` type, it is exported as that.
+    std::unique_ptr<Memory> allocateUnmapped(size_t size,
+                                             std::initializer_list<VkMemoryPropertyFlags> preferences,
+                                             VkExternalMemoryHandleTypeFlags handle = 0) const;
     std::unique_ptr<Memory> allocateArguments() const;
     void clear(const Memory& memory);
 

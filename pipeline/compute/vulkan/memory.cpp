@@ -34,12 +34,11 @@ void bindMemory(VkDevice device, const Memory& memory) {
     check(vkBindBufferMemory(device, memory.handle.get(), memory.memory.get(), 0), "vkBindBufferMemory");
 }
 
-Fd exportOpaqueFd(VkDevice device, VkDeviceMemory memory) {
+Fd exportFd(VkDevice device, VkDeviceMemory memory, VkExternalMemoryHandleTypeFlagBits type) {
     const auto getFd =
         reinterpret_cast<PFN_vkGetMemoryFdKHR>(vkGetDeviceProcAddr(device, "vkGetMemoryFdKHR"));
-    const VkMemoryGetFdInfoKHR info{.sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR,
-                                    .memory = memory,
-                                    .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    const VkMemoryGetFdInfoKHR info{
+        .sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, .memory = memory, .handleType = type};
     int fd = -1;
     check(getFd ? getFd(device, &info, &fd) : VK_ERROR_EXTENSION_NOT_PRESENT, "vkGetMemoryFdKHR");
     return Fd(fd);
@@ -154,29 +153,32 @@ std::unique_ptr<Memory> Device::allocateMapped(
     return memory;
 }
 
-std::unique_ptr<Memory> Device::allocateLocal(size_t size, bool exported) const {
-    constexpr VkExternalMemoryHandleTypeFlagBits kOpaqueFd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
+std::unique_ptr<Memory> Device::allocateUnmapped(size_t size,
+                                                 std::initializer_list<VkMemoryPropertyFlags> preferences,
+                                                 VkExternalMemoryHandleTypeFlags handle) const {
+    const auto type = VkExternalMemoryHandleTypeFlagBits(handle);
+    const bool exported = handle != 0;
     VkDevice device = context_.device;
     auto memory = std::make_unique<Memory>(size);
-    const VkMemoryRequirements requirements = createBuffer(*memory, kFrameUsage, exported ? kOpaqueFd : 0);
+    const VkMemoryRequirements requirements = createBuffer(*memory, kFrameUsage, handle);
     memory->allocationSize = size_t(requirements.size);
-    memory->dedicated = exported && (externalFeatures(context_.physical, kOpaqueFd) &
+    memory->dedicated = exported && (externalFeatures(context_.physical, type) &
                                      VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT);
     const VkMemoryDedicatedAllocateInfo dedicated{.sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO,
                                                   .buffer = memory->handle.get()};
     const VkExportMemoryAllocateInfo exportable{.sType = VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
                                                 .pNext = memory->dedicated ? &dedicated : nullptr,
-                                                .handleTypes = kOpaqueFd};
+                                                .handleTypes = handle};
     const VkMemoryAllocateInfo info{
         .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
         .pNext = exported ? &exportable : nullptr,
         .allocationSize = requirements.size,
-        .memoryTypeIndex = chooseType(context_.physical, requirements.memoryTypeBits, {kLocal, 0}).index};
+        .memoryTypeIndex = chooseType(context_.physical, requirements.memoryTypeBits, preferences).index};
     memory->memory = {device, vkAllocateMemory, info, "vkAllocateMemory"};
     bindMemory(device, *memory);
     if (exported) {
         memory->externalFamily = VK_QUEUE_FAMILY_EXTERNAL;
-        memory->opaqueFd = exportOpaqueFd(device, memory->memory.get());
+        memory->exportedFd = exportFd(device, memory->memory.get(), type);
     }
     return memory;
 }
@@ -194,9 +196,16 @@ std::unique_ptr<compute::Memory> Device::doAllocate(size_t size, MemoryKind kind
     if (kind == MemoryKind::Download)
         return allocateMapped(size, kFrameUsage,
                               {kCached, kCached & ~VK_MEMORY_PROPERTY_HOST_COHERENT_BIT, kCoherent});
-    std::unique_ptr<Memory> memory = allocateLocal(size, kind == MemoryKind::Exported);
+    std::unique_ptr<Memory> memory = allocateUnmapped(
+        size, {kLocal, 0}, kind == MemoryKind::Exported ? VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT : 0);
     clear(*memory);
     return memory;
+}
+
+Fd Device::doAllocateDmaBuf(size_t size) {
+    // The dma-buf keeps the memory alive.
+    return std::move(
+        allocateUnmapped(size, {kCached}, VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT)->exportedFd);
 }
 
 }  // namespace framelane::compute::vulkan

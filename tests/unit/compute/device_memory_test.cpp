@@ -229,5 +229,27 @@ TEST_P(DeviceLocal, ACpuDeviceGetsAWarningUnlessItWasChosen) {
     EXPECT_THAT(warnings, testing::Each(HasSubstr("runs on the CPU (" + device.name)));
 }
 
+// AMD's Mesa driver imports no memfd. lavapipe needs /dev/udmabuf for its own dma-bufs, so this runs in a
+// guest.
+TEST(GuestRadvProfile, WithNoDmaBufsOfOurOwnTheDriverAllocatesTheFrames) {
+    const std::string source = "pattern format=bgra width=64 height=8 frames=3";
+    std::vector<Bytes> expected;
+    Pipeline::parse(source)
+        .then([&](const Frame& frame) { expected.push_back(inverted(pixelsOf(frame))); })
+        .run();
+    ASSERT_LT(Buffer::allocate(1)->dmaBuf(), 0);
+
+    std::vector<Bytes> actual;
+    const Report report =
+        Pipeline::parse(source)
+            .then(StageSpec("vulkan").set("file", sourcePath("samples/kernels/invert.comp")))
+            .then([&](const Frame& frame) { actual.push_back(pixelsOf(frame)); })
+            .run({.copies = Copies::Forbid});
+    EXPECT_EQ(actual, expected);
+    EXPECT_EQ(report.links.at(0).route, "vulkan-dma-buf");
+    for (const size_t stage : {0, 1})
+        EXPECT_EQ(report.stages.at(stage).pool.value_or(PoolReport{}).allocator, "vulkan");
+}
+
 }  // namespace
 }  // namespace framelane::test

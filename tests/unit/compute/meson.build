@@ -33,7 +33,7 @@ test(
   'compute-dma-buf', find_program(meson.project_source_root() / 'scripts/guest'),
   args: [
     '--mesa', '--module', 'vgem', '--timeout', '1700', compute_tests,
-    '--gtest_filter=*Guest*:*Interop.ThreeKernels*:*Interop.AnException*',
+    '--gtest_filter=*Guest*:*Interop.ThreeKernels*:*Interop.AnException*:*DeviceLocal.FramesCross*-*RadvProfile*',
   ],
   env: strict_gpu_env + {'FRAMELANE_TEST_OPENCL': 'khr'},
   depends: strict_gpu_depends,
@@ -42,3 +42,17 @@ test(
   priority: 1,
   timeout: 1800,
 )
+if have_vulkan
+  test(
+    'compute-driver-dma-bufs', find_program(meson.project_source_root() / 'scripts/guest'),
+    args: [
+      '--mesa', '--timeout', '500', with_driver.full_path(), 'radv', compute_tests,
+      '--gtest_filter=GuestRadvProfile.*',
+    ],
+    env: driver_profile_env + {'FRAMELANE_ALLOCATOR': 'memfd'},
+    depends: driver_profile_depends,
+    protocol: 'gtest',
+    suite: ['guest', 'compute', 'extended'],
+    timeout: 600,
+  )
+endif
