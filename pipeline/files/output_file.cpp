@@ -113,12 +113,10 @@ void OutputFile::check() {
 
 void OutputFile::reserve(RunState& run) {
     stop_ = &run.stop;
-    struct stat status {};
-    const bool exists = stat(path_.c_str(), &status) == 0;
-    // Any number of writers may share /dev/null or a terminal.
-    if (namesAnFd(path_) || S_ISCHR(status.st_mode))
+    if (!needsPathLock(path_))
         return;
-    keepFiles_ = keepsFiles(run.options()) && (!exists || S_ISREG(status.st_mode));
+    struct stat status {};
+    keepFiles_ = keepsFiles(run.options()) && (stat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode));
     if (keepFiles_)
         reserveFreeName();
     else

@@ -60,6 +60,11 @@ PathLock::~PathLock() {
         unlockFile(folder_.get());
 }
 
+bool needsPathLock(const std::string& path) {
+    std::error_code ignored;
+    return !namesAnFd(path) && !std::filesystem::is_character_file(path, ignored);
+}
+
 bool tryLockFile(int fd) {
     return setLock(fd, lockRange(F_WRLCK, kLockedFileByte, 1)) || (errno != EAGAIN && errno != EACCES);
 }

@@ -30,6 +30,9 @@ private:
     Fd folder_;
 };
 
+/// Whether writers of `path` exclude each other. Any number may share stdout, a terminal or /dev/null.
+bool needsPathLock(const std::string& path);
+
 /// Locks a file that is open for writing. This also excludes a writer that comes through
 /// a hard link or from another NFS client. Returns false if there is one.
 bool tryLockFile(int fd);
