@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "files/path_lock.h"
 #include "files/paths.h"
 
 namespace framelane::files {
@@ -40,6 +41,17 @@ InputFile::InputFile(std::string path, const Cancel& cancel) : path_(std::move(p
         position_ = uint64_t(std::max<off_t>(lseek(fd_.get(), 0, SEEK_CUR), 0));
     else
         widenPipe(fd_.get());
+}
+
+InputFile::~InputFile() {
+    if (locked_)
+        unlockFile(fd_.get());
+}
+
+void InputFile::lock() {
+    locked_ = regular_;
+    if (locked_)
+        lockFileForReading(fd_.get());
 }
 
 std::string InputFile::name() const {

@@ -14,6 +14,10 @@ class InputFile {
 public:
     /// Throws BadInput if it cannot be opened. It does not wait for a FIFO's writer.
     InputFile(std::string path, const Cancel& cancel);
+    ~InputFile();
+
+    /// Makes another run refuse to replace a regular file, for as long as this object lives.
+    void lock();
 
     const std::string& path() const { return path_; }
     /// The name to use in messages.
@@ -52,6 +56,7 @@ private:
     const Cancel* cancel_;
     Fd fd_;
     bool regular_ = false;
+    bool locked_ = false;
     DirectIo direct_;
     uint64_t position_ = 0;
     size_t ioBytes_ = 0;

@@ -179,8 +179,7 @@ bool OutputFile::takeOver(int fd, uint64_t size) {
         reserveFreeName();
         return false;
     }
-    if (!tryLockFile(fd))
-        throw alreadyBeingWritten(path_);
+    lockFileForWriting(fd, path_);
     if (size > 0 && ftruncate(fd, 0) != 0)
         throw failure(ErrorCode::Failed, errno);
     if (path_ != givenPath_)

@@ -25,6 +25,11 @@ bool setLock(int fd, struct flock range) {
     return fcntl(fd, F_OFD_SETLK, &range) == 0;
 }
 
+Error alreadyBeingWritten(const std::string& path) {
+    return {ErrorCode::BadInput, "another run is already writing to " + quote(path),
+            "stop that run, or choose another path"};
+}
+
 }  // namespace
 
 // A name is one byte of its folder, chosen by a hash. A folder takes only shared locks, so each writer takes
@@ -65,17 +70,22 @@ bool needsPathLock(const std::string& path) {
     return !namesAnFd(path) && !std::filesystem::is_character_file(path, ignored);
 }
 
-bool tryLockFile(int fd) {
-    return setLock(fd, lockRange(F_WRLCK, kLockedFileByte, 1)) || (errno != EAGAIN && errno != EACCES);
+void lockFileForWriting(int fd, const std::string& path) {
+    struct flock range = lockRange(F_WRLCK, kLockedFileByte, 1);
+    if (setLock(fd, range) || (errno != EAGAIN && errno != EACCES))
+        return;
+    if (fcntl(fd, F_OFD_GETLK, &range) == 0 && range.l_type == F_RDLCK)
+        throw Error(ErrorCode::BadInput, "another run is reading " + quote(path) + ", so it is not replaced",
+                    "stop that run, or choose another path");
+    throw alreadyBeingWritten(path);
+}
+
+void lockFileForReading(int fd) {
+    setLock(fd, lockRange(F_RDLCK, kLockedFileByte, 1));
 }
 
 void unlockFile(int fd) {
     setLock(fd, lockRange(F_UNLCK, 0, 0));
-}
-
-Error alreadyBeingWritten(const std::string& path) {
-    return {ErrorCode::BadInput, "another run is already writing to " + quote(path),
-            "stop that run, or choose another path"};
 }
 
 }  // namespace framelane::files

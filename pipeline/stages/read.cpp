@@ -53,6 +53,9 @@ public:
                         "save the stream to a file first");
         if (map_)
             tryMapping();
+        // A mapped file has a lease instead, which holds off every program.
+        if (!pages_)
+            file_->lock();
         unlessStopped([&] {
             demuxer_ = files::Demuxer::open(*file_, options_, context);
             found_ = demuxer_->advance();

@@ -72,6 +72,18 @@ TEST_F(Overwriting, TheIndexIsNotAnotherRunsToWriteButDevNullIsShared) {
     EXPECT_TRUE(ends(kSmallCounter + "frames=1 ! write path=/dev/null", 0));
 }
 
+TEST_F(Overwriting, AFileThatAnotherRunIsReadingIsNotReplaced) {
+    sh(kSmallCounter + "frames=2 ! write path=a.y4m");
+    const std::string before = contents("a.y4m");
+    EXPECT_TRUE(
+        ends("framelane run read path=a.y4m loop=true ! write path=- container=y4m | "
+             "framelane run read path=- frames=1 ! write path=a.y4m",
+             2, {"'a.y4m'", "is reading"}));
+    EXPECT_TRUE(contents("a.y4m") == before);
+    sh("exec <a.y4m; framelane run read path=- ! discard && " + kSmallCounter +
+       "frames=1 ! write path=a.y4m");
+}
+
 TEST_F(Overwriting, AStreamWithNoFrameLeavesExistingFilesUntouchedAndSaysSo) {
     const std::string sinks =
         " ! tee name=t ! write path=a.raw t. ! write path=a.y4m t. ! checksum path=sums";
