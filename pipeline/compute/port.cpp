@@ -8,6 +8,7 @@
 #include "base/cancel.h"
 #include "frame/layout.h"
 #include "memory/buffer_state.h"
+#include "memory/cpu_cache.h"
 
 namespace framelane::compute {
 namespace {
@@ -145,6 +146,8 @@ Port::Slot& Port::takeSlot(const Frame& current, std::span<const Frame> history)
 
 bool Port::bind(const Frame& frame, std::span<const Frame> history, std::vector<Binding>& bindings) {
     ++jobs_;
+    for (const std::shared_ptr<Buffer>& buffer : frame.buffers())
+        flushForeignCapture(*buffer);
     // The frame's buffer may have been here before, with other pixels.
     for (Slot& slot : slots_)
         if (slot.holds == frameKey(frame))

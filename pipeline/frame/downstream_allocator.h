@@ -10,6 +10,8 @@ struct DownstreamMemory {
     Layout layout;
     /// One frame's buffer. Throws if there is no more.
     std::function<std::shared_ptr<Buffer>()> allocate;
+    /// False if a capture device must not import it, as that would move it out of its owner's reach.
+    bool importable = true;
 };
 
 /// A stage that has such memory names itself in BufferRequirements::allocator. The planner carries that up to

@@ -10,6 +10,7 @@
 namespace framelane {
 
 BufferRequirements& BufferRequirements::operator+=(const BufferRequirements& other) {
+    anyCpuAccess = cpuAccess() || other.cpuAccess();
     pitchAlignment = std::lcm(pitchAlignment, other.pitchAlignment);
     planeAlignment = std::lcm(planeAlignment, other.planeAlignment);
     spareBytes = std::max(spareBytes, other.spareBytes);
@@ -24,9 +25,15 @@ BufferRequirements& BufferRequirements::operator+=(const BufferRequirements& oth
     return *this;
 }
 
+Allocator allocatorFor(const BufferRequirements& requirements, Allocator chosen) {
+    // A dma-heap's buffer has no memfd to seal, so it is of no use for frames that other processes get.
+    const bool heapSuits = requirements.dmaBuf && !requirements.published;
+    return chosen == Allocator::Default && heapSuits ? Allocator::PreferDmaBuf : chosen;
+}
+
 PoolOptions poolOptions(const BufferRequirements& requirements, Allocator allocator) {
     return {.frames = requirements.frames,
-            .allocator = allocator,
+            .allocator = allocatorFor(requirements, allocator),
             .pitchAlignment = requirements.pitchAlignment,
             .planeAlignment = requirements.planeAlignment,
             .spareBytes = requirements.spareBytes};

@@ -29,6 +29,11 @@ struct BufferRequirements {
     MemoryUse memory{};
     /// Set by a stage that makes its frames on a GPU. It provides the pool if `memory` asks for that GPU.
     const DownstreamAllocator* deviceAllocator = nullptr;
+    /// Set by operator+=, so that cpuAccess() stays true when a device's requirements are added.
+    bool anyCpuAccess = false;
+
+    /// True if some stage may reach the pixels with the CPU.
+    bool cpuAccess() const { return anyCpuAccess || (memory.kind == MemoryUse::Kind::Host && !dmaBuf); }
 
     /// What no stage at all requires. A sum over several stages starts from this.
     static BufferRequirements none() { return {.memory = {.kind = MemoryUse::Kind::Any}}; }
@@ -37,6 +42,8 @@ struct BufferRequirements {
     BufferRequirements& operator+=(const BufferRequirements& other);
 };
 
+/// The user's choice, or else the default that suits these requirements.
+Allocator allocatorFor(const BufferRequirements& requirements, Allocator chosen);
 PoolOptions poolOptions(const BufferRequirements& requirements, Allocator allocator = Allocator::Default);
 
 /// The frames that will come along a link. Their format, strides and kind of memory hold until the next

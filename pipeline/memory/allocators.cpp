@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/dma-buf.h>
 #include <linux/dma-heap.h>
 #include <linux/udmabuf.h>
 #include <sys/ioctl.h>
@@ -15,6 +16,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "memory/buffer_state.h"
+#include "memory/cpu_cache.h"
 #include "memory/hugepages.h"
 #include "memory/transparent_pages.h"
 
@@ -38,6 +40,7 @@ constexpr std::array<AllocatorRow, 5> kAllocators = {{
 /// The default of the udmabuf module's size_limit_mb.
 constexpr size_t kUdmabufLimit = size_t{64} << 20;
 constexpr const char* kUdmabufNode = "/dev/udmabuf";
+constexpr const char* kSystemHeapNode = "/dev/dma_heap/system";
 
 Fd openNode(const std::string& path, const std::string& ifAbsent) {
     Fd node(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -47,7 +50,7 @@ Fd openNode(const std::string& path, const std::string& ifAbsent) {
     const bool denied = number == EACCES || number == EPERM;
     throw systemError(
         ErrorCode::Failed, "cannot open " + path, number,
-        denied ? fmt::format("join the group that owns it (ls -l {}), or grant access by a udev rule", path)
+        denied ? "install Framelane's udev rules (70-framelane-memory.rules), and join the group video"
                : ifAbsent);
 }
 
@@ -67,7 +70,17 @@ BufferParts allocateMemfd(size_t size, bool forUdmabuf) {
     return {.file = std::move(memfd), .mapping = std::move(mapping), .size = size, .origin = "memfd"};
 }
 
-void addUdmabufFace(BufferParts& parts) {
+/// The kernel zeroes a memfd's pages through the cache. Where devices do not snoop it, those lines could
+/// later be written back over a device's pixels, or be dropped before they have replaced the pages' old
+/// contents.
+void writeBackNewPages(int udmabuf) {
+    for (const uint64_t edge : {uint64_t{DMA_BUF_SYNC_START}, uint64_t{DMA_BUF_SYNC_END}}) {
+        dma_buf_sync request{.flags = edge | DMA_BUF_SYNC_WRITE};
+        retryInterrupted([&] { return ioctl(udmabuf, DMA_BUF_IOCTL_SYNC, &request); });
+    }
+}
+
+void addUdmabuf(BufferParts& parts) {
     parts.dmaBuf = createUdmabuf(parts.file.get(), 0, parts.size);
     parts.origin = "udmabuf";
 }
@@ -91,10 +104,10 @@ std::shared_ptr<Buffer> allocateFromHeap(const std::string& path, size_t size, s
     return adoptDmaBuf(Fd(int(request.fd)), Access::ReadWrite, origin);
 }
 
-Allocator allocatorFromEnvironment() {
+Allocator allocatorFromEnvironment(Allocator otherwise) {
     const char* name = secure_getenv("FRAMELANE_ALLOCATOR");
     if (!name || !*name)
-        return Allocator::Default;
+        return otherwise;
     try {
         return parseAllocator(name);
     } catch (const Error& error) {
@@ -136,6 +149,8 @@ Fd createUdmabuf(int memfd, size_t offset, size_t size) {
                           number,
                           size > kUdmabufLimit ? "raise /sys/module/udmabuf/parameters/size_limit_mb" : "");
     }
+    if (!cacheModel().coherentDma)
+        writeBackNewPages(dmaBuf.get());
     return dmaBuf;
 }
 
@@ -143,11 +158,11 @@ std::shared_ptr<Buffer> Buffer::allocate(size_t size, Allocator allocator) {
     if (size == 0 || size > size_t(PTRDIFF_MAX))
         throw Error(ErrorCode::BadInput, fmt::format("cannot allocate a buffer of {} bytes", size));
     size = roundUp(size, pageSize());
-    if (allocator == Allocator::Default)
-        allocator = allocatorFromEnvironment();
+    if (allocator == Allocator::Default || allocator == Allocator::PreferDmaBuf)
+        allocator = allocatorFromEnvironment(allocator);
 
     if (allocator == Allocator::Heap)
-        return allocateFromHeap("/dev/dma_heap/system", size, "heap");
+        return allocateFromHeap(kSystemHeapNode, size, "heap");
     if (allocator == Allocator::Cma)
         return allocateFromHeap(cmaHeapPath(), size, "cma");
     if (allocator == Allocator::Hugepages)
@@ -156,11 +171,20 @@ std::shared_ptr<Buffer> Buffer::allocate(size_t size, Allocator allocator) {
     BufferParts parts = allocateMemfd(size, allocator != Allocator::Memfd);
     try {
         if (allocator != Allocator::Memfd)
-            addUdmabufFace(parts);
+            addUdmabuf(parts);
     } catch (const Error& error) {
         if (allocator == Allocator::Udmabuf)
             throw;
         parts.note = oneLine(error);
+    }
+    if (allocator == Allocator::PreferDmaBuf && !parts.dmaBuf) {
+        try {
+            std::shared_ptr<Buffer> buffer = allocateFromHeap(kSystemHeapNode, size, "heap");
+            Internals::of(*buffer).note = parts.note;
+            return buffer;
+        } catch (const Error& error) {
+            parts.note += "; also, " + error.cause();
+        }
     }
     return makeBuffer(std::move(parts));
 }

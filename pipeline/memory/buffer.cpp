@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "memory/buffer_state.h"
+#include "memory/cpu_cache.h"
 
 namespace framelane {
 
@@ -61,6 +62,7 @@ std::shared_ptr<Buffer> makeBuffer(BufferParts parts) {
     static_cast<BufferParts&>(state) = std::move(parts);
     if (buffer->mapping())
         state.pinnable = buffer->file() >= 0 || probePinnable(buffer->mapping());
+    state.syncedByUs = exporterSkipsCacheSync(buffer->dmaBuf());
     return buffer;
 }
 

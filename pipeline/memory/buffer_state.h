@@ -54,6 +54,8 @@ struct BufferParts {
 
 struct Buffer::State : BufferParts {
     bool pinnable = false;
+    /// The dma-buf's exporter does no cache maintenance, though this machine needs it.
+    bool syncedByUs = false;
     /// It is a udmabuf of a pipeline's own, which a GPU has imported. Frames' fences order all access to it.
     std::atomic<bool> explicitlySynchronised = false;
     std::mutex mutex;

@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "memory/buffer_state.h"
+#include "memory/cpu_cache.h"
 
 namespace framelane {
 namespace {
@@ -13,12 +14,10 @@ namespace {
 bool syncDmaBuf(const Buffer& buffer, Access access, uint64_t edge) {
     if (buffer.dmaBuf() < 0)
         return true;
-#if defined(__x86_64__) || defined(__i386__)
-    // Here a udmabuf's ioctl does nothing for caches. It would only wait for unrelated GPU jobs, as some
-    // drivers add each job's fence to every buffer that they have imported.
-    if (Internals::of(buffer).explicitlySynchronised)
+    // With coherent DMA a udmabuf's ioctl does nothing for caches. It would only wait for unrelated GPU jobs,
+    // as some drivers add each job's fence to every buffer that they have imported.
+    if (cacheModel().coherentDma && Internals::of(buffer).explicitlySynchronised)
         return true;
-#endif
     dma_buf_sync request{.flags = edge | (access == Access::Read ? DMA_BUF_SYNC_READ : DMA_BUF_SYNC_RW)};
     while (ioctl(buffer.dmaBuf(), DMA_BUF_IOCTL_SYNC, &request) != 0)
         if (errno != EINTR && errno != EAGAIN)
@@ -41,9 +40,13 @@ void CpuAccess::begin(const Buffer& buffer, Access access) {
         const int number = errno;
         throw systemError(ErrorCode::Failed, "cannot synchronise a dma-buf for the CPU", number);
     }
+    if (Internals::of(buffer).syncedByUs)
+        flushCpuCache(buffer);
 }
 
 void CpuAccess::end(const Buffer& buffer, Access access) noexcept {
+    if (access == Access::ReadWrite && Internals::of(buffer).syncedByUs)
+        flushCpuCache(buffer);
     syncDmaBuf(buffer, access, DMA_BUF_SYNC_END);
 }
 

@@ -7,10 +7,12 @@
 namespace framelane::stages {
 namespace {
 
+constexpr std::string_view kControlPrefix = "control.";
+
 v4l2::Settings captureSettings(const graph::Properties& properties) {
     v4l2::Settings settings{
         .input = properties.text("input"),
-        .controls = properties.withPrefix("control."),
+        .controls = properties.withPrefix(kControlPrefix),
         .format = properties.format(),
         .width = properties.side("width"),
         .height = properties.side("height"),
@@ -32,6 +34,7 @@ v4l2::Settings captureSettings(const graph::Properties& properties) {
                     "remove it, or use memory=import");
     if (imports == true && !settings.import)
         settings.import = Allocator::Default;
+    settings.alwaysExport = imports == false;
     return settings;
 }
 
@@ -45,7 +48,7 @@ public:
     }
 
     void open(graph::SourceContext& context) override {
-        capture_.emplace(
+        auto capture = std::make_unique<v4l2::Capture>(
             settings_,
             v4l2::Downstream{
                 .context = context,
@@ -54,18 +57,36 @@ public:
                 .announce = [&context](const StreamConfig& config,
                                        const Route& route) { context.announce(config, route); },
             });
+        replaceCapture(std::move(capture));
     }
 
     Frame next() override { return capture_->next(); }
+
+    void set(std::string_view key, std::string_view value) override {
+        if (!key.starts_with(kControlPrefix))
+            return Source::set(key, value);
+        const std::lock_guard lock(captureMutex_);
+        if (!capture_)
+            throw Error(ErrorCode::Failed, "a control can change only while the device is open",
+                        "give it in the description");
+        capture_->changeControl(key.substr(kControlPrefix.size()), std::string(value));
+    }
+
     void finish() override {
         lastMethod_ = executionInfo().path;
-        capture_.reset();
+        replaceCapture(nullptr);
     }
-    void abandon() noexcept override { capture_.reset(); }
+    void abandon() noexcept override { replaceCapture(nullptr); }
 
 private:
+    void replaceCapture(std::unique_ptr<v4l2::Capture> capture) {
+        const std::lock_guard lock(captureMutex_);
+        capture_.swap(capture);
+    }
+
     v4l2::Settings settings_;
-    std::optional<v4l2::Capture> capture_;
+    std::mutex captureMutex_;  ///< Keeps `capture_` alive during set(), which another thread calls.
+    std::unique_ptr<v4l2::Capture> capture_;
     std::string lastMethod_;
 };
 
@@ -86,7 +107,9 @@ graph::StageType v4l2Type() {
                 {"height", "N", "", "As width"},
                 {"fps", "RATE", "", "As width"},
                 {"buffers", "N", "", "How many; by default what the pipeline can hold, and two more"},
-                {"memory", "export|import", "export", "The driver's buffers, or ours"},
+                {"memory", "export|import", "",
+                 "The driver's buffers, or ours; by default the driver's, unless they are uncached and the "
+                 "CPU reads them"},
                 {"allocator", kAllocatorChoices, "", "Where our buffers come from; implies memory=import"},
                 {"reconnect", "true|false", "",
                  "Wait for a missing device; by default only for one that was unplugged while running"},

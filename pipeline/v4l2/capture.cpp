@@ -58,17 +58,60 @@ void Capture::connect() {
                     "a path under /dev/v4l/by-id follows its device");
     if (settings_.input)
         selectInput(device, *settings_.input);
-    for (const auto& [name, value] : settings_.controls)
-        setControl(device, name, value);
     watchSource(device);
+    std::unique_lock lock(controlMutex_);
+    const std::vector<std::string> refusals = applyControls(device);
     card_ = device.card();
     device_.emplace(std::move(device));
+    lock.unlock();
+    for (const std::string& refusal : refusals)
+        downstream_.context.notify(EventKind::Warning, refusal);
+}
+
+std::vector<std::string> Capture::applyControls(const Device& device) const {
+    std::vector<std::string> refusals;
+    for (const auto& [name, value] : settings_.controls) {
+        try {
+            setControl(device, name, value);
+        } catch (const DeviceGone&) {
+            throw;
+        } catch (const Error& error) {
+            // A later change can leave a control inactive, as automatic exposure does to the exposure time.
+            if (card_.empty())
+                throw;
+            refusals.emplace_back(error.what());
+        }
+    }
+    return refusals;
+}
+
+void Capture::changeControl(std::string_view name, const std::string& value) {
+    const std::lock_guard lock(controlMutex_);
+    if (!device_)
+        throw Error(ErrorCode::Failed,
+                    fmt::format("cannot set {}, as {} is not connected", quote(name), settings_.device),
+                    "set it when the device is back");
+    if (!setControl(*device_, name, value))
+        return;
+    // An entry keeps its place, so that a mode is still set before the values that depend on it.
+    bool listed = false;
+    for (auto& [listedName, listedValue] : settings_.controls) {
+        if (controlName(listedName) == controlName(name)) {
+            listedValue = value;
+            listed = true;
+        }
+    }
+    if (!listed)
+        settings_.controls.emplace_back(name, value);
 }
 
 void Capture::disconnect(const DeviceGone& gone) {
     const bool news = device_ || (card_.empty() && complaint_.empty());
     stream_.reset();
-    device_.reset();
+    {
+        const std::lock_guard lock(controlMutex_);
+        device_.reset();
+    }
     complaint_ = gone.what();
     fruitlessRestarts_ = 0;
     if (news)

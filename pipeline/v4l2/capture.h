@@ -2,11 +2,14 @@
 // Frames from a device, across lost signals, mode changes and unplugging.
 #pragma once
 
+#include <mutex>
+
 #include "v4l2/stream.h"
 
 namespace framelane::v4l2 {
 
-/// One thread at a time may use it. Its frames may go anywhere, and outlive it.
+/// One thread at a time may use it, and any other may call changeControl(). Its frames may go anywhere, and
+/// outlive it.
 class Capture {
 public:
     /// Opens the device and, if it has a signal, announces the first pool. It does not stream yet.
@@ -15,11 +18,16 @@ public:
     /// Waits for the next frame. Empty only when cancelled.
     Frame next();
 
+    /// Sets a control now, and again after each reconnection. If it throws, nothing has changed.
+    void changeControl(std::string_view name, const std::string& value);
+
     /// The driver and how its buffers are shared: "uvcvideo export".
     const std::string& method() const { return method_; }
 
 private:
     void connect();
+    /// Returns the refusals of a device that has come back. On a first connection it throws them.
+    std::vector<std::string> applyControls(const Device& device) const;
     void disconnect(const DeviceGone& gone);
     /// Makes a stream, if the signal allows one.
     void plan();
@@ -28,7 +36,9 @@ private:
     /// Reports a problem that may pass, unless it was the last one reported.
     void complain(const Error& error);
 
-    const Settings settings_;
+    /// Guards `settings_.controls`, and `device_` against being replaced during changeControl().
+    std::mutex controlMutex_;
+    Settings settings_;
     const Downstream downstream_;
     Numbering numbering_;
     std::optional<Device> device_;

@@ -112,7 +112,7 @@ std::string controlName(std::string_view label) {
     return name;
 }
 
-void setControl(const Device& device, std::string_view name, const std::string& value) {
+bool setControl(const Device& device, std::string_view name, const std::string& value) {
     const v4l2_query_ext_ctrl control = findControl(device, name);
     const std::string refusal =
         fmt::format("{} cannot set {} to {}", device.path(), quote(name), quote(value));
@@ -138,9 +138,10 @@ void setControl(const Device& device, std::string_view name, const std::string& 
     if (const int number = device.attempt(VIDIOC_S_EXT_CTRLS, &settings)) {
         const bool inactive = control.flags & V4L2_CTRL_FLAG_INACTIVE;
         throw systemError(ErrorCode::BadInput, refusal, number,
-                          inactive ? "an automatic mode governs it; switch that off in an earlier property"
+                          inactive ? "an automatic mode governs it; switch that off first"
                                    : "`v4l2-ctl --list-ctrls-menus` shows what it takes");
     }
+    return !(control.flags & V4L2_CTRL_FLAG_WRITE_ONLY);
 }
 
 void selectInput(const Device& device, std::string_view input) {

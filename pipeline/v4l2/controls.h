@@ -10,7 +10,8 @@ namespace framelane::v4l2 {
 std::string controlName(std::string_view label);
 
 /// `value` is a number, a boolean, a menu item's name or index, or text, as the control's type asks.
-void setControl(const Device& device, std::string_view name, const std::string& value);
+/// Returns false if the control keeps no value, as a button does not.
+bool setControl(const Device& device, std::string_view name, const std::string& value);
 
 /// By its index or name.
 void selectInput(const Device& device, std::string_view input);

@@ -37,7 +37,7 @@ std::string fieldText(const Char (&field)[Size]) {
     return {text, strnlen(text, Size)};
 }
 
-/// One thread at a time may use it.
+/// Any thread may use it: the kernel serialises the calls.
 class Device {
 public:
     explicit Device(std::string path);

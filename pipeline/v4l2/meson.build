@@ -6,6 +6,7 @@ library_sources += files(
   'devices.cpp',
   'formats.cpp',
   'input.cpp',
+  'key_frames.cpp',
   'marks.cpp',
   'mode.cpp',
   'offers.cpp',

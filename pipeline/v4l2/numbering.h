@@ -32,6 +32,8 @@ public:
 
     /// For a frame that arrived unusable, whose own number cannot be trusted.
     void spoil() { ++spoiled_; }
+    /// True once there has been a good frame.
+    bool begun() const { return next_.has_value(); }
     /// The driver is about to count afresh.
     void restart() { last_.reset(); }
 

@@ -11,6 +11,7 @@
 #include "base/system.h"
 #include "frame/layout.h"
 #include "memory/buffer_state.h"
+#include "memory/cpu_cache.h"
 #include "v4l2/bounce.h"
 #include "v4l2/marks.h"
 
@@ -68,7 +69,7 @@ std::optional<Layout> arrivedLayout(const Mode& mode, const BufferCall& call, co
         if (!hasRows(mode.stored)) {
             // A raw format that we do not know still has the driver's rows; a compressed one has none.
             const size_t rows = size_t{mode.driver.strides[0]} * mode.driver.height;
-            least = mode.stored.pixels == PixelFormat::Mjpeg || rows > plane.length ? 0 : rows;
+            least = kindOf(mode.stored.pixels) == StreamKind::CodedVideo || rows > plane.length ? 0 : rows;
             plane.length = std::min(plane.length, end - plane.offset);
         }
         if (end - plane.offset < least)
@@ -339,19 +340,33 @@ std::optional<Captured> Queue::dequeue() {
     --queued_;
     Captured captured{.sequence = call.buffer.sequence,
                       .field = call.buffer.field,
-                      .timestampNs = timestampOf(call.buffer)};
+                      .timestampNs = timestampOf(call.buffer),
+                      .flags = call.buffer.flags};
     const std::optional<Layout> layout = arrivedLayout(mode_, call, frame);
     if (!layout || call.buffer.flags & V4L2_BUF_FLAG_ERROR)
         return captured;
 
     if (*layout != frame.layout())
         frame.reinterpret(mode_.stored, *layout);
+    flushDriversWrites(frame);
     if (!proven(frame)) {
         checkArrival(frame);
         reached_.get(*frame.buffers().front(), [] { return true; });
     }
     captured.frame = std::move(frame);
     return captured;
+}
+
+/// A driver that fills buffers with the CPU, as a USB camera's does, leaves the frame in the cache. A device
+/// that does not snoop it would miss those bytes, and an imported buffer's next sync would drop them.
+void Queue::flushDriversWrites(const Frame& frame) const {
+    if (cacheModel().coherentDma || options_.filledByDma)
+        return;
+    for (const PlaneLayout& plane : std::span(frame.layout().planes).first(frame.layout().planeCount)) {
+        const Buffer& buffer = *frame.buffers()[plane.buffer];
+        if (claim_.memory != V4L2_MEMORY_MMAP || Internals::of(buffer).syncedByUs)
+            flushCpuCache(buffer, plane.offset, plane.length);
+    }
 }
 
 void Queue::checkArrival(const Frame& frame) const {

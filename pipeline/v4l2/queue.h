@@ -16,6 +16,8 @@ struct QueueOptions {
     std::optional<Allocator> import{};
     /// Takes the place of the `import` allocator, for a format that has one buffer.
     std::function<std::shared_ptr<Buffer>()> offered{};
+    /// The device is known to write by DMA, so its frames are never in the CPU's cache.
+    bool filledByDma = false;
 };
 
 /// A buffer that the driver has finished with.
@@ -24,6 +26,7 @@ struct Captured {
     uint32_t sequence = 0;
     uint32_t field = V4L2_FIELD_NONE;
     int64_t timestampNs = 0;  ///< Monotonic.
+    uint32_t flags = 0;       ///< V4L2_BUF_FLAG_*.
 };
 
 /// The driver's buffers are the slots of a pool, and a queued buffer is a frame that the queue holds. So
@@ -82,6 +85,7 @@ private:
     /// Returns 0 or the errno.
     int enqueue(Frame frame);
     int enqueueUnproven(Frame frame);
+    void flushDriversWrites(const Frame& frame) const;
     bool proven(const Frame& frame) const;
     void checkArrival(const Frame& frame) const;
 

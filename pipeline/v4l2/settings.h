@@ -29,6 +29,8 @@ struct Settings {
     std::optional<int> buffers{};
     /// Where the buffers come from, if the device imports ours. Otherwise it exports its own.
     std::optional<Allocator> import{};
+    /// The device exports its own buffers even if they are uncached, and the CPU has to read them.
+    bool alwaysExport = false;
     /// Unset, a device is awaited only once it has been seen.
     std::optional<bool> reconnect{};
 };

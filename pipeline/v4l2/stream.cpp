@@ -7,6 +7,8 @@
 #include "base/cancel.h"
 #include "frame/downstream_allocator.h"
 #include "frame/layout.h"
+#include "memory/cpu_cache.h"
+#include "v4l2/key_frames.h"
 
 namespace framelane::v4l2 {
 namespace {
@@ -32,8 +34,10 @@ std::function<std::shared_ptr<Buffer>()> offeredBuffers(const Mode& mode, Buffer
     const auto alike = [](const PlaneLayout& a, const PlaneLayout& b) {
         return a.offset == b.offset && a.stride == b.stride;
     };
-    return memory && std::ranges::equal(memory->layout.planes, mode.layout.planes, alike) ? memory->allocate
-                                                                                          : nullptr;
+    return memory && memory->importable &&
+                   std::ranges::equal(memory->layout.planes, mode.layout.planes, alike)
+               ? memory->allocate
+               : nullptr;
 }
 
 }  // namespace
@@ -44,7 +48,8 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
       signal_(signal),
       context_(downstream.context),
       numbering_(numbering),
-      mode_(setMode(device, settings, signal)) {
+      mode_(setMode(device, settings, signal)),
+      discontinuity_(numbering.begun()) {
     const BufferRequirements requirements = downstream.downstreamRequirements(mode_.delivered);
     QueueOptions options{.frames = driverReserve(device), .import = settings.import};
     if (mode_.weaves()) {
@@ -55,12 +60,19 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
         mode_ = padRows(device, settings, signal, mode_, requirements.pitchAlignment);
         options.frames += requirements.frames;
         options.spareBytes = requirements.spareBytes;
-        if (settings.import)
+        if (settings.import) {
+            options.import = allocatorFor(requirements, *settings.import);
             options.offered = offeredBuffers(mode_, requirements, *settings.import);
+        }
     }
     options.needed = options.frames;
     options.frames = settings.buffers.value_or(options.frames);
     queue_.emplace(device, mode_, options);
+
+    std::string note;
+    if (!settings.import && !settings.alwaysExport && (weaver_ || requirements.cpuAccess()) &&
+        isUncached(*queue_->pool().buffers().front()))
+        note = switchToCachedMemory(options);
 
     if (const int given = queue_->pool().size(); given < options.frames)
         context_.notify(
@@ -73,7 +85,40 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
         route = Route::copy(std::string(Weaver::kReason));
     else if (!queue_->bounceReason().empty())
         route = Route::copy(queue_->bounceReason());
+    route.note = std::move(note);
     downstream.announce(StreamConfig::of(weaver_ ? weaver_->pool() : queue_->pool()), route);
+}
+
+std::string Stream::switchToCachedMemory(QueueOptions options) {
+    const QueueOptions exporting = options;
+    // A driver has no reason to make its buffers uncached unless its device writes to them by DMA.
+    options.filledByDma = true;
+    std::string refusal;
+    // Contiguous memory comes first, since every device that could use the driver's buffers can use that.
+    for (const Allocator allocator : {Allocator::Cma, Allocator::Udmabuf, Allocator::Heap}) {
+        options.import = allocator;
+        std::string cause;
+        try {
+            queue_.emplace(device_, mode_, options);
+            cause = queue_->bounceReason();
+        } catch (const DeviceGone&) {
+            throw;
+        } catch (const Error& error) {
+            cause = error.cause();
+        }
+        if (cause.empty())
+            return "the driver's own buffers are uncached, so the device fills cached ones for the CPU to "
+                   "read";
+        refusal = refusal.empty() ? cause : refusal;
+    }
+    queue_.emplace(device_, mode_, exporting);
+    context_.notify(
+        EventKind::Warning,
+        fmt::format("the buffers of {} are uncached, so the CPU reads them many times slower, and it "
+                    "cannot fill cached ones ({}); make allocator=cma work, or process the frames on "
+                    "a GPU, or accept this with memory=export",
+                    device_.path(), refusal));
+    return "the driver's own buffers are uncached, and the device takes no cached ones";
 }
 
 Frame Stream::next() {
@@ -169,7 +214,6 @@ Frame Stream::accept(Captured captured) {
 }
 
 Frame Stream::deliver(Captured captured) {
-    uselessBuffers_ = 0;
     Frame frame = std::move(captured.frame);
     uint32_t sequence = captured.sequence;
     if (mode_.storage == Storage::Field) {
@@ -182,8 +226,16 @@ Frame Stream::deliver(Captured captured) {
     const Numbering::Step step = numbering_.advance(sequence);
     if (step.missed != 0)
         context_.countDropped(step.missed);
-    frame.metadata() = {
-        .sequence = step.sequence, .timestampNs = captured.timestampNs, .clock = Clock::Monotonic};
+    // Later frames of these codecs are predicted from the ones that were lost.
+    const PixelFormat pixels = frame.format().pixels;
+    discontinuity_ |= (pixels == PixelFormat::H264 || pixels == PixelFormat::Hevc) &&
+                      (step.missed != 0 || uselessBuffers_ != 0);
+    uselessBuffers_ = 0;
+    frame.metadata() = {.sequence = step.sequence,
+                        .timestampNs = captured.timestampNs,
+                        .clock = Clock::Monotonic,
+                        .keyFrame = isKeyFrame(frame, captured.flags),
+                        .discontinuity = std::exchange(discontinuity_, false)};
     return frame;
 }
 

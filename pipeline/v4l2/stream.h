@@ -31,6 +31,9 @@ public:
     End end() const { return end_; }
 
 private:
+    /// Replaces the driver's uncached buffers by cached ones of ours, or warns. Returns a note for the
+    /// report.
+    std::string switchToCachedMemory(QueueOptions options);
     /// False if the stream has ended.
     bool wait();
     bool checkSilence();
@@ -46,6 +49,8 @@ private:
     std::optional<Queue> queue_;
 
     bool started_ = false;
+    /// The next frame does not follow on from the last one that was delivered.
+    bool discontinuity_;
     End end_ = End::Cancelled;
     std::optional<int64_t> changedAt_;
     int silentSeconds_ = 0;

@@ -21,6 +21,8 @@ enum class Allocator : uint8_t {
     Heap,  ///< The system dma-heap.
     Cma,   ///< The contiguous dma-heap.
     Hugepages,
+    /// As Default, but it tries the system dma-heap before a memfd. For frames that a device will import.
+    PreferDmaBuf,
 };
 
 /// Identifies one GPU in Vulkan, OpenCL and CUDA alike. It is all zeros if the driver gives none.

@@ -234,6 +234,9 @@ TEST_F(Faults, UnpluggingIsOneEventAndReturningIsAFullReopen) {
     EXPECT_TRUE(packedPixels(frame) == pixels);
     EXPECT_TRUE(packedPixels(old) == pixels);
     EXPECT_GT(frame.metadata().sequence, old.metadata().sequence);
+    EXPECT_FALSE(old.metadata().discontinuity);
+    EXPECT_TRUE(frame.metadata().discontinuity);
+    EXPECT_FALSE(run.pull().metadata().discontinuity);
     EXPECT_EQ(run.count(EventKind::Disconnected), 1);
 }
 

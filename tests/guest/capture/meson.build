@@ -1,5 +1,6 @@
 capture_tests = executable(
   'capture-tests',
+  'board_test.cpp',
   'chain_test.cpp',
   'faults_test.cpp',
   'formats_test.cpp',

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The parts of V4L2 capture that need no device.
+#include <fmt/core.h>
 #include <framelane/pipeline.h>
 #include <gmock/gmock.h>
 
@@ -7,13 +8,16 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <sstream>
 
 #include "base/system.h"
+#include "memory/cpu_cache.h"
 #include "tests/support/support.h"
 #include "v4l2/bounce.h"
 #include "v4l2/controls.h"
 #include "v4l2/formats.h"
 #include "v4l2/input.h"
+#include "v4l2/key_frames.h"
 #include "v4l2/marks.h"
 #include "v4l2/numbering.h"
 
@@ -206,6 +210,57 @@ TEST_F(V4l2Bounce, TheKernelsCountOverridesInference) {
     EXPECT_EQ(wide.verdict(1 << 20, true), "");
     put(used, "612\n");
     EXPECT_THAT(wide.verdict(1 << 20, true), HasSubstr("swiotlb"));
+}
+
+Frame codedFrame(PixelFormat codec, const std::vector<uint8_t>& bytes) {
+    const auto buffer = Buffer::allocate(bytes.size(), Allocator::Memfd);
+    std::ranges::copy(bytes, buffer->mapping());
+    return Frame::wrap({.pixels = codec, .width = 64, .height = 64}, {1, {{{.length = bytes.size()}}}},
+                       buffer);
+}
+
+TEST(V4l2KeyFrames, TheDriversFlagsDecideForCodecsThatPredict) {
+    const Frame idr = codedFrame(PixelFormat::H264, {0, 0, 1, 0x65, 0x88});
+    EXPECT_FALSE(isKeyFrame(idr, V4L2_BUF_FLAG_PFRAME));
+    EXPECT_FALSE(isKeyFrame(idr, V4L2_BUF_FLAG_BFRAME));
+    EXPECT_TRUE(isKeyFrame(codedFrame(PixelFormat::H264, {0}), V4L2_BUF_FLAG_KEYFRAME));
+    EXPECT_TRUE(isKeyFrame(codedFrame(PixelFormat::Mjpeg, {0xff, 0xd8}), V4L2_BUF_FLAG_PFRAME));
+}
+
+TEST(V4l2KeyFrames, WithoutFlagsTheyAreThoseThatFFmpegFinds) {
+    for (const auto& [codec, name, encoder] :
+         {std::tuple{PixelFormat::H264, "h264", "libx264"}, {PixelFormat::Hevc, "hevc", "libx265"}}) {
+        const test::TempDir folder;
+        const test::Outcome packets = test::shell(
+            fmt::format(
+                "ffmpeg -v error -f lavfi -i testsrc=64x64 -frames:v 7 -pix_fmt yuv420p -c:v {0} -g 3 -bf 0 "
+                "-f {1} coded && ffprobe -v error -show_entries packet=size,flags -of csv=p=0 -f {1} coded",
+                encoder, name),
+            folder.path());
+        ASSERT_EQ(packets.status, 0) << packets.err;
+        const std::string stream = test::readFile(folder / "coded");
+        std::istringstream lines(packets.out);
+        std::string found;
+        std::string flags;
+        auto next = stream.begin();
+        for (ptrdiff_t size = 0; lines >> size >> flags; next += size) {
+            const bool key = isKeyFrame(codedFrame(codec, {next, next + size}), 0);
+            EXPECT_EQ(key, flags.starts_with(",K")) << name << " " << found.size();
+            found += key ? 'K' : '_';
+        }
+        EXPECT_EQ(found, "K__K__K") << name;
+    }
+    EXPECT_FALSE(isKeyFrame(codedFrame(PixelFormat::H264, {0, 0, 1}), 0));
+}
+
+TEST(CpuCache, AFlushKeepsEveryByteAndOrdinaryMemoryIsCached) {
+    const auto buffer = Buffer::allocate(1 << 20, Allocator::Memfd);
+    std::fill_n(buffer->mapping(), buffer->size(), 7);
+    flushCpuCache(*buffer, 3, 1000);
+    flushCpuCache(*buffer, buffer->size() - 1);
+    flushCpuCache(*Buffer::import(buffer->file(), Access::Read));
+    EXPECT_EQ(std::count(buffer->mapping(), buffer->mapping() + buffer->size(), 7), 1 << 20);
+    EXPECT_FALSE(isUncached(*buffer));
 }
 
 TEST(V4l2Stage, MistakesAreNamedWithTheirRemedy) {
