@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kms/card.h"
 
+#include <drm_fourcc.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -19,6 +20,18 @@ namespace {
 
 constexpr unsigned kDrmMajor = 226;
 constexpr const char* kNameACard = "name one of /dev/dri/card*, or leave `device` out";
+
+// DRM names the bits of a little-endian word, and we name the bytes.
+constexpr std::pair<PixelFormat, uint32_t> kDrmFormats[] = {
+    {PixelFormat::Bgrx, DRM_FORMAT_XRGB8888}, {PixelFormat::Bgra, DRM_FORMAT_XRGB8888},
+    {PixelFormat::Rgba, DRM_FORMAT_XBGR8888}, {PixelFormat::Bgr, DRM_FORMAT_RGB888},
+    {PixelFormat::Rgb, DRM_FORMAT_BGR888},    {PixelFormat::Uyvy, DRM_FORMAT_UYVY},
+    {PixelFormat::Yuyv, DRM_FORMAT_YUYV},     {PixelFormat::Nv12, DRM_FORMAT_NV12},
+    {PixelFormat::Nv21, DRM_FORMAT_NV21},     {PixelFormat::Nv16, DRM_FORMAT_NV16},
+    {PixelFormat::I420, DRM_FORMAT_YUV420},   {PixelFormat::I422, DRM_FORMAT_YUV422},
+    {PixelFormat::I444, DRM_FORMAT_YUV444},   {PixelFormat::P010, DRM_FORMAT_P010},
+    {PixelFormat::Y210, DRM_FORMAT_Y210},
+};
 
 Fd openCardNode(const std::string& path) {
     // Opening some other kinds of device has effects of its own.
@@ -63,19 +76,41 @@ std::optional<int> crtcIndexFor(const Card& card, const drmModeRes& resources,
     return std::nullopt;
 }
 
-void choosePlane(Head& head, int crtcIndex) {
-    const Card& card = *head.card;
+/// A plane's plain list also has the formats that it takes only tiled or compressed. IN_FORMATS tells them
+/// apart.
+std::vector<uint32_t> linearFormats(const Card& card, const drmModePlane& plane, uint32_t inFormatsBlob) {
+    const auto blob = owned(drmModeGetPropertyBlob(card.fd(), inFormatsBlob), drmModeFreePropertyBlob);
+    std::vector<uint32_t> linear;
+    bool listed = false;
+    for (drmModeFormatModifierIterator entry{}; drmModeFormatModifierBlobIterNext(blob.get(), &entry);) {
+        listed = true;
+        if (entry.mod == DRM_FORMAT_MOD_LINEAR)
+            linear.push_back(entry.fmt);
+    }
+    return listed ? linear : std::vector(plane.formats, plane.formats + plane.count_formats);
+}
+
+/// Empty if the CRTC has no primary plane. Planes that another CRTC is using are left alone.
+std::vector<ScanoutPlane> planesFor(const Card& card, uint32_t crtc, int crtcIndex) {
+    std::vector<ScanoutPlane> usable(1);
     const auto planes = owned(drmModeGetPlaneResources(card.fd()), drmModeFreePlaneResources);
     for (uint32_t index = 0; planes && index < planes->count_planes; ++index) {
         const auto plane = owned(drmModeGetPlane(card.fd(), planes->planes[index]), drmModeFreePlane);
         if (!plane || !(plane->possible_crtcs >> crtcIndex & 1) ||
-            card.properties(plane->plane_id)["type"].value != DRM_PLANE_TYPE_PRIMARY)
+            (plane->crtc_id != 0 && plane->crtc_id != crtc))
             continue;
-        if (plane->crtc_id == head.crtc || (plane->crtc_id == 0 && head.plane == 0)) {
-            head.plane = plane->plane_id;
-            head.fourccs.assign(plane->formats, plane->formats + plane->count_formats);
-        }
+        Properties properties = card.properties(plane->plane_id);
+        ScanoutPlane found{plane->plane_id,
+                           linearFormats(card, *plane, uint32_t(properties["IN_FORMATS"].value))};
+        const uint64_t type = properties["type"].value;
+        if (type == DRM_PLANE_TYPE_OVERLAY)
+            usable.push_back(std::move(found));
+        else if (type == DRM_PLANE_TYPE_PRIMARY && (plane->crtc_id == crtc || usable.front().id == 0))
+            usable.front() = std::move(found);
     }
+    if (usable.front().id == 0)
+        usable.clear();
+    return usable;
 }
 
 Head describeHead(const std::shared_ptr<Card>& card, const drmModeRes& resources,
@@ -86,9 +121,9 @@ Head describeHead(const std::shared_ptr<Card>& card, const drmModeRes& resources
     Head head{.card = card, .name = connectorName(connector), .connector = connector.connector_id};
     if (const std::optional<int> index = crtcIndexFor(*card, resources, connector)) {
         head.crtc = resources.crtcs[*index];
-        choosePlane(head, *index);
+        head.planes = planesFor(*card, head.crtc, *index);
     }
-    if (head.plane == 0)
+    if (head.planes.empty())
         throw Error(ErrorCode::Failed, fmt::format("{} has no CRTC free for {}", card->path(), head.name),
                     "unplug another monitor, or choose another `connector`");
 
@@ -101,10 +136,24 @@ Head describeHead(const std::shared_ptr<Card>& card, const drmModeRes& resources
     return head;
 }
 
-/// Adds the connectors that it passes over to `others`.
-std::optional<Head> headOnCard(const std::string& path, const std::string& wanted,
+}  // namespace
+
+std::span<const std::pair<PixelFormat, uint32_t>> drmFormats() {
+    return kDrmFormats;
+}
+
+uint32_t drmFourcc(PixelFormat pixels) {
+    const auto* found = std::ranges::find(kDrmFormats, pixels, &std::pair<PixelFormat, uint32_t>::first);
+    return found == std::end(kDrmFormats) ? 0 : found->second;
+}
+
+bool ScanoutPlane::takes(PixelFormat pixels) const {
+    return std::ranges::count(fourccs, drmFourcc(pixels)) > 0;
+}
+
+std::optional<Head> headOnCard(const std::shared_ptr<Card>& card, const std::string& wanted,
                                std::vector<std::string>& others) {
-    const auto card = std::make_shared<Card>(path);
+    const std::string& path = card->path();
     const auto resources = owned(drmModeGetResources(card->fd()), drmModeFreeResources);
     if (!resources)
         return std::nullopt;
@@ -127,9 +176,9 @@ std::optional<Head> headOnCard(const std::string& path, const std::string& wante
     return std::nullopt;
 }
 
-}  // namespace
+Card::Card(const std::string& path) : Card(path, openCardNode(path)) {}
 
-Card::Card(std::string path) : path_(std::move(path)), fd_(openCardNode(path_)) {
+Card::Card(std::string path, Fd node) : path_(std::move(path)), fd_(std::move(node)) {
     if (const auto version = owned(drmGetVersion(fd()), drmFreeVersion))
         driver_ = version->name;
 }
@@ -154,7 +203,7 @@ Head findHead(const std::string& device, const std::string& connector) {
     std::exception_ptr firstFailure;
     for (const std::string& path : device.empty() ? cardPaths() : std::vector{device}) {
         try {
-            if (std::optional<Head> head = headOnCard(path, connector, others))
+            if (std::optional<Head> head = headOnCard(std::make_shared<Card>(path), connector, others))
                 return std::move(*head);
         } catch (const Error&) {
             firstFailure = firstFailure ? firstFailure : std::current_exception();

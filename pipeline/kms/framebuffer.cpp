@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kms/framebuffer.h"
 
-#include <drm_fourcc.h>
 #include <fcntl.h>
 #include <xf86drm.h>
 
@@ -15,18 +14,6 @@ namespace {
 
 /// One dma-buf can hold any number of frames.
 constexpr size_t kImportsPerBuffer = 64;
-
-// DRM names the bits of a little-endian word, and we name the bytes.
-constexpr std::pair<PixelFormat, uint32_t> kDrmFormats[] = {
-    {PixelFormat::Bgrx, DRM_FORMAT_XRGB8888}, {PixelFormat::Bgra, DRM_FORMAT_XRGB8888},
-    {PixelFormat::Rgba, DRM_FORMAT_XBGR8888}, {PixelFormat::Bgr, DRM_FORMAT_RGB888},
-    {PixelFormat::Rgb, DRM_FORMAT_BGR888},    {PixelFormat::Uyvy, DRM_FORMAT_UYVY},
-    {PixelFormat::Yuyv, DRM_FORMAT_YUYV},     {PixelFormat::Nv12, DRM_FORMAT_NV12},
-    {PixelFormat::Nv21, DRM_FORMAT_NV21},     {PixelFormat::Nv16, DRM_FORMAT_NV16},
-    {PixelFormat::I420, DRM_FORMAT_YUV420},   {PixelFormat::I422, DRM_FORMAT_YUV422},
-    {PixelFormat::I444, DRM_FORMAT_YUV444},   {PixelFormat::P010, DRM_FORMAT_P010},
-    {PixelFormat::Y210, DRM_FORMAT_Y210},
-};
 
 Error driverRefusal(const char* what) {
     const int number = errno;
@@ -76,17 +63,12 @@ std::shared_ptr<const Framebuffer> importFramebuffer(const std::shared_ptr<Card>
 
 }  // namespace
 
-std::span<const std::pair<PixelFormat, uint32_t>> drmFormats() {
-    return kDrmFormats;
-}
-
 Framebuffer::Framebuffer(std::shared_ptr<Card> card, const VideoFormat& format, const Layout& layout,
                          const Handles& handles)
     : card_(std::move(card)), format_(format) {
-    drm_mode_fb_cmd2 request{.width = uint32_t(format.width), .height = uint32_t(format.height)};
-    for (const auto& [pixels, code] : kDrmFormats)
-        if (pixels == format.pixels)
-            request.pixel_format = code;
+    drm_mode_fb_cmd2 request{.width = uint32_t(format.width),
+                             .height = uint32_t(format.height),
+                             .pixel_format = drmFourcc(format.pixels)};
     for (int index = 0; index < layout.planeCount; ++index) {
         const PlaneLayout& plane = layout.planes[index];
         if (plane.offset > UINT32_MAX)

@@ -7,8 +7,8 @@
 
 namespace framelane::kms {
 
-/// The formats that KMS has a name for, with that name. Alpha is ignored.
-std::span<const std::pair<PixelFormat, uint32_t>> drmFormats();
+/// KMS does not state a device's alignment. This is the widest that common ones ask for.
+inline constexpr size_t kScanoutPitch = 256;
 
 /// It must not go while it is on the screen, which would go dark. Any thread may use it.
 class Framebuffer {

@@ -12,6 +12,7 @@ namespace framelane::kms {
 struct Projection {
     drmModeModeInfo mode{};
     Rect target;
+    size_t plane = 0;  ///< An index into Head::planes, which the device chooses.
 };
 
 /// Best first: as large as fits the first mode, in a mode of its own size, and unscaled in the first mode.

@@ -19,6 +19,12 @@ public:
     /// Whether the driver only pretends to scan out of the frame, and sends it to the device at each flip.
     bool uploads() const;
 
+    /// Whether the device reads imported memory without snooping the CPU's caches, and its driver leaves it
+    /// so.
+    bool bypassesCpuCache() const;
+    /// Whether its own buffers may lie in video memory, from which another device's import would evict them.
+    bool mayHaveVideoMemory() const;
+
     /// The best way to show it that the driver accepts. It changes nothing.
     std::optional<Projection> project(const Framebuffer& framebuffer) const;
     /// Returns when it is on the screen. `colour` says how to read YUV.
@@ -33,15 +39,21 @@ public:
 private:
     using PlaneValues = std::map<std::string, uint64_t, std::less<>>;
 
-    PlaneValues planeValues(const Framebuffer& framebuffer, const Rect& target) const;
+    /// Values for every plane, in the order of Head::planes.
+    using Scene = std::vector<PlaneValues>;
+
+    Scene blankScene() const;
+    /// The framebuffer on its plane, and every other plane off.
+    Scene sceneOf(const Framebuffer& framebuffer, const Projection& projection) const;
     /// Returns 0 or the errno. Without a mode it turns the head off.
-    int commit(const drmModeModeInfo* mode, bool active, const PlaneValues& plane, uint32_t flags) const;
+    int commit(const drmModeModeInfo* mode, bool active, const Scene& scene, uint32_t flags) const;
 
     const Head head_;
     // As they were found.
     const Properties connector_;
     const Properties crtc_;
-    const Properties plane_;
+    std::vector<Properties> planes_;
+    size_t shownPlane_ = 0;
     bool changed_ = false;
 };
 

@@ -10,13 +10,11 @@
 #include "frame/layout.h"
 #include "frame/lease.h"
 #include "kernels/formats.h"
+#include "memory/cpu_cache.h"
 #include "memory/transparent_pages.h"
 
 namespace framelane::kms {
 namespace {
-
-/// KMS does not state a device's alignment. This is the widest that common ones ask for.
-constexpr size_t kScanoutPitch = 256;
 
 /// By its file, since a subscriber does not know the allocator.
 bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
@@ -26,14 +24,15 @@ bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
 
 }  // namespace
 
-Screen::Screen(const std::string& device, const std::string& connector, StageContext& context)
-    : context_(context), output_(findHead(device, connector)), framebuffers_(output_.head().card) {}
+Screen::Screen(Head head, StageContext& context)
+    : context_(context), output_(std::move(head)), framebuffers_(output_.head().card) {}
 
 BufferRequirements Screen::requirements(const VideoFormat& format) const {
     const Head& head = output_.head();
     std::vector<std::string> offers;
-    for (const auto& [pixels, code] : drmFormats()) {
-        if (std::ranges::count(head.fourccs, code) == 0)
+    for (const auto& entry : drmFormats()) {
+        const PixelFormat pixels = entry.first;
+        if (std::ranges::none_of(head.planes, [&](const ScanoutPlane& plane) { return plane.takes(pixels); }))
             continue;
         if (pixels == format.pixels)
             return {
@@ -62,9 +61,11 @@ DownstreamMemory Screen::ownMemory(const VideoFormat& format, const BufferRequir
     const Head& head = output_.head();
     std::string why;
     for (const Canvas& canvas : canvases(head.modes, format, requirements)) {
-        DownstreamMemory memory{canvas.picture, [card = head.card, canvas, spare = requirements.spareBytes] {
+        DownstreamMemory memory{canvas.picture,
+                                [card = head.card, canvas, spare = requirements.spareBytes] {
                                     return allocateDumb(card, canvas, spare);
-                                }};
+                                },
+                                !output_.mayHaveVideoMemory()};
         try {
             Framebuffers trial(head.card);
             project(trial, format, memory.layout, std::array{memory.allocate()});
@@ -94,7 +95,8 @@ std::optional<DownstreamMemory> Screen::memoryFor(const VideoFormat& format,
         const Layout layout = alignedLayout(format, requirements.pitchAlignment, requirements.planeAlignment);
         Framebuffers trial(output_.head().card);
         project(trial, format, layout,
-                std::array{Buffer::allocate(layout.extent() + requirements.spareBytes)});
+                std::array{Buffer::allocate(layout.extent() + requirements.spareBytes,
+                                            allocatorFor(requirements, Allocator::Default))});
     });
     // If there is none, prepare() says why, under this stage's name.
     std::optional<DownstreamMemory> memory;
@@ -109,10 +111,11 @@ void Screen::resortToCopies(const VideoFormat& format, const Error& refusal) {
     projection_ = project(framebuffers_, format, memory.layout, std::array{copies_->buffers().front()});
     projected_ = false;
     copyReason_ = fmt::format(
-        "{} cannot scan out of these frames ({}); have a convert, or v4l2 with memory=import, write into its "
-        "own "
-        "buffers, with no tee, crop or `allocator` on the way and no long queue",
-        output_.head().card->driver(), refusal.cause());
+        "{} cannot scan out of these frames ({}); have a convert{} write into its own buffers, with no tee, "
+        "crop "
+        "or `allocator` on the way and no long queue",
+        output_.head().card->driver(), refusal.cause(),
+        memory.importable ? ", or v4l2 with memory=import," : "");
 }
 
 Route Screen::prepare(const StreamConfig& config) {
@@ -133,9 +136,21 @@ Route Screen::prepare(const StreamConfig& config) {
     return {buffers.front()->origin() == kDumbOrigin ? "kms-dumb" : "kms-dma-buf"};
 }
 
+void Screen::flushForScanout(const Frame& frame) const {
+    for (const PlaneLayout& plane : std::span(frame.layout().planes).first(frame.layout().planeCount)) {
+        const Buffer& buffer = *frame.buffers()[plane.buffer];
+        // The driver maps its own buffers so that the CPU's writes bypass the cache.
+        if (output_.bypassesCpuCache() && buffer.origin() != kDumbOrigin)
+            flushCpuCache(buffer, plane.offset, plane.length);
+        else
+            flushForeignCapture(buffer);
+    }
+}
+
 void Screen::submit(Frame& frame) {
     std::shared_ptr<const Framebuffer> framebuffer =
         framebuffers_.get(frame.format(), frame.layout(), frame.buffers());
+    flushForScanout(frame);
     const bool flips = projected_ && framebuffer->format() == shown_.framebuffer->format();
     if (flips) {
         output_.flip(*framebuffer);
@@ -184,8 +199,9 @@ void Screen::release() noexcept {
 std::string Screen::describe() const {
     const Head& head = output_.head();
     const drmModeModeInfo& mode = projection_ ? projection_->mode : head.modes.front();
-    return fmt::format("{} {} {}x{}@{}{}", head.card->driver(), head.name, mode.hdisplay, mode.vdisplay,
-                       mode.vrefresh, output_.uploads() ? ", uploaded by the driver" : "");
+    return fmt::format("{} {} {}x{}@{}{}{}", head.card->driver(), head.name, mode.hdisplay, mode.vdisplay,
+                       mode.vrefresh, projection_ && projection_->plane > 0 ? ", on an overlay plane" : "",
+                       output_.uploads() ? ", uploaded by the driver" : "");
 }
 
 }  // namespace framelane::kms

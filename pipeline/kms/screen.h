@@ -8,11 +8,11 @@
 
 namespace framelane::kms {
 
-/// Any thread may call needs() and memoryFor(), and one at a time the rest.
+/// Any thread may call requirements() and memoryFor(), and one at a time the rest.
 class Screen final : public DownstreamAllocator {
 public:
     /// It changes nothing on the screen before the first frame.
-    Screen(const std::string& device, const std::string& connector, StageContext& context);
+    Screen(Head head, StageContext& context);
     ~Screen() override { release(); }
 
     /// Throws BadInput for pixels that the device cannot show.
@@ -41,6 +41,7 @@ private:
     Projection project(Framebuffers& framebuffers, const VideoFormat& format, const Layout& layout,
                        std::span<const std::shared_ptr<Buffer>> buffers) const;
     void resortToCopies(const VideoFormat& format, const Error& refusal);
+    void flushForScanout(const Frame& frame) const;
     /// Takes the frame, unless it throws.
     void submit(Frame& frame);
 

@@ -17,7 +17,9 @@ public:
         : device_(properties.has("device") ? properties.required("device", "/dev/dri/card0") : ""),
           connector_(properties.has("connector") ? properties.required("connector", "HDMI-A-1") : "") {}
 
-    void open(StageContext& context) override { screen_.emplace(device_, connector_, context); }
+    void open(StageContext& context) override {
+        screen_.emplace(kms::findHead(device_, connector_), context);
+    }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         return {.output = input, .inputRequirements = screen_->requirements(input)};

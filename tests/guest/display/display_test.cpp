@@ -9,6 +9,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 
 #include "kms/geometry.h"
 #include "monitor.h"
@@ -218,16 +219,16 @@ TEST_F(Display, DeclaresTheCopyOfFramesThatItCanNeitherImportNorSupply) {
 TEST_F(Display, MakesNoFramebufferOrMappingForAFrame) {
     for (const std::string& screen : {kBochs, kCirrus}) {
         const auto calls = [&](int frames) {
-            return sh(fmt::format("{} -e trace=ioctl -o calls framelane "
-                                  "run pattern format=bgrx width=640 height=480 frames={} ! {} && "
-                                  "grep -c DRM_IOCTL_MODE_PAGE_FLIP calls && grep DRM_IOCTL calls | grep -vc "
-                                  "PAGE_FLIP",
-                                  kStrace, frames, sinkOn(screen)))
-                .out;
+            const Outcome outcome = sh(fmt::format(
+                "{} -e trace=ioctl -o calls framelane run pattern format=bgrx width=640 height=480 "
+                "frames={} ! {} && grep -c MODE_ATOMIC calls && grep DRM_IOCTL calls | grep -vc ATOMIC",
+                kStrace, frames, sinkOn(screen)));
+            std::pair commitsAndOthers(0, 0);
+            std::istringstream(outcome.out) >> commitsAndOthers.first >> commitsAndOthers.second;
+            return commitsAndOthers;
         };
-        const std::string few = calls(2);
-        ASSERT_THAT(few, testing::StartsWith("1\n"));
-        EXPECT_EQ(calls(12), "1" + few);
+        const auto [commits, others] = calls(2);
+        EXPECT_EQ(calls(12), std::pair(commits + 10, others));
     }
 }
 
