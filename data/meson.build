@@ -32,6 +32,8 @@ endforeach
 install_subdir('../docs', install_dir: datadir / 'doc/framelane', strip_directory: true)
 install_subdir('../samples', install_dir: datadir / 'framelane', exclude_files: 'meson.build')
 
+install_data('70-framelane-memory.rules', install_dir: 'lib/udev/rules.d')
+
 completions = datadir / 'bash-completion/completions'
 install_man('man/framelane.1')
 install_data('completion/framelane.bash', install_dir: completions, rename: 'framelane')
