@@ -59,7 +59,7 @@ Json examinationJson(const MachineFacts& machine, const Examination& examination
 }
 
 std::string findingsText(const std::vector<Finding>& findings) {
-    std::vector<std::vector<std::string>> rows{{"MEMORY", "USER", "ALIASES", "ROUTE", "SPEED"}};
+    std::vector<std::vector<std::string>> rows{{"MEMORY", "USER", "RESULT", "ROUTE", "SPEED"}};
     std::vector<std::string> notes;
     for (const Finding& finding : findings) {
         std::string result = finding.result;
@@ -84,7 +84,7 @@ std::string findingsText(const std::vector<Finding>& findings) {
 std::string examinationText(const MachineFacts& machine, const Examination& examination) {
     std::vector<std::vector<std::string>> devices;
     for (const DeviceInfo& device : examination.devices)
-        if (device.kind != "allocator" && device.kind != "rdma")
+        if (device.kind == "disk" || (device.kind != "allocator" && !device.name.empty()))
             devices.push_back(
                 {labelOf(device), printable(device.kind == "disk" ? "in " + device.id : device.name)});
     return fmt::format("framelane {} on Linux {} {}, as {}; IOMMU {}; memlock {}\n\n{}{}{}", version(),

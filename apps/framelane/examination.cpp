@@ -57,8 +57,12 @@ std::optional<Json> askChild(const std::function<Json()>& work, const std::strin
     return std::nullopt;
 }
 
+bool isGpu(const DeviceInfo& device) {
+    return device.kind == "opencl" || device.kind == "vulkan";
+}
+
 Finding findingAbout(const DeviceInfo& device) {
-    const bool memory = device.kind == "allocator" || device.kind == "v4l2";
+    const bool memory = device.kind == "allocator" || device.kind == "read-only" || device.kind == "v4l2";
     return memory ? Finding{.memory = labelOf(device)} : Finding{.user = labelOf(device)};
 }
 
@@ -93,26 +97,38 @@ void findDevices(const std::string& kind, const DoctorOptions& options, Examinat
     }
 }
 
-Finding probePair(const DeviceInfo& memory, const DeviceInfo& user, const DoctorOptions& options) {
-    Finding finding{.memory = labelOf(memory), .user = labelOf(user)};
+/// Completes `finding` with the outcome of `probe`, which runs in a process of its own.
+Finding runProbe(Finding finding, const std::string& userKind, const DoctorOptions& options,
+                 const std::function<probes::Success()>& probe) {
     const std::optional<Json> answer = askChild(
         [&] {
-            const probes::Success success = probes::run(memory, user);
-            return Json{
-                {"route", success.route}, {"aliases", success.aliases}, {"speed", success.bytesPerSecond}};
+            const probes::Success success = probe();
+            return Json{{"result", success.uncached  ? "slow"
+                                   : success.aliases ? "yes"
+                                                     : "accepted"},
+                        {"route", success.route},
+                        {"speed", success.bytesPerSecond}};
         },
-        user.kind, options, finding);
-    if (answer) {
-        finding.result = answer->at("aliases") ? "yes" : "accepted";
-        finding.route = answer->at("route");
-        finding.bytesPerSecond = answer->at("speed").is_number() ? answer->at("speed").get<double>() : 0;
+        userKind, options, finding);
+    if (!answer)
+        return finding;
+    finding.result = answer->at("result");
+    finding.route = answer->at("route");
+    finding.bytesPerSecond = answer->at("speed").is_number() ? answer->at("speed").get<double>() : 0;
+    if (finding.result == "slow") {
+        finding.cause = "the memory is uncached";
+        finding.remedy =
+            "before a CPU stage, `v4l2` captures into cma or udmabuf memory instead, if it can use either";
     }
     return finding;
 }
 
 bool canBePaired(const DeviceInfo& memory, const DeviceInfo& user) {
-    return user.kind != "allocator" &&
-           (memory.kind == "allocator" || (memory.kind == "v4l2" && user.kind != "v4l2"));
+    if (memory.kind == "allocator")
+        return user.kind != "allocator" && user.kind != "read-only";
+    if (memory.kind == "v4l2")
+        return isGpu(user) || user.kind == "cpu" || user.kind == "disk" || user.kind == "rdma";
+    return memory.kind == "read-only" && isGpu(user);
 }
 
 }  // namespace
@@ -129,14 +145,21 @@ std::string labelOf(const DeviceInfo& device) {
 
 Examination examine(const DoctorOptions& options) {
     Examination examination;
-    for (const char* kind : {"allocator", "v4l2", "opencl", "vulkan", "disk", "rdma"})
+    for (const char* kind :
+         {"allocator", "read-only", "v4l2", "cpu", "opencl", "vulkan", "cuda", "display", "disk", "rdma"})
         findDevices(kind, options, examination);
 
     std::vector<Finding> pairs;
     for (const DeviceInfo& memory : examination.devices)
         for (const DeviceInfo& user : examination.devices)
             if (canBePaired(memory, user))
-                pairs.push_back(probePair(memory, user, options));
+                pairs.push_back(runProbe({.memory = labelOf(memory), .user = labelOf(user)}, user.kind,
+                                         options, [&] { return probes::run(memory, user); }));
+    for (const DeviceInfo& gpu : examination.devices)
+        if (isGpu(gpu))
+            for (const std::string access : {"alias", "dma"})
+                pairs.push_back(runProbe({.memory = "default", .user = labelOf(gpu) + " access=" + access},
+                                         gpu.kind, options, [&] { return probes::timeAccess(gpu, access); }));
     examination.findings.insert(examination.findings.begin(), pairs.begin(), pairs.end());
 
     for (Finding& finding : examination.findings)

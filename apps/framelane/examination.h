@@ -12,7 +12,7 @@ struct Finding {
     /// Labels. One is empty if the other is of no use with anything.
     std::string memory{};
     std::string user{};
-    std::string result{};  ///< "yes", "accepted", "no", "crashed" or "hung".
+    std::string result{};  ///< "yes", "accepted", "slow", "no", "crashed" or "hung".
     std::string route{};
     double bytesPerSecond = 0;
     std::string cause{};
@@ -24,7 +24,7 @@ struct Examination {
     std::vector<Finding> findings;
 };
 
-/// "udmabuf", "/dev/video0", "vulkan 0", "O_DIRECT", "RDMA".
+/// "udmabuf", "read-only", "/dev/video0", "vulkan 0", "display", "O_DIRECT", "RDMA".
 std::string labelOf(const DeviceInfo& device);
 
 /// This process calls no driver: each listing and each probe has a process of its own.

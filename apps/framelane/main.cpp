@@ -46,9 +46,10 @@ A stream's LATENCY is from capture until readers are offered the frame, and a su
 from that offer until it takes the frame: the median and the 99th percentile of each.)";
 
 constexpr const char* kDoctorHelp =
-    R"(It hands memory from each allocator and capture device to each GPU, to the disk and to RDMA, and
-says whether that aliases, by which route and how fast; or why not, and the remedy. It sets no
-format, starts no capture, and leaves alone a device that is in use. Paste it into bug reports.)";
+    R"(It hands memory from each allocator and capture device to the CPU, each GPU, CUDA, the display, the
+disk and RDMA, and says whether that works without a copy, by which route and how fast; or why not,
+and the remedy. It sets no format, starts no capture, shows nothing, and leaves alone a device that
+is in use. Paste it into bug reports.)";
 
 struct Arguments {
     std::vector<std::string> words;

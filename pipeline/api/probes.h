@@ -7,8 +7,9 @@
 
 namespace framelane::probes {
 
-/// As listDevices(), for one kind. There are two more: "rdma", and "disk" for the one that holds `folder`.
-/// A kind with no device has one entry, whose problem says so.
+/// As listDevices(), for one kind. There are more kinds: "read-only" for a sealed memfd as a subscriber has
+/// it, "cpu", "cuda", "display", "rdma", and "disk" for the one that holds `folder`. A kind with no device
+/// has one entry, whose problem says so.
 FRAMELANE_API std::vector<DeviceInfo> list(const std::string& kind, const std::string& folder);
 
 struct Success {
@@ -16,10 +17,16 @@ struct Success {
     /// False if the memory was only accepted.
     bool aliases = true;
     double bytesPerSecond = 0;
+    /// The CPU reads the memory many times slower than ordinary memory.
+    bool uncached = false;
 };
 
 /// Hands memory from an allocator or a capture device to `user`. Throws the cause and the remedy if that
 /// takes a copy.
 FRAMELANE_API Success run(const DeviceInfo& memory, const DeviceInfo& user);
+
+/// Times a GPU stage from host memory to host memory, with `access` set to "alias" or "dma". Throws as run()
+/// does.
+FRAMELANE_API Success timeAccess(const DeviceInfo& gpu, const std::string& access);
 
 }  // namespace framelane::probes

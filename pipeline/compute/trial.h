@@ -11,7 +11,12 @@ struct Trial {
     double bytesPerSecond = 0;  ///< Of the buffer, each read and written in place.
 };
 
-/// Chooses and proves a route as a pipeline would. It overwrites the buffer. Throws if no route aliases.
+/// Bytes a second, for the quickest of the passes that fit in a twentieth of a second. One more pass comes
+/// first, which pays for compiling and importing.
+double bestSpeed(size_t bytes, const std::function<void()>& pass);
+
+/// Chooses and proves a route as a pipeline would. It overwrites a writable buffer, and measures no speed on
+/// any other. Throws if no route aliases.
 Trial tryImport(Device& device, const Buffer& buffer);
 
 }  // namespace framelane::compute

@@ -24,15 +24,21 @@ examine() {
     FRAMELANE_TEST_OPENCL=$1 "$framelane" doctor --json "${@:2}" >table
 }
 
-# row USER TEST: memfd's row for that user passes a jq test.
+# row USER TEST [MEMORY]: the row for that user and memory, by default memfd, passes a jq test.
 row() {
-    jq -e --arg user "$1" "any(.probes[]; .memory == \"memfd\" and .user == \$user and ($2))" table
+    jq -e --arg user "$1" "any(.probes[]; .memory == \"${3:-memfd}\" and .user == \$user and ($2))" table
 }
 
 examine '' --timeout 600
 check "OpenCL aliases" row 'opencl 0' '.result == "yes" and .route == "opencl-host-pointer" and .bytes_per_second > 0'
 check "Vulkan aliases" row 'vulkan 0' '.result == "yes" and .route == "vulkan-host-pointer" and .bytes_per_second > 0'
-check "every kind has a row" jq -e '["udmabuf", "heap", "cma", "hugepages", "O_DIRECT", "RDMA"] - [.probes[] | .memory, .user] == []' table
+check "the CPU's reads are timed" row cpu '.result == "yes" and .bytes_per_second > 0'
+for api in opencl vulkan; do
+    check "$api takes read-only memory" row "$api 0" ".route == \"$api-host-pointer\"" read-only
+    check "$api is timed with aliasing" row "$api 0 access=alias" '.route != "dma" and .bytes_per_second > 0' default
+    check "$api is timed with DMA" row "$api 0 access=dma" '.route == "dma" and .bytes_per_second > 0' default
+done
+check "every kind has a row" jq -e '["udmabuf", "heap", "cma", "hugepages", "cuda", "display", "O_DIRECT", "RDMA"] - [.probes[] | .memory, .user] == []' table
 check "every no has a cause and a remedy" jq -e 'all(.probes[] | select(.result == "no"); .cause and (.remedy | test("^.dmesg") | not))' table
 check "it leaves no file" test "$(ls -A)" = table
 

@@ -65,6 +65,10 @@ TEST_F(Doctor, TellsWhatAliasesAndLeavesCamerasAsTheyWere) {
     for (const std::string memory : {"udmabuf", "heap", "/dev/video1"})
         EXPECT_EQ(row(memory, "vulkan 0"), "yes vulkan-dma-buf") << memory;
     EXPECT_EQ(row("memfd", "vulkan 0"), "yes vulkan-host-pointer");
+    EXPECT_EQ(row("read-only", "vulkan 0"), "yes vulkan-host-pointer");
+    EXPECT_EQ(row("/dev/video1", "cpu"), "yes cpu-map");
+    // The first screen imports nothing.
+    EXPECT_THAT(row("udmabuf", "display"), saysNo("bochs-drm cannot scan out", "convert"));
     for (const std::string memory : {"udmabuf", "memfd"}) {
         EXPECT_EQ(row(memory, "opencl 0"), "yes opencl-host-pointer") << memory;
         EXPECT_EQ(row(memory, "O_DIRECT"), "yes direct") << memory;
