@@ -39,6 +39,7 @@ endif
 if have_vulkan
   driver_profile_depends += shared_module(
     'vulkan-profile-layer', 'vulkan_layer.cpp', 'vulkan_memory.cpp', 'vulkan_queue.cpp',
+    'vulkan_transfer_queues.cpp',
     dependencies: [driver_profile_dep, vulkan.partial_dependency(compile_args: true, includes: true)],
     link_args: stay_loaded,
     override_options: test_options,

@@ -87,7 +87,14 @@ VkResult createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
     record->profile = currentProfile();
     record->next = takeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
                        ->pfnNextGetDeviceProcAddr;
-    const VkResult result = NEXT(physical, vkCreateDevice)(physical, info, allocator, device);
+    std::vector queues(info->pQueueCreateInfos, info->pQueueCreateInfos + info->queueCreateInfoCount);
+    std::erase_if(queues, [](const VkDeviceQueueCreateInfo& queue) {
+        return queue.queueFamilyIndex == kTransferFamily;
+    });
+    VkDeviceCreateInfo forDriver = *info;
+    forDriver.queueCreateInfoCount = uint32_t(queues.size());
+    forDriver.pQueueCreateInfos = queues.data();
+    const VkResult result = NEXT(physical, vkCreateDevice)(physical, &forDriver, allocator, device);
     if (result == VK_SUCCESS) {
         record->handle = *device;
         const std::lock_guard lock(registry.mutex);
@@ -161,12 +168,32 @@ void getMemoryProperties2(VkPhysicalDevice physical, VkPhysicalDeviceMemoryPrope
     applyProfile(all->memoryProperties);
 }
 
+void getQueueFamilies(VkPhysicalDevice physical, uint32_t* count, VkQueueFamilyProperties* families) {
+    const auto list = NEXT(physical, vkGetPhysicalDeviceQueueFamilyProperties);
+    uint32_t total = 0;
+    list(physical, &total, nullptr);
+    std::vector<VkQueueFamilyProperties> all(total);
+    list(physical, &total, all.data());
+    all = withTransferFamily(std::move(all));
+    *count = families ? std::min(*count, uint32_t(all.size())) : uint32_t(all.size());
+    if (families)
+        std::copy_n(all.begin(), *count, families);
+}
+
+void getQueueFamilies2(VkPhysicalDevice physical, uint32_t* count, VkQueueFamilyProperties2* families) {
+    std::vector<VkQueueFamilyProperties> plain(families ? *count : 0);
+    getQueueFamilies(physical, count, families ? plain.data() : nullptr);
+    for (uint32_t index = 0; families && index < *count; ++index)
+        families[index].queueFamilyProperties = plain[index];
+}
+
 PFN_vkVoidFunction getDeviceFunction(VkDevice device, const char* name) {
     static const Hooks& always =
         *new Hooks{HOOK(vkGetDeviceProcAddr, getDeviceFunction), HOOK(vkDestroyDevice, destroyDevice)};
     static const Hooks& underProfile = *[] {
         auto* hooks = new Hooks(memoryHooks());
         hooks->merge(queueHooks());
+        hooks->merge(transferQueueHooks());
         return hooks;
     }();
     if (const auto found = always.find(name); found != always.end())
@@ -194,6 +221,8 @@ const Hooks& instanceHooks() {
         HOOK(vkGetPhysicalDeviceProperties2, getProperties2),
         HOOK(vkGetPhysicalDeviceMemoryProperties, getMemoryProperties),
         HOOK(vkGetPhysicalDeviceMemoryProperties2, getMemoryProperties2),
+        HOOK(vkGetPhysicalDeviceQueueFamilyProperties, getQueueFamilies),
+        HOOK(vkGetPhysicalDeviceQueueFamilyProperties2, getQueueFamilies2),
     };
     return hooks;
 }

@@ -6,6 +6,7 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+#include <array>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -21,6 +22,13 @@
 
 namespace framelane::test::layer {
 
+/// A discrete card has this second queue family, which can only copy.
+inline constexpr uint32_t kTransferFamily = 1;
+inline constexpr uint32_t kTransferQueues = 2;
+
+/// For the driver's queue and each transfer queue, how many of its submits are known to come earlier.
+using Progress = std::array<uint64_t, 1 + kTransferQueues>;
+
 struct Allocation {
     VkMemoryPropertyFlags flags = 0;
     VkDeviceSize size = 0;
@@ -34,6 +42,9 @@ struct Allocation {
 struct BufferRecord {
     VkDeviceSize size = 0;
     bool inHost = false;  ///< False for a discrete card's own memory.
+    /// Its last use, in the terms of Progress.
+    size_t lastQueue = 0;
+    uint64_t lastSubmit = 0;
 };
 
 /// What a command buffer will do each time it is submitted.
@@ -43,6 +54,7 @@ struct Recording {
     uint64_t kernelHostBytes = 0;
     uint64_t launches = 0;
     std::map<uint32_t, VkDescriptorSet> boundSets{};
+    std::set<VkBuffer> buffers{};
 };
 
 /// A submit with kernel launches, and a fence of the layer's own that follows it.
@@ -64,12 +76,21 @@ struct DeviceRecord {
     std::map<VkBuffer, BufferRecord> buffers;
     /// The bytes of host memory behind each storage descriptor, by set, binding and array element.
     std::map<VkDescriptorSet, std::map<std::pair<uint32_t, uint32_t>, VkDeviceSize>> hostDescriptors;
+    std::map<VkDescriptorSet, std::map<std::pair<uint32_t, uint32_t>, VkBuffer>> describedBuffers;
     std::map<VkCommandBuffer, Recording> recordings;
     std::deque<Submission> submissions;
     /// The application's fences that were submitted while the device was paused.
     std::set<VkFence> pausedFences;
     /// The first value that such submits signal on each timeline semaphore.
     std::map<VkSemaphore, uint64_t> pausedValues;
+
+    VkQueue driverQueue = VK_NULL_HANDLE;
+    /// The address of each is a transfer queue's handle.
+    std::array<void*, kTransferQueues> transferQueues{};
+    std::array<Progress, 1 + kTransferQueues> queueProgress{};
+    Progress hostProgress{};
+    std::map<std::pair<VkSemaphore, uint64_t>, Progress> signalled;
+    std::map<VkFence, Progress> fenceProgress;
 };
 
 /// `handle` is a device, or one of its queues or command buffers.
@@ -85,6 +106,16 @@ using Hooks = std::map<std::string_view, PFN_vkVoidFunction>;
 Hooks memoryHooks();
 /// The device's functions for commands, submits and fences.
 Hooks queueHooks();
+Hooks transferQueueHooks();
+
+/// The driver's queue families, and the transfer family if the profile has one.
+std::vector<VkQueueFamilyProperties> withTransferFamily(std::vector<VkQueueFamilyProperties> families);
+VkQueue driverQueueFor(const DeviceRecord& device, VkQueue queue);
+/// Aborts if a submit could run at the same time as another queue's use of its memory. Call it under the
+/// lock.
+void checkOrder(DeviceRecord& device, VkQueue queue, std::span<const VkSubmitInfo> batches, VkFence fence);
+/// The application has seen these fences signal.
+void noteSignalled(DeviceRecord& device, std::span<const VkFence> fences);
 
 VkPhysicalDeviceMemoryProperties memoryProperties(const Profile& profile);
 /// Destroys the layer's own fences, before the device goes.

@@ -23,6 +23,7 @@ void updateDescriptors(VkDevice handle, uint32_t writeCount, const VkWriteDescri
         uint32_t element = write.dstArrayElement;
         for (const VkDescriptorBufferInfo& range : std::span(write.pBufferInfo, write.descriptorCount)) {
             const BufferRecord& buffer = device.buffers.at(range.buffer);
+            device.describedBuffers[write.dstSet][{write.dstBinding, element}] = range.buffer;
             device.hostDescriptors[write.dstSet][{write.dstBinding, element++}] =
                 buffer.inHost ? std::min(range.range, buffer.size - range.offset) : 0;
         }
@@ -35,8 +36,10 @@ VkResult allocateSets(VkDevice handle, const VkDescriptorSetAllocateInfo* info, 
     const VkResult result = NEXT(handle, vkAllocateDescriptorSets)(handle, info, sets);
     DeviceRecord& device = deviceOf(handle);
     const std::lock_guard lock(device.mutex);
-    for (VkDescriptorSet set : std::span(sets, info->descriptorSetCount))
+    for (VkDescriptorSet set : std::span(sets, info->descriptorSetCount)) {
         device.hostDescriptors.erase(set);
+        device.describedBuffers.erase(set);
+    }
     return result;
 }
 
@@ -66,9 +69,12 @@ void bindSets(VkCommandBuffer commands, VkPipelineBindPoint point, VkPipelineLay
 void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
     record(commands, [](DeviceRecord& device, Recording& recording) {
         ++recording.launches;
-        for (const auto& [number, set] : recording.boundSets)
+        for (const auto& [number, set] : recording.boundSets) {
             for (const auto& [place, bytes] : device.hostDescriptors[set])
                 recording.kernelHostBytes += bytes;
+            for (const auto& [place, buffer] : device.describedBuffers[set])
+                recording.buffers.insert(buffer);
+        }
     });
     NEXT(commands, vkCmdDispatch)(commands, x, y, z);
 }
@@ -76,6 +82,7 @@ void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
 void copyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t count,
                 const VkBufferCopy* regions) {
     record(commands, [&](DeviceRecord& device, Recording& recording) {
+        recording.buffers.insert({from, to});
         const bool fromHost = device.buffers.at(from).inHost;
         if (fromHost != device.buffers.at(to).inHost)
             for (const VkBufferCopy& region : std::span(regions, count))
@@ -130,9 +137,10 @@ void notePause(DeviceRecord& device, std::span<const VkSubmitInfo> batches, VkFe
     }
 }
 
-VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
-    DeviceRecord& device = deviceOf(queue);
+VkResult submit(VkQueue named, uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
+    DeviceRecord& device = deviceOf(named);
     const std::lock_guard lock(device.mutex);
+    VkQueue queue = driverQueueFor(device, named);
     // anv lists every allocation in every submit, whether the commands use it or not.
     if (!device.lost &&
         std::ranges::any_of(device.allocations, [](const auto& entry) { return entry.second.unpinnable; })) {
@@ -144,6 +152,7 @@ VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* batches, VkFe
     if (device.lost)
         return VK_ERROR_DEVICE_LOST;
 
+    checkOrder(device, named, {batches, count}, fence);
     notePause(device, {batches, count}, fence);
     if (const VkResult result = NEXT(queue, vkQueueSubmit)(queue, count, batches, fence))
         return result;
@@ -186,11 +195,15 @@ VkResult awaitResume(DeviceRecord& device, uint64_t timeoutNs, Hidden hidden) {
 VkResult waitForFences(VkDevice handle, uint32_t count, const VkFence* fences, VkBool32 all,
                        uint64_t timeout) {
     DeviceRecord& device = deviceOf(handle);
-    const VkResult status = awaitResume(device, timeout, [&] {
+    VkResult status = awaitResume(device, timeout, [&] {
         return std::ranges::any_of(std::span(fences, count),
                                    [&](VkFence fence) { return device.pausedFences.contains(fence); });
     });
-    return status == VK_SUCCESS ? NEXT(handle, vkWaitForFences)(handle, count, fences, all, timeout) : status;
+    if (status == VK_SUCCESS)
+        status = NEXT(handle, vkWaitForFences)(handle, count, fences, all, timeout);
+    if (status == VK_SUCCESS && (all || count == 1))
+        noteSignalled(device, {fences, count});
+    return status;
 }
 
 VkResult getFenceStatus(VkDevice handle, VkFence fence) {
