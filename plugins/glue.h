@@ -25,7 +25,7 @@ Impl& implOf(gpointer object) {
 
 /// For chaining up.
 template <class Impl>
-inline typename Impl::Class* parentClass = nullptr;
+inline Impl::Class* parentClass = nullptr;
 
 /// Converts to a pointer to whichever struct of its ancestry a constructor takes.
 struct Instance {
@@ -42,8 +42,8 @@ struct Instance {
 template <class Impl>
 GType registerType(GType parent, const char* name) {
     const auto initClass = [](gpointer klass, gpointer) noexcept {
-        parentClass<Impl> = static_cast<typename Impl::Class*>(g_type_class_peek_parent(klass));
-        Impl::initClass(static_cast<typename Impl::Class*>(klass));
+        parentClass<Impl> = static_cast<Impl::Class*>(g_type_class_peek_parent(klass));
+        Impl::initClass(static_cast<Impl::Class*>(klass));
     };
     const auto init = [](GTypeInstance* instance, gpointer) noexcept {
         // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): GLib too aborts when memory runs out.

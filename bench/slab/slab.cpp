@@ -80,7 +80,7 @@ bool compare(size_t live, uint32_t smallest, uint32_t largest) {
 
 }  // namespace
 
-int main() {
+int main() try {
     fmt::print("{}; the target is a ratio of {} or less\n", bench::processorName(), kTarget);
     fmt::print("live blocks          bytes Slab ns malloc ns  ratio\n");
     bool met = true;
@@ -89,4 +89,7 @@ int main() {
         met &= compare(live, 64, 65536);
     }
     return met ? 0 : 1;
+} catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
 }
