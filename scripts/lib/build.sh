@@ -28,10 +28,11 @@ configure() (
 
 # Everything, with warnings as errors: what the tests and the linters need. Most of the compiler's time goes into
 # headers, so this is a unity build, which joins a target's files into a few translation units.
+# GCC also collects its garbage less often.
 configure_all() {
     install_all_packages
     CXX_LD=mold configure "${build:?}" -Dwerror=true -Dauto_features=enabled -Dtests=enabled -Dbench=enabled \
-        -Dsamples=enabled -Dunity=on -Dunity_size=32
+        -Dsamples=enabled -Dunity=on -Dunity_size=32 -Dcpp_args=--param=ggc-min-heapsize=600000
 }
 
 # compile FOLDER [TARGET...]

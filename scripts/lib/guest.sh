@@ -166,6 +166,8 @@ guest_run() {
     fi
 
     # Five-level page tables, bytewise string moves and speculation defences only slow an emulated CPU down.
+    # With fixed addresses, QEMU reuses the code that it translated for one process in the next.
+    local quick='mitigations=off norandmaps nokaslr cryptomgr.notests no_timer_check'
     # The caller's devices come first, as an IOMMU must precede what it serves.
     timeout --foreground --kill-after 5 "$guest_timeout" "$guest_qemu" \
         -nodefaults -no-user-config -display none -no-reboot \
@@ -174,7 +176,7 @@ guest_run() {
         -object "memory-backend-memfd,id=ram,size=$guest_memory,share=on" \
         -chardev "file,id=console,path=$work/console" -serial chardev:console \
         -kernel "$guest_kernel_dir/boot/vmlinuz-$guest_kernel_release" -initrd "$guest_work/initramfs" \
-        -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check $guest_append" \
+        -append "console=ttyS0 quiet panic=-1 $quick $guest_append" \
         "${guest_qemu_args[@]}" \
         -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
         "${guest_devices[@]}" <"$input" &

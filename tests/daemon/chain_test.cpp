@@ -15,7 +15,7 @@
 namespace framelane::test {
 namespace {
 
-constexpr size_t kFrameBytes = size_t{640} * 360 * 2;
+constexpr size_t kFrameBytes = size_t{160} * 90 * 2;
 /// More than the card has buffers, so that each is used again.
 constexpr uint32_t kChainFrames = 36;
 const std::string kSlowPublish = " deadline=600s timeout=600s";
@@ -79,7 +79,7 @@ protected:
     void SetUp() override {
         // The driver would take the pauses between stepped frames for a fault.
         writeFile("/sys/module/framelane/parameters/timeout_ms", "0");
-        ASSERT_EQ(shell("card 0 signal width=640 height=360 live=0").status, 0);
+        ASSERT_EQ(shell("card 0 signal width=160 height=90 live=0").status, 0);
         writeFile(daemon_.folder() / "triple.cl", kTriple);
         writeFile(daemon_.folder() / "flip.comp", kFlip);
         writeFile(daemon_.folder() / "past.comp", kAddPast);

@@ -7,7 +7,7 @@ test(
   suite: ['manual', 'no-sanitizer'],
 )
 
-# The commands that need a camera run with tests/guest/capture.
+# The commands that need a camera run with tests/guest/capture, as `capture-chain`.
 if is_variable('framelaned') and have_opencl and have_vulkan
   manual_env = environment()
   manual_env.prepend('PATH', meson.project_build_root() / 'apps/framelane')

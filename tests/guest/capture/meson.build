@@ -18,25 +18,33 @@ vivid_guest = [
   '--append', 'hugepages=8',
   '--module', 'vivid n_devs=3 node_types=0x1,0x1,0x20001 multiplanar=1,2,1 allocators=0,0,1',
 ]
+capture_gpus = have_opencl and have_vulkan and not sanitized
+# These start many processes that load a GPU driver, which takes seconds on an emulated CPU.
+slow_chains = 'Chain.TheManualsCameraCommandsRun:Chain.NothingIsAllocatedMappedOrImportedPerFrame'
+
 test(
   'capture',
   guest,
-  args: [vivid_guest, capture_tests, '--gtest_filter=-Chain.*'],
-  depends: get_variable('sample_programs', []),
+  args: [
+    vivid_guest, capture_gpus ? '--mesa' : [],
+    capture_tests, '--gtest_filter=-' + (capture_gpus ? slow_chains : 'Chain.*'),
+  ],
+  env: capture_gpus ? strict_gpu_env : {},
+  depends: [framelane_cli, strict_gpu_depends, get_variable('sample_programs', [])],
   protocol: 'gtest',
   suite: ['guest', 'v4l2', 'sanitized-guest'],
-  priority: 1,
+  priority: 2,
   timeout: 1200,
 )
-if have_opencl and have_vulkan
+if capture_gpus
   test(
     'capture-chain',
     guest,
-    args: [vivid_guest, '--mesa', capture_tests, '--gtest_filter=Chain.*'],
+    args: [vivid_guest, '--mesa', capture_tests, '--gtest_filter=' + slow_chains],
     env: strict_gpu_env,
-    depends: [framelane_cli, strict_gpu_depends],
+    depends: [framelane_cli, get_variable('framelaned', []), strict_gpu_depends],
     protocol: 'gtest',
-    suite: ['guest', 'v4l2'],
+    suite: ['guest', 'v4l2', 'extended'],
     priority: 1,
     timeout: 1200,
   )
