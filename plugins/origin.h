@@ -17,6 +17,8 @@ public:
     virtual Frame tryNext() = 0;
     /// Provides for that many frames downstream, if it can.
     virtual void raiseHold(int frames) = 0;
+    /// The element has posted an error, its own or one for a failed push.
+    virtual void fail() {}
     /// Tries to change mode, so that the frames to come suit `wanted`. False if it cannot, or they do
     /// already.
     virtual bool adapt(const GstCaps* /*wanted*/) { return false; }

@@ -54,6 +54,7 @@ public:
             G_OBJECT_CLASS(klass), "subscribe", {"frames"},
             {{"hold", "", "The most frames downstream at once; by default 8, or more if downstream asks"}});
 
+        GST_ELEMENT_CLASS(klass)->post_message = Method<&Src::postMessage>::call;
         GstBaseSrcClass* base = GST_BASE_SRC_CLASS(klass);
         base->start = Method<&Src::start>::call;
         base->stop = Method<&Src::stop>::call;
@@ -89,6 +90,13 @@ private:
         shape_.reset();
         outlet_.reset();
         return TRUE;
+    }
+
+    /// While there is an origin, only the streaming thread posts errors.
+    gboolean postMessage(GstMessage* message) {
+        if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR && origin_)
+            origin_->fail();
+        return GST_ELEMENT_CLASS(parentClass<Src>)->post_message(GST_ELEMENT_CAST(self_), message);
     }
 
     Owned<GstCaps> peerCaps() const {
@@ -263,6 +271,8 @@ private:
         GST_BUFFER_DURATION(buffer) = stamp.duration;
         GST_BUFFER_OFFSET(buffer) = frame.metadata().sequence;
         GST_BUFFER_OFFSET_END(buffer) = frame.metadata().sequence + 1;
+        if (!frame.metadata().keyFrame)
+            GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT);
         if (stamp.discontinuous)
             GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
 

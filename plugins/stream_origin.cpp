@@ -26,7 +26,7 @@ public:
           pad_(own(gst_element_get_static_pad(element.gstElement(), "src"))) {
         element_.watch([this] { return subscriber_.report(); });
         // The element is a live source whatever the stream is, so a latency query cannot tell.
-        probe_ =
+        queryProbe_ =
             gst_pad_add_probe(pad_.get(), GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, answerNotLive, share(), unshare);
         if (edits_ && (bus_ = pipelineBus(element.gstElement()))) {
             gst_bus_enable_sync_message_emission(bus_.get());
@@ -37,7 +37,7 @@ public:
     }
     ~StreamOrigin() override {
         element_.watch();
-        gst_pad_remove_probe(pad_.get(), probe_);
+        gst_pad_remove_probe(pad_.get(), queryProbe_);
         if (bus_) {
             g_signal_handler_disconnect(bus_.get(), errorHandler_);
             gst_bus_disable_sync_message_emission(bus_.get());
@@ -47,6 +47,7 @@ public:
     Frame next(const std::stop_token& stop) override { return passed(subscriber_.next(stop)); }
     Frame tryNext() override { return passed(subscriber_.tryNext()); }
     void raiseHold(int frames) override { subscriber_.raiseHold(std::min(frames, kLargestHold)); }
+    void fail() override { subscriber_.fail(); }
 
 private:
     /// What callbacks use. They run on other threads, and may outlast their removal.
@@ -90,7 +91,7 @@ private:
     std::shared_ptr<Shared> shared_;
     Subscriber& subscriber_;
     Owned<GstPad> pad_;
-    gulong probe_ = 0;
+    gulong queryProbe_ = 0;
     Owned<GstBus> bus_;
     gulong errorHandler_ = 0;
 };

@@ -230,20 +230,32 @@ TEST_F(Sink, DeltaUnitsAreNotKeyFrames) {
 }
 
 TEST_F(Sink, AnEditorWhosePipelineFailsPassesNothingOnAndKeepsItsPosition) {
-    Publisher publisher("cam", {.deadline = std::chrono::hours(1)}, {.onEvent = [](const Event&) {}});
-    Pool pool = publisher.makePool({.pixels = PixelFormat::Gray8, .width = 256, .height = 8});
-    Subscriber subscriber = inOrder("cam");
-    ASSERT_TRUE(subscriber.join());
-    {
-        Launch editor("framelanesrc stream=cam edit=1 ! identity error-after=1 ! fakesink sync=false");
-        editor.play();
-        ASSERT_TRUE(eventually([&] { return publisher.status().subscribers.size() == 2; }));
+    const std::string description =
+        "framelanesrc stream=cam edit=1 ! identity error-after=1 ! fakesink sync=false";
+    for (const bool hearsTheBus : {true, false}) {
+        Publisher publisher("cam", {.deadline = std::chrono::hours(1)}, {.onEvent = [](const Event&) {}});
+        Pool pool = publisher.makePool({.pixels = PixelFormat::Gray8, .width = 256, .height = 8});
+        Subscriber subscriber = inOrder("cam");
+        ASSERT_TRUE(subscriber.join());
+        const auto awaitSubscribers = [&](size_t count) {
+            return eventually([&] { return publisher.status().subscribers.size() == count; });
+        };
+        const auto publishOne = [&] { return awaitSubscribers(2) && publisher.publish(pool.acquire()); };
+        if (hearsTheBus) {
+            Child editor("exec gst-launch-1.0 " + description);
+            ASSERT_TRUE(publishOne());
+            EXPECT_NE(editor.wait().status, 0);
+        } else {
+            // Its handler drops every message, so the error shows only after the frame has gone on.
+            Launch editor(description);
+            editor.play();
+            ASSERT_TRUE(publishOne() && subscriber.next());
+            EXPECT_TRUE(eventually([&] { return editor.messages(GST_MESSAGE_ERROR).size() == 2; }));
+        }
+        ASSERT_TRUE(awaitSubscribers(1));
         publisher.publish(pool.acquire());
-        EXPECT_NE(editor.finish(), "");
+        EXPECT_FALSE(subscriber.tryNext()) << hearsTheBus;
     }
-    ASSERT_TRUE(eventually([&] { return publisher.status().subscribers.size() == 1; }));
-    publisher.publish(pool.acquire());
-    EXPECT_FALSE(subscriber.tryNext());
 }
 
 TEST_F(Sink, AnEmptyStreamEndsCleanly) {
