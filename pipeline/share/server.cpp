@@ -130,13 +130,14 @@ bool Server::start(const Frame& first, const std::stop_token& stop) {
 bool Server::publish(Frame&& frame, const std::stop_token& stop, Caller caller) {
     if (!frame.fence().wait(stop) || (!startGate_.isOpen() && !start(frame, stop)))
         return false;
-    const std::string_view exposed = copyPolicy_.whyExposed(frame);
-
     StreamLock lock(state_);
     checkOpen();
     if (!editors_.active())
         readers_.forewarn();
     announceFormat(frame.format());
+    // For buffers that are not a pool's, this reads their padding.
+    const auto whyExposed = [&] { return copyPolicy_.whyExposed(frame); };
+    const std::string_view exposed = wholePictureBytes(frame) > 0 ? whyExposed() : lock.unlocked(whyExposed);
     Catalog::Entries entries =
         exposed.empty() ? state_.catalog.entriesOf(frame.buffers()) : Catalog::Entries();
     const std::string_view reason = exposed.empty() ? copyPolicy_.whyCopy(frame, entries) : exposed;
