@@ -13,7 +13,7 @@ namespace framelane::fabric {
 class Address {
 public:
     Address() = default;
-    /// An IPv4 address in IPv6's clothing becomes itself.
+    /// An IPv4-mapped IPv6 address becomes a plain IPv4 address.
     Address(const void* socketAddress, size_t size);
     static Address localOf(int socket);
 
@@ -34,14 +34,14 @@ private:
     sockaddr_in6 storage_{};  ///< Both families have their port in the same place.
 };
 
-/// As the user gave it.
+/// A host and a port as the user gave them, before name resolution.
 struct HostPort {
     std::string host;  ///< Empty for every IPv4 address of this host.
     uint16_t port = 0;
 
     /// "HOST:PORT", "[IPV6]:PORT" or ":PORT".
     static std::optional<HostPort> parse(std::string_view text);
-    /// At least one, or it throws. It may wait for a name server.
+    /// Returns at least one address, or throws. It may wait for a name server.
     std::vector<Address> resolve() const;
     std::string str() const;
 };

@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint32_t kDmaBufVersion = FI_VERSION(1, 20);
 
-/// The newest that we know the rules of.
+/// The newest API version that both the loaded library and this code support.
 uint32_t apiVersion() {
     return std::min(library().version, kDmaBufVersion);
 }
@@ -97,7 +97,8 @@ DomainTraits Domain::traits() const {
             .keyBytes = info_->domain_attr->mr_key_size};
 }
 
-/// Our settings come too late if the program has used libfabric before us. Its cache gives one key twice.
+/// Our settings come too late if the program has used libfabric before us. A registration cache shows itself
+/// by giving two registrations of one page the same key.
 void Domain::checkUncached() const {
     const std::shared_ptr<Buffer> page = Buffer::allocate(1, Allocator::Memfd);
     const Region first(traits(), *page, Purpose::ReadTarget);

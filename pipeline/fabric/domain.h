@@ -13,10 +13,11 @@ namespace framelane::fabric {
 std::optional<Address> findRdma(const Address& local = {});
 Error noRdma(const Address& local = {});
 
-/// A provider's fabric and domain, at one address of this host. Keys hold within it. Any thread may use it.
+/// A provider's fabric and domain, at one address of this host. A region's key is valid only within its
+/// domain. Any thread may use it.
 class Domain {
 public:
-    /// With `remote`, it is for connecting to that.
+    /// Give `remote` for a domain whose endpoint will connect to that address.
     Domain(Provider provider, const Address& local, const std::optional<Address>& remote = {});
 
     Provider provider() const { return provider_; }

@@ -73,7 +73,7 @@ PassiveEndpoint::PassiveEndpoint(std::shared_ptr<Domain> domain)
     check(fi_listen(endpoint_.get()), kWhat);
 }
 
-/// The tcp provider never closes a socket whose request it has not read by now.
+/// Rejects pending requests, because the tcp provider leaks the socket of any that it has not read.
 PassiveEndpoint::~PassiveEndpoint() {
     constexpr int kTurns = 8;
     try {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The two kinds of endpoint, each with queues of its own, so that no event outlives its subject. Neither
-// blocks. One thread at a time may use each.
+// libfabric's active and passive endpoints. Each has queues of its own, so that no event outlives the
+// endpoint that it is about. Neither blocks. One thread at a time may use each.
 #pragma once
 
 #include <poll.h>
@@ -11,7 +11,7 @@
 
 namespace framelane::fabric {
 
-/// One end of a data connection. Once it is gone, no read from either end touches this host's memory.
+/// One end of a data connection. Once it is destroyed, no read from either end touches this host's memory.
 class Endpoint {
 public:
     /// Starts to connect to the remote address of the domain.
@@ -41,7 +41,7 @@ private:
     bool connected_ = false;
 };
 
-/// A passive endpoint on a free port, for the one peer that knows its token.
+/// Listens on a free port for the one peer that knows its token.
 class PassiveEndpoint {
 public:
     explicit PassiveEndpoint(std::shared_ptr<Domain> domain);
@@ -51,7 +51,7 @@ public:
 
     uint16_t port() const;
     const Token& token() const { return token_; }
-    /// Null until that peer comes. It turns others away.
+    /// Null until that peer connects. Requests with another token are rejected.
     std::unique_ptr<Endpoint> admit();
     bool watch(std::vector<pollfd>& fds) const;
 

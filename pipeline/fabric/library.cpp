@@ -16,7 +16,7 @@ constexpr const char* kSettings[] = {
     // With its cache of registrations, verbs lets peers write, and keeps a key alive after fi_close().
     "FI_MR_CACHE_MAX_COUNT=0",
     "FI_MR_CACHE_MONITOR=disabled",
-    // Or libinfinipath takes over SIGINT, SIGTERM and the faults.
+    // Otherwise libinfinipath takes over SIGINT, SIGTERM and the faults.
     "IPATH_NO_BACKTRACE=1",
 };
 

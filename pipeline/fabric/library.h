@@ -12,7 +12,7 @@
 
 namespace framelane::fabric {
 
-/// The functions that it exports. All others are inline, and go through its objects.
+/// The functions that libfabric exports. The rest of its API is inline, and calls through its objects.
 struct Library {
     decltype(&fi_getinfo) getinfo = nullptr;
     decltype(&fi_dupinfo) dupinfo = nullptr;
@@ -27,7 +27,7 @@ const Library& library();
 
 /// "`what`: the error's text". libfabric's numbers may have either sign.
 Error fabricError(std::string_view what, ssize_t number, const std::string& remedy = {});
-/// Throws that for a negative result.
+/// Throws fabricError() for a negative result.
 void check(ssize_t result, std::string_view what);
 
 struct Closer {
@@ -38,7 +38,7 @@ struct Closer {
     }
 };
 
-/// Owns one of its objects.
+/// Owns a libfabric object.
 template <class Object>
 using Handle = std::unique_ptr<Object, Closer>;
 

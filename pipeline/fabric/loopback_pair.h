@@ -16,7 +16,7 @@ public:
     void read(const RegionAddress& into, const RegionAddress& from, size_t bytes);
 
 private:
-    /// Returns the reads that have completed.
+    /// Lets both ends make progress, and returns the number of reads that have completed.
     size_t turn(int64_t sinceNs);
 
     std::shared_ptr<Domain> ownerDomain_;

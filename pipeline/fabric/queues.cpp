@@ -4,7 +4,7 @@
 namespace framelane::fabric {
 namespace {
 
-/// With zeros behind it: a libfabric that is newer than these headers may write a longer entry.
+/// An entry followed by zeros, since a libfabric that is newer than these headers may write a longer entry.
 template <class Entry>
 struct Padded {
     Entry known{};

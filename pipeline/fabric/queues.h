@@ -9,12 +9,12 @@
 
 namespace framelane::fabric {
 
-/// A queue's place in poll().
+/// What poll() needs of a queue.
 class Waitable {
 public:
     /// Polls readable when the queue should be read, if tryWait() has been true since it last was.
     int fd() const { return fd_; }
-    /// False if it has more to do, so that waiting would be wrong.
+    /// False if the queue must be read again before anybody waits for fd().
     bool tryWait() const;
 
 protected:
@@ -26,13 +26,13 @@ private:
     int fd_ = -1;
 };
 
-/// Of connections.
+/// Reports connection requests, connections and shutdowns.
 class EventQueue : public Waitable {
 public:
     struct Event {
         uint32_t kind = 0;
         Handle<fi_info> request{};  ///< For FI_CONNREQ.
-        Token token{};              ///< What that brought, or zeros.
+        Token token{};              ///< The request's data, or zeros.
     };
 
     explicit EventQueue(const Domain& domain);
@@ -45,7 +45,7 @@ private:
     Handle<fid_eq> queue_;
 };
 
-/// Of reads.
+/// Reports reads that have completed.
 class CompletionQueue : public Waitable {
 public:
     explicit CompletionQueue(const Domain& domain);

@@ -22,13 +22,13 @@ static_assert(DmaBufRange::kFlag == FI_MR_DMABUF && sizeof(DmaBufRange) == sizeo
               offsetof(fi_mr_attr, dmabuf) == offsetof(fi_mr_attr, mr_iov));
 #endif
 
-/// With zeros behind it, for a newer libfabric than these headers.
+/// The attributes followed by zeros, since a libfabric that is newer than these headers reads more fields.
 struct RegionAttributes {
     fi_mr_attr known{};
     std::array<uint64_t, 16> newer{};
 };
 
-/// A provider that makes its own keys ignores it.
+/// A provider that makes its own keys ignores the one that we request.
 uint64_t randomKey(size_t keyBytes) {
     uint64_t key = 0;
     fillRandom({reinterpret_cast<uint8_t*>(&key), std::min(keyBytes, sizeof key)});

@@ -85,7 +85,7 @@ RegionAddress PreparedFrame::addressOf(int plane) const {
 Frame PreparedFrame::release() noexcept {
     while (synchronised_ > 0)
         CpuAccess::end(*frame_.buffers()[--synchronised_], access_);
-    // Before the frame, which may be the last to hold its buffers.
+    // The regions are released before the frame, which may be the last to hold its buffers.
     registrations_ = {};
     return std::exchange(frame_, {});
 }

@@ -51,7 +51,7 @@ private:
     Frame frame_;
     std::array<std::shared_ptr<const Registration>, kMaxPlanes> registrations_;
     Access access_ = Access::Read;
-    size_t synchronised_ = 0;  ///< Of the frame's buffers.
+    size_t synchronised_ = 0;  ///< How many of the frame's buffers have begun CPU access.
 };
 
 /// Registers each buffer with one domain once, and closes its region before it is unmapped. Any thread may
@@ -92,7 +92,7 @@ private:
     RegistrationStats& stats_;
     const size_t maxRegions_;
 
-    std::mutex cacheMutex_;  ///< For callers of `entries_`, which has a lock of its own. Then `mutex_`.
+    std::mutex cacheMutex_;  ///< Serialises the callers of `entries_`. It is taken before `mutex_`.
     std::mutex mutex_;
     std::vector<std::shared_ptr<Registration>> kept_;
     uint64_t uses_ = 0;
