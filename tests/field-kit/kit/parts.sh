@@ -86,15 +86,18 @@ part_pipelines() {
     done
 }
 
-# benchmark PROGRAM [ARGUMENT...]
+# benchmark PROGRAM COMMAND...
 benchmark() {
     is_packed "$1" || { skip "$1" "this kit lacks it" && return; }
-    step "$1" "$((2 * step_seconds))" "$@"
+    step "$1" "$((2 * step_seconds))" "${@:2}"
 }
 
 part_bench() {
-    benchmark bench-gpu-access
-    has_device opencl || { skip bench "this machine has no opencl device" && return; }
-    benchmark bench-compute
-    if has_device vulkan; then benchmark bench-gpu-convert --wall; fi
+    has_device vulkan || has_device opencl || { skip bench "this machine has no GPU device" && return; }
+    benchmark bench-gpu-access bench-gpu-access
+    has_device opencl || { skip "the other benchmarks" "this machine has no opencl device" && return; }
+    if has_device vulkan; then benchmark bench-gpu-convert bench-gpu-convert --wall; fi
+    # Its status is 1 if it misses a target that was set for PoCL, which is no fault on a GPU.
+    # shellcheck disable=SC2016 # The inner shell expands it.
+    benchmark bench-compute bash -c 'bench-compute || (($? == 1))'
 }
