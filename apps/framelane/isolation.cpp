@@ -20,16 +20,16 @@
 namespace framelane::apps {
 namespace {
 
-constexpr size_t kLastWordsBytes = 200;
+constexpr size_t kLastOutputBytes = 200;
 /// A process that is stuck in the kernel outlives SIGKILL.
-constexpr std::chrono::seconds kDyingTime{2};
+constexpr std::chrono::seconds kKillTimeout{2};
 
 Error cannotIsolate() {
     return {ErrorCode::Failed, fmt::format("cannot start a probe: {}", std::strerror(errno)),
             "raise the limits on processes and open files: ulimit -u, ulimit -n"};
 }
 
-/// Unlike a pipe, it never makes its writer wait.
+/// A file for a child's output. Unlike a pipe, it never makes the child wait.
 Fd memoryFile() {
     const Fd file(memfd_create("framelane-probe", MFD_CLOEXEC));
     if (!file)
@@ -45,8 +45,8 @@ std::string tailOf(const Fd& file, size_t most) {
     return text;
 }
 
-std::string lastWords(const Fd& log) {
-    std::string text = tailOf(log, kLastWordsBytes);
+std::string lastOutputLine(const Fd& log) {
+    std::string text = tailOf(log, kLastOutputBytes);
     text.erase(text.find_last_not_of(" \r\n") + 1);
     return text.empty() ? "" : fmt::format(", after printing '{}'", text.substr(text.rfind('\n') + 1));
 }
@@ -75,7 +75,7 @@ sigset_t childSignal() {
     return set;
 }
 
-/// It leaves the child unreaped, so that its number still names its group.
+/// Waits without reaping the child, so that its process ID still names its process group.
 std::optional<siginfo_t> awaitEnd(pid_t child, std::chrono::seconds limit) {
     const sigset_t set = childSignal();
     for (const Time deadline = Clock::now() + limit;;) {
@@ -111,19 +111,19 @@ Isolated isolate(const std::function<std::string()>& work, std::chrono::seconds 
 
     const std::optional<siginfo_t> end = awaitEnd(child, limit);
     kill(-child, SIGKILL);
-    if (end || awaitEnd(child, kDyingTime))
+    if (end || awaitEnd(child, kKillTimeout))
         waitpid(child, nullptr, 0);
 
     if (!end)
         return {Isolated::End::Hung,
-                fmt::format("it gave no answer in {} s{}", limit.count(), lastWords(log))};
+                fmt::format("it gave no answer in {} s{}", limit.count(), lastOutputLine(log))};
     if (end->si_code != CLD_EXITED)
         return {Isolated::End::Crashed, fmt::format("it was killed by signal {} ({}){}", end->si_status,
-                                                    strsignal(end->si_status), lastWords(log))};
+                                                    strsignal(end->si_status), lastOutputLine(log))};
     if (std::string text = tailOf(result, SIZE_MAX); end->si_status == 0 && !text.empty())
         return {Isolated::End::Returned, std::move(text)};
     return {Isolated::End::Crashed,
-            fmt::format("it exited with status {}{}", end->si_status, lastWords(log))};
+            fmt::format("it exited with status {}{}", end->si_status, lastOutputLine(log))};
 }
 
 }  // namespace framelane::apps

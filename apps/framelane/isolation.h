@@ -16,8 +16,8 @@ struct Isolated {
     std::string text;
 };
 
-/// Forks, so the caller has one thread. What the work prints goes nowhere else, and the processes that it
-/// starts end with it. It must return some text.
+/// It forks, so the caller must have only one thread. What the work prints goes nowhere else, and the
+/// processes that it starts end with it. It must return some text.
 Isolated isolate(const std::function<std::string()>& work, std::chrono::seconds limit);
 
 }  // namespace framelane::apps

@@ -38,7 +38,7 @@ public:
     int fd() const { return fd_.get(); }
     const std::string& path() const { return path_; }
     const std::string& driver() const { return driver_; }
-    /// As they are now.
+    /// An object's properties, with their current values.
     Properties properties(uint32_t object) const;
 
 private:

@@ -20,7 +20,8 @@ Error driverRefusal(const char* what) {
     return systemError(ErrorCode::Failed, what, number);
 }
 
-/// A framebuffer has its own hold on the memory. The same dma-buf gives the same handle, uncounted.
+/// Closes GEM handles, which a framebuffer does not need once it exists. Importing one dma-buf twice gives
+/// the same handle with no reference count, so each is closed once.
 class GemHandles {
 public:
     explicit GemHandles(std::shared_ptr<Card> owner) : card(std::move(owner)) {}

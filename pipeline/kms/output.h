@@ -25,11 +25,11 @@ public:
     /// Whether its own buffers may lie in video memory, from which another device's import would evict them.
     bool mayHaveVideoMemory() const;
 
-    /// The best way to show it that the driver accepts. It changes nothing.
+    /// The best projection and plane that pass a test commit. It changes nothing on the screen.
     std::optional<Projection> project(const Framebuffer& framebuffer) const;
     /// Returns when it is on the screen. `colour` says how to read YUV.
     void set(const Framebuffer& framebuffer, const Projection& projection, const Colour& colour);
-    /// Swaps in another like it at the next vertical blank.
+    /// Shows another framebuffer of the same format from the next vertical blank on.
     void flip(const Framebuffer& framebuffer);
     /// False if cancelled; then the flip may still be pending, until release().
     bool awaitFlip(const Cancel& cancel);
@@ -49,7 +49,7 @@ private:
     int commit(const drmModeModeInfo* mode, bool active, const Scene& scene, uint32_t flags) const;
 
     const Head head_;
-    // As they were found.
+    // The properties' values before we changed any.
     const Properties connector_;
     const Properties crtc_;
     std::vector<Properties> planes_;

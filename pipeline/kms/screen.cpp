@@ -16,7 +16,7 @@
 namespace framelane::kms {
 namespace {
 
-/// By its file, since a subscriber does not know the allocator.
+/// It checks the file system, since a subscriber does not know the allocator.
 bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
     struct statfs system {};
     return fstatfs(buffer->file(), &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
@@ -98,18 +98,18 @@ std::optional<DownstreamMemory> Screen::memoryFor(const VideoFormat& format,
                 std::array{Buffer::allocate(layout.extent() + requirements.spareBytes,
                                             allocatorFor(requirements, Allocator::Default))});
     });
-    // If there is none, prepare() says why, under this stage's name.
+    // If the device has no memory that suits, prepare() reports why, under this stage's name.
     std::optional<DownstreamMemory> memory;
     if (!imports)
         succeeds([&] { memory = ownMemory(format, requirements); });
     return memory;
 }
 
-void Screen::resortToCopies(const VideoFormat& format, const Error& refusal) {
+void Screen::fallBackToCopies(const VideoFormat& format, const Error& refusal) {
     const DownstreamMemory memory = ownMemory(format, requirements(format));
     copies_ = poolOf(format, memory, 2);
     projection_ = project(framebuffers_, format, memory.layout, std::array{copies_->buffers().front()});
-    projected_ = false;
+    modesetDone_ = false;
     copyReason_ = fmt::format(
         "{} cannot scan out of these frames ({}); have a convert{} write into its own buffers, with no tee, "
         "crop "
@@ -120,7 +120,7 @@ void Screen::resortToCopies(const VideoFormat& format, const Error& refusal) {
 
 Route Screen::prepare(const StreamConfig& config) {
     copies_.reset();
-    projected_ = false;
+    modesetDone_ = false;
     size_t perFrame = 1;
     for (const PlaneLayout& plane : config.layout.planes)
         perFrame = std::max(perFrame, size_t(plane.buffer) + 1);
@@ -130,7 +130,7 @@ Route Screen::prepare(const StreamConfig& config) {
         for (size_t first = perFrame; config.idle && first + perFrame <= buffers.size(); first += perFrame)
             framebuffers_.get(config.format, config.layout, buffers.subspan(first, perFrame));
     } catch (const Error& refusal) {
-        resortToCopies(config.format, refusal);
+        fallBackToCopies(config.format, refusal);
         return Route::copy(copyReason_);
     }
     return {buffers.front()->origin() == kDumbOrigin ? "kms-dumb" : "kms-dma-buf"};
@@ -151,31 +151,31 @@ void Screen::submit(Frame& frame) {
     std::shared_ptr<const Framebuffer> framebuffer =
         framebuffers_.get(frame.format(), frame.layout(), frame.buffers());
     flushForScanout(frame);
-    const bool flips = projected_ && framebuffer->format() == shown_.framebuffer->format();
+    const bool flips = modesetDone_ && framebuffer->format() == shown_.framebuffer->format();
     if (flips) {
         output_.flip(*framebuffer);
     } else {
-        if (projected_)
+        if (modesetDone_)
             projection_ = project(framebuffers_, frame.format(), frame.layout(), frame.buffers());
         output_.set(*framebuffer, *projection_, kernels::resolvedColour(frame.format()));
-        projected_ = true;
+        modesetDone_ = true;
     }
     if (output_.uploads())
         context_.countIo(payloadBytes(frame.format(), frame.layout()));
-    (flips ? coming_ : shown_) = Picture{std::move(frame), std::move(framebuffer)};
+    (flips ? pending_ : shown_) = Picture{std::move(frame), std::move(framebuffer)};
 }
 
 void Screen::show(Frame frame) {
-    if (coming_.frame || !frame.fence().wait(context_.cancel().token()))
+    if (pending_.frame || !frame.fence().wait(context_.cancel().token()))
         return;
     if (!copies_) {
         try {
             submit(frame);
         } catch (const Error& refusal) {
             // A buffer that came later, or one that the driver could not pin after all.
-            if (frame.buffers().front()->origin() == kDumbOrigin && projected_)
+            if (frame.buffers().front()->origin() == kDumbOrigin && modesetDone_)
                 throw;
-            resortToCopies(frame.format(), refusal);
+            fallBackToCopies(frame.format(), refusal);
         }
     }
     if (copies_) {
@@ -185,14 +185,14 @@ void Screen::show(Frame frame) {
         frame = {};
         submit(copy);
     }
-    if (coming_.frame && output_.awaitFlip(context_.cancel()))
-        shown_ = std::exchange(coming_, {});
+    if (pending_.frame && output_.awaitFlip(context_.cancel()))
+        shown_ = std::exchange(pending_, {});
 }
 
 void Screen::release() noexcept {
     output_.release();
     shown_ = {};
-    coming_ = {};
+    pending_ = {};
     copies_.reset();
 }
 

@@ -40,7 +40,7 @@ private:
     /// Throws the reason if the device cannot scan out of these.
     Projection project(Framebuffers& framebuffers, const VideoFormat& format, const Layout& layout,
                        std::span<const std::shared_ptr<Buffer>> buffers) const;
-    void resortToCopies(const VideoFormat& format, const Error& refusal);
+    void fallBackToCopies(const VideoFormat& format, const Error& refusal);
     void flushForScanout(const Frame& frame) const;
     /// Takes the frame, unless it throws.
     void submit(Frame& frame);
@@ -49,11 +49,11 @@ private:
     Output output_;
     Framebuffers framebuffers_;
     std::optional<Projection> projection_;
-    bool projected_ = false;  ///< Whether the screen has that projection, so that a flip will do.
+    bool modesetDone_ = false;  ///< True once that projection is on the screen, so that a flip is enough.
     std::optional<Pool> copies_;
     std::string copyReason_;
     Picture shown_;
-    Picture coming_;
+    Picture pending_;
 };
 
 }  // namespace framelane::kms

@@ -30,7 +30,7 @@ public:
         const size_t size = roundUp(bytes, hugePage);
         Fd memfd = createMemfd(size, MFD_HUGETLB | unsigned(std::countr_zero(hugePage)) << MAP_HUGE_SHIFT);
         Mapping mapping = Mapping::tryMap(memfd.get(), 0, size, Access::ReadWrite);
-        // Taken now, because a page that a cgroup refuses later is SIGBUS.
+        // Allocate the pages now: if a cgroup refused one at first use, the process would get SIGBUS.
         if (!mapping || retryInterrupted([&] { return fallocate(memfd.get(), 0, 0, off_t(size)); }) != 0)
             return nullptr;
         return std::make_shared<HugeArena>(std::move(memfd), std::move(mapping), hugePage, size);
@@ -77,7 +77,7 @@ public:
     }
 
 private:
-    /// Nothing if /proc will not say.
+    /// Returns nothing if /proc cannot be read.
     std::optional<std::vector<uint64_t>> exportedOffsets() const {
         const auto closeFile = [](FILE* file) { fclose(file); };
         const std::unique_ptr<FILE, decltype(closeFile)> list(
@@ -114,7 +114,7 @@ private:
     std::vector<Slab::Block> retired_;  ///< Has room for every block, since a destructor adds to it.
 };
 
-/// A buffer's place. The arena's pages go back to the system with the last one.
+/// Owns a buffer's block. The arena's pages go back to the system when its last block is freed.
 struct HugeBlock {
     HugeBlock(std::shared_ptr<HugeArena> home, const Slab::Block& place)
         : arena(std::move(home)), block(place) {}

@@ -18,7 +18,7 @@ constexpr unsigned kSlabStepBits = 5;
 constexpr unsigned kSlabSteps = 1U << kSlabStepBits;
 constexpr unsigned kSlabLevels = 64 - kSlabStepBits + 1;
 
-/// Record 0 ends every list. It counts as in use, and its links may be scribbled on, which saves branches.
+/// Record 0 ends every list. It counts as in use, and its links may be overwritten, which saves branches.
 constexpr uint32_t kNoRecord = 0;
 constexpr uint32_t kRecordInUse = UINT32_MAX;
 
@@ -132,7 +132,7 @@ struct Slab::State {
         return rest;
     }
 
-    /// Neither is listed.
+    /// Neither record may be in a free list.
     void join(uint32_t lower, uint32_t upper) {
         records[lower].size += records[upper].size;
         records[lower].above = records[upper].above;
@@ -148,7 +148,7 @@ Slab::Slab(uint64_t size, size_t expectedBlocks) : state_(std::make_unique<State
         throw Error(ErrorCode::BadInput, fmt::format("cannot make a slab of {} bytes", size),
                     "its size is from 1 byte to 2^62");
     state_->size = state_->freeBytes = size;
-    // Each block and the gap before it; then the last gap, record 0 and the two spares.
+    // Each block and the gap before it need a record, as do the last gap, record 0 and the two spares.
     state_->records.reserve(2 * std::min<size_t>(expectedBlocks, INT32_MAX) + 4);
     state_->records.push_back({.size = size});
     state_->list(1);
@@ -167,7 +167,7 @@ Slab::~Slab() = default;
     const auto gapIn = [&](uint32_t index) { return -state.records[index].offset & (alignment - 1); };
     const auto fits = [&](uint32_t index) { return gapIn(index) + size <= state.records[index].size; };
 
-    // The likeliest tight fit; then a class in which every block fits; then the best that is left.
+    // Try the likeliest tight fit, then a class in which every block fits, then the best that is left.
     uint32_t index = state.firstFrom(slabClassOf(size));
     if (!fits(index))
         index = state.firstFrom(slabClassOf(size + alignment - 1) + 1);
@@ -225,7 +225,7 @@ uint64_t Slab::largestBlock() const noexcept {
     for (uint32_t index = largest; index != kNoRecord; index = state.records[index].next)
         if (state.records[index].size > state.records[largest].size)
             largest = index;
-    // To the head of its list, which is where allocate() looks.
+    // Move it to the head of its list, which is where allocate() looks.
     state.unlist(largest);
     state.list(largest);
     return state.records[largest].size;

@@ -15,7 +15,7 @@ namespace {
 /// MADV_COLLAPSE, which is in Linux 6.1 and not yet in every C library's headers.
 constexpr int kAdviseCollapse = 25;
 
-/// 0 if the kernel has none.
+/// Returns 0 if the kernel has no transparent huge pages.
 size_t transparentPageSize() {
     static const size_t size = [] {
         size_t bytes = 0;

@@ -9,7 +9,7 @@
 
 namespace framelane::v4l2 {
 
-/// Made before a device's buffers are mapped for DMA, and asked afterwards.
+/// Construct it before a device's buffers are mapped for DMA, and call verdict() afterwards.
 class BounceCheck {
 public:
     /// `device` is the hardware's folder in sysfs. `root` is where /sys and /proc are.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Until the first frame a refusal is the user's mistake, and ends the run. After it, it is taken for the
-// source's, and is reported and waited out.
+// Before the first frame, a refused mode is taken for a mistake in the description, and ends the run. Later,
+// it is taken for a change at the video source: the stage warns, and waits for another mode.
 #include "v4l2/capture.h"
 
 #include <fmt/format.h>
@@ -13,7 +13,7 @@ namespace framelane::v4l2 {
 namespace {
 
 constexpr int64_t kRetryIntervalNs = 200'000'000;
-constexpr int kMaxFruitlessRestarts = 3;
+constexpr int kMaxRestartsWithoutFrame = 3;
 
 }  // namespace
 
@@ -106,15 +106,15 @@ void Capture::changeControl(std::string_view name, const std::string& value) {
 }
 
 void Capture::disconnect(const DeviceGone& gone) {
-    const bool news = device_ || (card_.empty() && complaint_.empty());
+    const bool firstNotice = device_ || (card_.empty() && lastWarning_.empty());
     stream_.reset();
     {
         const std::lock_guard lock(controlMutex_);
         device_.reset();
     }
-    complaint_ = gone.what();
-    fruitlessRestarts_ = 0;
-    if (news)
+    lastWarning_ = gone.what();
+    restartsWithoutFrame_ = 0;
+    if (firstNotice)
         downstream_.context.notify(EventKind::Disconnected, gone.cause() + "; waiting for it");
 }
 
@@ -135,12 +135,12 @@ void Capture::plan() {
         // No description can be at fault for the source's mode, even before the first frame.
         if (error.code() != ErrorCode::BadInput)
             throw;
-        complain(error);
+        warnOnce(error);
         return;
     }
     stream_.emplace(*device_, settings_, signal, downstream_, numbering_);
     method_ = fmt::format("{} {}", device_->driver(), stream_->method());
-    complaint_.clear();
+    lastWarning_.clear();
     if (std::exchange(signalLost_, false))
         context.notify(EventKind::SignalRestored,
                        fmt::format("{} has a signal{}", device_->path(),
@@ -158,18 +158,18 @@ void Capture::recover() {
         throw;
     } catch (const AccessDenied& error) {
         // A node that has just appeared belongs to root until udev has seen it.
-        complain(error);
+        warnOnce(error);
     } catch (const Error& error) {
         if (!delivered_ || error.code() == ErrorCode::CopyForbidden || settings_.reconnect == false)
             throw;
-        complain(error);
+        warnOnce(error);
     }
 }
 
 Frame Capture::receive() {
     if (Frame frame = stream_->next()) {
         delivered_ = true;
-        fruitlessRestarts_ = 0;
+        restartsWithoutFrame_ = 0;
         return frame;
     }
     const Stream::End end = stream_->end();
@@ -177,7 +177,7 @@ Frame Capture::receive() {
 
     // Drivers also fail their queue when the signal or the device goes, which is no fault of theirs.
     if (end == Stream::End::DriverFailed && querySignal(*device_).usable()) {
-        if (++fruitlessRestarts_ > kMaxFruitlessRestarts)
+        if (++restartsWithoutFrame_ > kMaxRestartsWithoutFrame)
             throw device_->failure("keep streaming", EIO);
         downstream_.context.notify(EventKind::Warning,
                                    device_->path() + " stopped with an error; restarting it");
@@ -185,9 +185,9 @@ Frame Capture::receive() {
     return {};
 }
 
-void Capture::complain(const Error& error) {
-    if (std::exchange(complaint_, error.what()) != error.what())
-        downstream_.context.notify(EventKind::Warning, complaint_);
+void Capture::warnOnce(const Error& error) {
+    if (std::exchange(lastWarning_, error.what()) != error.what())
+        downstream_.context.notify(EventKind::Warning, lastWarning_);
 }
 
 }  // namespace framelane::v4l2

@@ -34,7 +34,7 @@ private:
     void recover();
     Frame receive();
     /// Reports a problem that may pass, unless it was the last one reported.
-    void complain(const Error& error);
+    void warnOnce(const Error& error);
 
     /// Guards `settings_.controls`, and `device_` against being replaced during changeControl().
     std::mutex controlMutex_;
@@ -44,12 +44,12 @@ private:
     std::optional<Device> device_;
     std::optional<Stream> stream_;
 
-    std::string card_;  ///< Of the first device found at the path.
+    std::string card_;  ///< The name of the first device that was found at the path.
     std::string method_;
-    std::string complaint_;
+    std::string lastWarning_;
     bool delivered_ = false;
     bool signalLost_ = false;
-    int fruitlessRestarts_ = 0;
+    int restartsWithoutFrame_ = 0;
 };
 
 }  // namespace framelane::v4l2

@@ -22,7 +22,7 @@ struct Signal {
     Fraction rate() const;
     /// "1920x1080p at 60 fps".
     std::string modeName() const;
-    /// Whether buffers made for one suit the other.
+    /// True if buffers that were allocated for one signal suit the other.
     bool sameShape(const Signal& other) const;
 };
 

@@ -35,13 +35,13 @@ bool onPixels(const Frame& frame, int index, const Rect& written, size_t offset)
 
 }  // namespace
 
-void plantMarks(const Buffer& buffer) {
+void writeMarks(const Buffer& buffer) {
     const CpuAccess access(buffer, Access::ReadWrite);
     for (size_t offset = 0; offset + kMark.size() <= buffer.size(); offset += kMarkSpacing)
         std::memcpy(&access.bytes()[offset], kMark.data(), kMark.size());
 }
 
-bool sweepMarks(const Frame& frame, const Rect& written) {
+bool eraseSurvivingMarks(const Frame& frame, const Rect& written) {
     bool left = false;
     for (int index = 0; index < int(frame.buffers().size()); ++index) {
         const CpuAccess access(*frame.buffers()[index], Access::ReadWrite);

@@ -8,9 +8,10 @@
 
 namespace framelane::v4l2 {
 
-void plantMarks(const Buffer& buffer);
+/// Writes a mark every 1,024 bytes.
+void writeMarks(const Buffer& buffer);
 
 /// Whether any mark is left among the pixels in `written`. Marks that are left anywhere are erased.
-bool sweepMarks(const Frame& frame, const Rect& written);
+bool eraseSurvivingMarks(const Frame& frame, const Rect& written);
 
 }  // namespace framelane::v4l2

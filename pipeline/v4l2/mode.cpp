@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Drivers adjust what they are asked for and report success, so every answer is compared with the question.
+// Drivers adjust what they are asked for and report success, so each result is compared with the request.
 #include "v4l2/mode.h"
 
 #include <fmt/format.h>
@@ -39,7 +39,7 @@ public:
         current_ = DriverFormat::from(current);
         pixels_ = settings.format.value_or(pixelFormatOf(current_.fourcc));
 
-        // The format that it has comes first. Then a fourcc that is ours exactly, as it needs one buffer.
+        // The device's current format is preferred, and then our own fourcc, which needs only one buffer.
         fourccs_ = offeredFourccs(device);
         std::ranges::stable_partition(fourccs_, [&](uint32_t code) { return code == uint32_t(pixels_); });
         std::erase(fourccs_, current_.fourcc);

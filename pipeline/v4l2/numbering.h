@@ -12,12 +12,12 @@ class Numbering {
 public:
     struct Step {
         uint64_t sequence;
-        uint64_t missed;  ///< Frames lost just before this one, apart from those given to spoil().
+        uint64_t missed;  ///< Frames lost just before this one, apart from those given to countCorrupt().
     };
 
-    /// For a good frame.
+    /// Numbers a good frame.
     Step advance(uint32_t driverSequence) {
-        const uint64_t expected = next_ ? *next_ + spoiled_ : driverSequence;
+        const uint64_t expected = next_ ? *next_ + corrupt_ : driverSequence;
         // Some drivers repeat a number or do not count at all, and a step back is no drop either.
         const int32_t step = last_ ? std::max(int32_t(driverSequence - *last_), 0) : 0;
         const uint64_t sequence = last_ ? std::max(extended_ + step, expected) : expected;
@@ -26,22 +26,22 @@ public:
             extended_ = sequence;
         last_ = driverSequence;
         next_ = sequence + 1;
-        spoiled_ = 0;
+        corrupt_ = 0;
         return {sequence, sequence - expected};
     }
 
-    /// For a frame that arrived unusable, whose own number cannot be trusted.
-    void spoil() { ++spoiled_; }
+    /// Counts a frame that arrived unusable. Its own number cannot be trusted.
+    void countCorrupt() { ++corrupt_; }
     /// True once there has been a good frame.
     bool begun() const { return next_.has_value(); }
-    /// The driver is about to count afresh.
+    /// Call it before the driver starts to count from the beginning again.
     void restart() { last_.reset(); }
 
 private:
     std::optional<uint32_t> last_;
     uint64_t extended_ = 0;  ///< Our number for the frame at which the driver's count last rose.
     std::optional<uint64_t> next_;
-    uint64_t spoiled_ = 0;
+    uint64_t corrupt_ = 0;
 };
 
 }  // namespace framelane::v4l2

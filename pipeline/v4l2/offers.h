@@ -10,7 +10,7 @@ namespace framelane::v4l2 {
 
 /// In the driver's order of preference.
 std::vector<uint32_t> offeredFourccs(const Device& device);
-/// One mode of any size if the driver does not say.
+/// If the driver lists no sizes, the result is one mode that stands for any size.
 std::vector<CaptureMode> offeredModes(const Device& device, uint32_t fourcc);
 /// For people: "640x480 1280x720" or "16x16 to 4096x2160". Empty if the driver does not say.
 std::string offeredSizes(const Device& device, uint32_t fourcc);

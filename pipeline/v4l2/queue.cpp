@@ -93,7 +93,7 @@ int64_t timestampOf(const v4l2_buffer& buffer) {
 
 }  // namespace
 
-Queue::Claim::~Claim() {
+Queue::DriverBuffers::~DriverBuffers() {
     if (!memory)
         return;
     // Both fail only if the device has gone. Closing alone is not enough: a frame that maps the node would
@@ -105,11 +105,15 @@ Queue::Claim::~Claim() {
 }
 
 Queue::Queue(const Device& device, const Mode& mode, const QueueOptions& options)
-    : device_(device), mode_(mode), options_(options), pool_(mode.stored, mode.layout), claim_(device) {
+    : device_(device),
+      mode_(mode),
+      options_(options),
+      pool_(mode.stored, mode.layout),
+      driverBuffers_(device) {
     const BounceCheck bounce(device.sysfsPath());
     if (options.import) {
         importBuffers();
-        rehearseImports();
+        checkImports();
     } else {
         exportBuffers();
     }
@@ -120,7 +124,7 @@ Queue::Queue(const Device& device, const Mode& mode, const QueueOptions& options
     if (options.import) {
         int type = device_.type();
         device_.require(VIDIOC_STREAMOFF, &type, "give its buffers back");
-        withDriver_.clear();
+        queuedFrames_.clear();
         queued_ = 0;
         growth.replace = [this] { return allocateFrame(); };
     } else {
@@ -134,9 +138,9 @@ Queue::~Queue() {
 }
 
 std::string_view Queue::method() const {
-    if (claim_.memory == V4L2_MEMORY_MMAP)
+    if (driverBuffers_.memory == V4L2_MEMORY_MMAP)
         return exported_ ? "export" : "mmap";
-    return claim_.memory == V4L2_MEMORY_DMABUF ? "import" : "userptr";
+    return driverBuffers_.memory == V4L2_MEMORY_DMABUF ? "import" : "userptr";
 }
 
 int Queue::requestBuffers(v4l2_memory memory, int count) {
@@ -152,7 +156,7 @@ int Queue::requestBuffers(v4l2_memory memory, int count) {
         throw Error(ErrorCode::BadInput, device_.path() + " cannot capture into memory that is no dma-buf",
                     "use memory=export, or another allocator; `framelane devices` shows which work here");
     if (number == 0)
-        claim_.memory = memory;
+        driverBuffers_.memory = memory;
     if (number != 0 || request.count == 0)
         throw device_.failure(fmt::format("allocate {} buffers", count), number != 0 ? number : ENOMEM);
     return int(request.count);
@@ -176,7 +180,7 @@ void Queue::exportBuffers() {
         std::ranges::any_of(std::span(mode_.driver.sizes).first(mode_.driver.bufferCount), cramped))
         driverSlots_ = createBuffers(V4L2_MEMORY_MMAP, options_.frames, refusal);
     if (driverSlots_ > 0)
-        claim_.memory = V4L2_MEMORY_MMAP;
+        driverBuffers_.memory = V4L2_MEMORY_MMAP;
     else
         driverSlots_ = requestBuffers(V4L2_MEMORY_MMAP, options_.frames);
 
@@ -242,10 +246,10 @@ Queue::Buffers Queue::allocateFrame() const {
 }
 
 Queue::Buffers Queue::grow() {
-    // The driver has one to spare if the last attempt failed half way.
+    // The driver already has a spare buffer if the last attempt created one and then failed.
     int refusal = 0;
     if (driverSlots_ == poolSlots_)
-        driverSlots_ += createBuffers(*claim_.memory, 1, refusal);
+        driverSlots_ += createBuffers(*driverBuffers_.memory, 1, refusal);
     if (refusal != 0 && refusal != ENOBUFS && refusal != ENOTTY)
         throw device_.failure("allocate another buffer", refusal);
     if (driverSlots_ == poolSlots_)
@@ -258,8 +262,9 @@ Queue::Buffers Queue::grow() {
     return buffers;
 }
 
-/// A driver looks at imported memory only when it is queued, and a refusal belongs in the plan.
-void Queue::rehearseImports() {
+/// Queues every buffer once. A driver checks imported memory only then, and a refusal must come while
+/// planning.
+void Queue::checkImports() {
     while (Frame frame = pool_.tryAcquire()) {
         const std::string_view origin = frame.buffers().front()->origin();
         if (const int number = enqueue(std::move(frame)))
@@ -281,21 +286,21 @@ void Queue::refill() {
         Frame frame = pool_.tryAcquire();
         if (!frame)
             return;
-        const int number = proven(frame) ? enqueue(std::move(frame)) : enqueueUnproven(std::move(frame));
+        const int number = verified(frame) ? enqueue(std::move(frame)) : enqueueUnverified(std::move(frame));
         failed_ = number == EIO;
         if (number != 0 && !failed_)
             throw device_.failure("queue a buffer", number);
     }
 }
 
-bool Queue::proven(const Frame& frame) const {
-    return !options_.import || reached_.find(*frame.buffers().front());
+bool Queue::verified(const Frame& frame) const {
+    return !options_.import || verified_.find(*frame.buffers().front());
 }
 
-int Queue::enqueueUnproven(Frame frame) {
+int Queue::enqueueUnverified(Frame frame) {
     for (const std::shared_ptr<Buffer>& buffer : frame.buffers())
-        plantMarks(*buffer);
-    // Memory that joins later can lie beyond the device's reach, though the first did not.
+        writeMarks(*buffer);
+    // A buffer that was added later can lie beyond the device's reach, even if the first ones did not.
     const BounceCheck bounce(device_.sysfsPath());
     const size_t bytes = totalSize(frame.buffers());
     const int number = enqueue(std::move(frame));
@@ -306,37 +311,37 @@ int Queue::enqueueUnproven(Frame frame) {
 
 int Queue::enqueue(Frame frame) {
     const int index = pool_.slotOf(frame);
-    BufferCall call(device_, *claim_.memory, mode_.driver.bufferCount, index);
+    BufferCall call(device_, *driverBuffers_.memory, mode_.driver.bufferCount, index);
     for (int i = 0; i < mode_.driver.bufferCount; ++i) {
         const Buffer& buffer = *frame.buffers()[i];
         call.planes[i].length = buffer.size();
-        if (claim_.memory == V4L2_MEMORY_DMABUF)
+        if (driverBuffers_.memory == V4L2_MEMORY_DMABUF)
             call.planes[i].m.fd = buffer.dmaBuf();
-        else if (claim_.memory == V4L2_MEMORY_USERPTR)
+        else if (driverBuffers_.memory == V4L2_MEMORY_USERPTR)
             call.planes[i].m.userptr = reinterpret_cast<uintptr_t>(buffer.mapping());
     }
     const int number = call.attempt(VIDIOC_QBUF);
     if (number == 0) {
-        withDriver_.resize(std::max<size_t>(withDriver_.size(), index + 1));
-        withDriver_[index] = std::move(frame);
+        queuedFrames_.resize(std::max<size_t>(queuedFrames_.size(), index + 1));
+        queuedFrames_[index] = std::move(frame);
         ++queued_;
     }
     return number;
 }
 
 std::optional<Captured> Queue::dequeue() {
-    BufferCall call(device_, *claim_.memory, mode_.driver.bufferCount);
+    BufferCall call(device_, *driverBuffers_.memory, mode_.driver.bufferCount);
     const int number = call.attempt(VIDIOC_DQBUF);
     failed_ |= number == EIO || number == EPIPE;
     if (number == EAGAIN || number == EIO || number == EPIPE)
         return std::nullopt;
     if (number != 0)
         throw device_.failure("hand over a frame", number);
-    if (call.buffer.index >= withDriver_.size() || !withDriver_[call.buffer.index])
+    if (call.buffer.index >= queuedFrames_.size() || !queuedFrames_[call.buffer.index])
         throw Error(ErrorCode::Failed, device_.path() + " returned a buffer that it did not have",
                     "report this to the driver's authors");
 
-    Frame frame = std::exchange(withDriver_[call.buffer.index], {});
+    Frame frame = std::exchange(queuedFrames_[call.buffer.index], {});
     --queued_;
     Captured captured{.sequence = call.buffer.sequence,
                       .field = call.buffer.field,
@@ -349,9 +354,9 @@ std::optional<Captured> Queue::dequeue() {
     if (*layout != frame.layout())
         frame.reinterpret(mode_.stored, *layout);
     flushDriversWrites(frame);
-    if (!proven(frame)) {
+    if (!verified(frame)) {
         checkArrival(frame);
-        reached_.get(*frame.buffers().front(), [] { return true; });
+        verified_.get(*frame.buffers().front(), [] { return true; });
     }
     captured.frame = std::move(frame);
     return captured;
@@ -364,13 +369,13 @@ void Queue::flushDriversWrites(const Frame& frame) const {
         return;
     for (const PlaneLayout& plane : std::span(frame.layout().planes).first(frame.layout().planeCount)) {
         const Buffer& buffer = *frame.buffers()[plane.buffer];
-        if (claim_.memory != V4L2_MEMORY_MMAP || Internals::of(buffer).syncedByUs)
+        if (driverBuffers_.memory != V4L2_MEMORY_MMAP || Internals::of(buffer).syncedByUs)
             flushCpuCache(buffer, plane.offset, plane.length);
     }
 }
 
 void Queue::checkArrival(const Frame& frame) const {
-    if (!sweepMarks(frame, mode_.written))
+    if (!eraseSurvivingMarks(frame, mode_.written))
         return;
     const std::string_view origin = frame.buffers().front()->origin();
     std::string remedy = "use memory=export";

@@ -10,8 +10,8 @@
 namespace framelane::v4l2 {
 
 struct QueueOptions {
-    int frames = 4;  ///< To ask the driver for.
-    int needed = 4;  ///< By the pipeline. Any more are spare, for subscribers.
+    int frames = 4;  ///< How many buffers to ask the driver for.
+    int needed = 4;  ///< How many the pipeline needs. Any more are spare, for subscribers.
     size_t spareBytes = 0;
     std::optional<Allocator> import{};
     /// Takes the place of the `import` allocator, for a format that has one buffer.
@@ -34,7 +34,7 @@ struct Captured {
 /// on other threads, up to the driver's limit.
 class Queue {
 public:
-    /// Allocates the buffers and has the driver check them, but leaves them all at rest.
+    /// Allocates the buffers and has the driver check them, but leaves none queued.
     Queue(const Device& device, const Mode& mode, const QueueOptions& options);
     ~Queue();
 
@@ -48,21 +48,21 @@ public:
     /// Queues every buffer that has come back.
     void refill();
     int queued() const { return queued_; }
-    /// Does not wait.
+    /// Returns nothing if the driver has no finished buffer. It does not wait.
     std::optional<Captured> dequeue();
-    /// The driver has given up on the stream.
+    /// True if the driver has stopped the stream with an error.
     bool failed() const { return failed_; }
-    /// Someone needs new buffers, which only a new queue can give.
+    /// True if the pool's buffers must be replaced, as after an eviction. That takes a new queue.
     bool obsolete() const { return obsolete_; }
 
 private:
     /// Stops the device and frees the driver's side of the buffers.
-    class Claim {
+    class DriverBuffers {
     public:
-        explicit Claim(const Device& device) : device_(device) {}
-        Claim(const Claim&) = delete;
-        Claim& operator=(const Claim&) = delete;
-        ~Claim();
+        explicit DriverBuffers(const Device& device) : device_(device) {}
+        DriverBuffers(const DriverBuffers&) = delete;
+        DriverBuffers& operator=(const DriverBuffers&) = delete;
+        ~DriverBuffers();
 
         std::optional<v4l2_memory> memory;
 
@@ -81,12 +81,12 @@ private:
     void importBuffers();
     Buffers allocateFrame() const;
     Buffers grow();
-    void rehearseImports();
+    void checkImports();
     /// Returns 0 or the errno.
     int enqueue(Frame frame);
-    int enqueueUnproven(Frame frame);
+    int enqueueUnverified(Frame frame);
     void flushDriversWrites(const Frame& frame) const;
-    bool proven(const Frame& frame) const;
+    bool verified(const Frame& frame) const;
     void checkArrival(const Frame& frame) const;
 
     const Device& device_;
@@ -94,16 +94,16 @@ private:
     const QueueOptions options_;
     Pool pool_;
     int driverSlots_ = 0;
-    int poolSlots_ = 0;  ///< Ever added. A slot's number is the driver's index.
+    int poolSlots_ = 0;  ///< How many slots were ever added. A slot's number is the driver's index.
     std::atomic<bool> exported_ = true;
     std::atomic<bool> obsolete_ = false;
 
-    std::vector<Frame> withDriver_;  ///< By index.
+    std::vector<Frame> queuedFrames_;  ///< Indexed as the driver's buffers are.
     int queued_ = 0;
-    BufferCache<bool> reached_;  ///< Imported memory in which a frame has arrived.
+    BufferCache<bool> verified_;  ///< Imported memory in which a frame has arrived.
     bool failed_ = false;
     std::string bounceReason_;
-    Claim claim_;  ///< Last, so that the device is idle before any memory is let go.
+    DriverBuffers driverBuffers_;  ///< Last, so that the device is idle before any memory is let go.
 };
 
 }  // namespace framelane::v4l2

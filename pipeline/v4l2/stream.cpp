@@ -14,7 +14,7 @@ namespace framelane::v4l2 {
 namespace {
 
 constexpr int kSilentSecondsToWarn = 5;
-constexpr int kUselessBuffersToWarn = 30;
+constexpr int kBuffersWithoutFrameToWarn = 30;
 
 /// What the driver keeps queued, beyond the buffer that it is filling, so that it never runs dry.
 int driverReserve(const Device& device) {
@@ -173,7 +173,7 @@ bool Stream::wait() {
     return true;
 }
 
-/// After a second without a frame. Not every driver has events, so the input is asked.
+/// Called after a second without a frame. It queries the input, as not every driver sends events.
 bool Stream::checkSilence() {
     if (const Signal now = querySignal(device_); !now.usable() || !now.sameShape(signal_)) {
         end_ = End::SourceChanged;
@@ -201,15 +201,15 @@ Frame Stream::accept(Captured captured) {
             return deliver(std::move(*woven));
     } else if (mode_.storage != Storage::FieldToWeave) {
         // A frame with a bad field shows as a gap instead, so that two bad fields count once.
-        numbering_.spoil();
+        numbering_.countCorrupt();
         context_.countDropped(1);
     }
 
-    if (++uselessBuffers_ == kUselessBuffersToWarn)
+    if (++buffersWithoutFrame_ == kBuffersWithoutFrameToWarn)
         context_.notify(EventKind::Warning,
                         fmt::format("{} buffers in a row from {} made no frame: they were short, flagged as "
                                     "errors, or fields that do not pair",
-                                    uselessBuffers_, device_.path()));
+                                    buffersWithoutFrame_, device_.path()));
     return {};
 }
 
@@ -229,8 +229,8 @@ Frame Stream::deliver(Captured captured) {
     // Later frames of these codecs are predicted from the ones that were lost.
     const PixelFormat pixels = frame.format().pixels;
     discontinuity_ |= (pixels == PixelFormat::H264 || pixels == PixelFormat::Hevc) &&
-                      (step.missed != 0 || uselessBuffers_ != 0);
-    uselessBuffers_ = 0;
+                      (step.missed != 0 || buffersWithoutFrame_ != 0);
+    buffersWithoutFrame_ = 0;
     frame.metadata() = {.sequence = step.sequence,
                         .timestampNs = captured.timestampNs,
                         .clock = Clock::Monotonic,

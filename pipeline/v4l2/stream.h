@@ -54,7 +54,7 @@ private:
     End end_ = End::Cancelled;
     std::optional<int64_t> changedAt_;
     int silentSeconds_ = 0;
-    int uselessBuffers_ = 0;
+    int buffersWithoutFrame_ = 0;
 };
 
 }  // namespace framelane::v4l2

@@ -25,7 +25,7 @@ std::vector<fs::path> entriesOf(const fs::path& folder) {
     return entries;
 }
 
-/// Enough of a Mode for a Queue.
+/// The device's current format, with only the members of Mode that a Queue uses.
 Mode modeAsFound(const Device& device) {
     v4l2_format current{.type = device.type()};
     device.require(VIDIOC_G_FMT, &current, "report its format");
@@ -38,7 +38,8 @@ Mode modeAsFound(const Device& device) {
     return mode;
 }
 
-/// A user of the device whom we cannot see owns its queue, so that ours is refused and theirs is unharmed.
+/// If a process that /proc does not show is capturing, the driver refuses our queue, and that capture goes
+/// on.
 template <class Use>
 auto withTrialQueue(const std::string& path, std::optional<Allocator> import, Use use) {
     checkUnused(path);

@@ -112,7 +112,7 @@ TEST(V4l2Numbering, EveryFrameIsDeliveredOrCountedOnceAcrossAWrap) {
             continue;
         ++accounted;
         if (fate == 1) {
-            numbering.spoil();
+            numbering.countCorrupt();
             continue;
         }
         const Numbering::Step step = numbering.advance(uint32_t(number));
@@ -139,7 +139,7 @@ TEST(V4l2Numbering, ARepeatedNumberHidesNoLaterDrop) {
         ASSERT_EQ(numbering.advance(number).missed, 0U);
     EXPECT_EQ(numbering.advance(4).missed, 1U);
     // Nor does a bad buffer that the driver did not count.
-    numbering.spoil();
+    numbering.countCorrupt();
     EXPECT_EQ(numbering.advance(5).missed, 0U);
     EXPECT_EQ(numbering.advance(8).missed, 2U);
 }
@@ -150,11 +150,11 @@ TEST(V4l2Marks, OneUnwrittenPageIsFoundButPaddingIsNotMissed) {
     const auto buffer = Buffer::allocate(layout.extent(), Allocator::Memfd);
     const Frame frame = Frame::wrap(format, layout, buffer);
     const auto capture = [&](int skippedRow) {
-        plantMarks(*buffer);
+        writeMarks(*buffer);
         for (int y = 0; y < format.height; ++y)
             if (y != skippedRow)
                 std::memset(buffer->mapping() + y * layout.planes[0].stride, 0, 3424);
-        return sweepMarks(frame, {0, 0, format.width, format.height});
+        return eraseSurvivingMarks(frame, {0, 0, format.width, format.height});
     };
     EXPECT_FALSE(capture(-1));
     EXPECT_TRUE(capture(0));
