@@ -17,7 +17,7 @@ Puller::Puller(PullerOptions options, StageContext& context, Session::PoolProvid
       context_(context),
       poolFor_(std::move(poolFor)),
       reconnection_(options_.from.str(), options_.reconnect, context) {
-    openSsl();
+    prepareTls();
     if (options_.link.keyFile)
         key_ = Key::load(*options_.link.keyFile, &context);
     if (options_.link.encrypt != false)

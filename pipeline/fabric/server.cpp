@@ -34,7 +34,7 @@ Server::Server(ServerOptions options, StageContext& context)
         throw Error(ErrorCode::BadInput,
                     fmt::format("other hosts can reach {}, so it needs a key-file", address_.str()),
                     kKeyFileRemedy);
-    openSsl();
+    prepareTls();
     if (link.keyFile)
         key_ = Key::load(*link.keyFile, &context);
     if (link.encrypt.value_or(!address_.isLoopback())) {

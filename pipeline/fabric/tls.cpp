@@ -57,6 +57,10 @@ int findPsk(SSL* connection, const unsigned char* /*identity*/, size_t /*size*/,
 
 }  // namespace
 
+void prepareTls() {
+    tlsContext();
+}
+
 TlsConnection::TlsConnection(Role role, const Key& key) : key_(key) {
     const OpenSsl& lib = openSsl();
     connection_.reset(lib.SSL_new(tlsContext()));

@@ -9,6 +9,9 @@
 
 namespace framelane::fabric {
 
+/// Loads and sets up OpenSSL, which would otherwise hold up the first connection. Throws if that fails.
+void prepareTls();
+
 /// One end of a TLS 1.3 connection that a pre-shared key authenticates. It does no I/O: its owner moves the
 /// ciphertext. One thread at a time may use it.
 class TlsConnection {

@@ -29,9 +29,8 @@ fabric::ServerOptions serverOptions(const graph::Properties& properties) {
 fabric::LocalKeyOptions localKeyOptions(const ShareOptions& share, const std::optional<std::string>& group) {
     fabric::LocalKeyOptions options{.directory = share::searchPath(share.directory).front(),
                                     .makeDirectory = share::makeDirectory};
-    if (const std::string name = group.value_or(share.group);
-        !name.empty() && !(options.group = share::findGroup(name)))
-        throw Error(ErrorCode::BadInput, "there is no group " + quote(name), "`getent group` lists them");
+    if (const std::string name = group.value_or(share.group); !name.empty())
+        options.group = share::requireGroup(name);
     return options;
 }
 
