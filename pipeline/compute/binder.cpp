@@ -62,7 +62,7 @@ BufferRequirements Binder::layoutRequirements() const {
     return {.pitchAlignment = alignment,
             .planeAlignment = alignment,
             .spareBytes = settings_.demand.spareBytes + routeSpareBytes(*device_),
-            .dmaBuf = device_->capabilities().imports(Face::DmaBuf),
+            .dmaBuf = device_->capabilities().imports(ImportKind::DmaBuf),
             .allocator = device_->capabilities().exportsDmaBufs ? &dmaBufAllocator_ : nullptr};
 }
 

@@ -54,7 +54,7 @@ std::string describeBuffers(const Source& source) {
 Import Device::import(const ImportRoute& route, const Buffer& buffer) {
     Region region{.access = buffer.writable() ? Access::ReadWrite : Access::Read};
     size_t start = 0;
-    if (route.face == Face::DmaBuf) {
+    if (route.kind == ImportKind::DmaBuf) {
         // lavapipe would take a memfd here. No real driver does.
         if (buffer.dmaBuf() < 0)
             throw Error(ErrorCode::Failed, "the memory is not a dma-buf");
@@ -63,7 +63,7 @@ Import Device::import(const ImportRoute& route, const Buffer& buffer) {
         region.dmaBuf = buffer.dmaBuf();
         region.size = buffer.size() - route.spareBytes;
     } else {
-        // Software devices would take it. Real ones pin the pages.
+        // A software device would take any pointer, but a real one pins the pages.
         if (!buffer.pinnable())
             throw Error(ErrorCode::Failed, "the memory's mapping cannot be pinned");
         // Whole pages: Intel silently copies anything else, and PoCL crashes.

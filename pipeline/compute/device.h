@@ -17,12 +17,12 @@ namespace framelane::compute {
 inline constexpr int kMaxBuffers = 32;
 inline constexpr int kMaxValues = 48;
 
-/// Which face of a Buffer a route imports.
-enum class Face : uint8_t { DmaBuf, Pinnable };
+/// What a route hands to the driver.
+enum class ImportKind : uint8_t { DmaBuf, HostPointer };
 
 struct ImportRoute {
     std::string_view name;
-    Face face = Face::DmaBuf;
+    ImportKind kind = ImportKind::DmaBuf;
     size_t alignment = 1;   ///< Of a host pointer and its size, if that is more than a page.
     size_t spareBytes = 0;  ///< How much larger the memory must be than what is imported of it.
     size_t maxBytes = SIZE_MAX;
@@ -48,7 +48,7 @@ struct Capabilities {
     int maxBuffers = kMaxBuffers;
     std::string problem{};  ///< Why the device cannot be used. Empty if it can.
 
-    bool imports(Face face) const { return std::ranges::count(routes, face, &ImportRoute::face) > 0; }
+    bool imports(ImportKind kind) const { return std::ranges::count(routes, kind, &ImportRoute::kind) > 0; }
 };
 
 enum class MemoryKind : uint8_t {
@@ -63,7 +63,7 @@ enum class MemoryKind : uint8_t {
 enum class Queue : uint8_t { Compute, Upload, Download };
 inline constexpr size_t kQueueCount = 3;
 
-/// Memory that a device can reach. It must not outlive its Device, nor go while a job uses it.
+/// Memory that a device can reach. It must not outlive its Device, nor be destroyed while a job uses it.
 class Memory {
 public:
     explicit Memory(size_t size) : size_(size) {}
@@ -79,7 +79,7 @@ private:
     size_t size_;
 };
 
-/// What a back end imports: whole pages, by the one face that the route names.
+/// What a back end imports: whole pages, as either a dma-buf or a host pointer.
 struct Region {
     int dmaBuf = -1;
     uint8_t* pointer = nullptr;
@@ -122,7 +122,7 @@ struct Source {
     int gridWidth = 0;      ///< That of every job, if it is known. The program then gets no x beyond it.
 };
 
-/// The rules of Memory apply.
+/// A compiled Source. It must not outlive its Device, nor be destroyed while a job uses it.
 class Program {
 public:
     explicit Program(int buffers) : buffers_(buffers) {}
@@ -150,7 +150,7 @@ struct Job {
     Grid grid;
 };
 
-/// The compiler's log is the cause.
+/// Its cause() is the compiler's log.
 class CompileError : public Error {
 public:
     explicit CompileError(const std::string& log) : Error(ErrorCode::BadInput, log) {}
@@ -165,7 +165,7 @@ public:
 
     const Capabilities& capabilities() const { return capabilities_; }
 
-    /// Throws, with the reason, if the route cannot take this buffer. Nothing says yet that it aliases.
+    /// Throws, with the reason, if the route cannot take this buffer. Only a probe shows that it aliases.
     Import import(const ImportRoute& route, const Buffer& buffer);
     /// The import that trust() was given for this buffer, or null. It lives as long as the buffer.
     const Import* trusted(const Buffer& buffer);
@@ -211,7 +211,7 @@ private:
     virtual Fence doTransfer(Queue queue, std::span<const PlaneTransfer> transfers) = 0;
 
     Capabilities capabilities_;
-    /// Probing is slow, so it has a lock apart from the one that each frame takes.
+    /// Held while probing, which is slow. Each frame takes only `importsMutex_`.
     std::mutex trustMutex_;
     std::mutex importsMutex_;
     BufferCache<Import> imports_;

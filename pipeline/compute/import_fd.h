@@ -25,7 +25,7 @@ public:
     }
 
     int get() const { return copy_.get(); }
-    /// The driver has it.
+    /// Records that the driver now owns the fd.
     void taken() { (void)copy_.release(); }
 
 private:

@@ -11,8 +11,8 @@ namespace framelane::compute {
 namespace {
 
 std::string_view importRemedy(const Capabilities& device, const Buffer& buffer) {
-    const bool wantsDmaBuf = device.imports(Face::DmaBuf) && buffer.dmaBuf() < 0;
-    if (device.imports(Face::Pinnable) && !buffer.pinnable())
+    const bool wantsDmaBuf = device.imports(ImportKind::DmaBuf) && buffer.dmaBuf() < 0;
+    if (device.imports(ImportKind::HostPointer) && !buffer.pinnable())
         return "use memory that can be pinned: allocator=udmabuf, with memory=import on v4l2";
     if (buffer.origin() == "file" && !buffer.writable())
         return "leave out map=true, so that the file is read into memory that the device can share";
@@ -22,7 +22,7 @@ std::string_view importRemedy(const Capabilities& device, const Buffer& buffer) 
     if (wantsDmaBuf)
         return "use dma-bufs: get access to /dev/udmabuf, or set FRAMELANE_ALLOCATOR=heap";
     // NVIDIA's driver and Mesa's rusticl share nothing that Framelane allocates.
-    if (device.api == "opencl" && !device.imports(Face::DmaBuf))
+    if (device.api == "opencl" && !device.imports(ImportKind::DmaBuf))
         return "use Vulkan (the vulkan stage, or on=vulkan), whose drivers share more kinds of memory";
     return "choose another device (framelane devices lists them), or update its driver";
 }
@@ -60,34 +60,34 @@ const Import* Importer::find(const Buffer& buffer, Extent frame, bool idle) {
 
 Import Importer::importProbed(const ImportRoute& route, const Buffer& buffer, Extent frame, bool idle) {
     // Only this pipeline's stages write to a pool of its own, and each of those gives its frames a fence.
-    if (idle && route.face == Face::DmaBuf && buffer.origin() == "udmabuf")
+    if (idle && route.kind == ImportKind::DmaBuf && buffer.origin() == "udmabuf")
         Internals::of(buffer).explicitlySynchronised = true;
 
     const HostMapping mapping =
-        route.face == Face::Pinnable && buffer.pinnable() ? describeMapping(buffer) : HostMapping{};
-    const auto verdict = std::ranges::find_if(verdicts_, [&](const Verdict& known) {
+        route.kind == ImportKind::HostPointer && buffer.pinnable() ? describeMapping(buffer) : HostMapping{};
+    const auto earlier = std::ranges::find_if(results_, [&](const ProbeResult& known) {
         return known.route == &route && known.origin == buffer.origin() &&
                known.writable == buffer.writable() && known.mapping == mapping && known.size >= buffer.size();
     });
-    if (verdict != verdicts_.end() && !verdict->fault.empty())
-        throw Error(ErrorCode::Failed, verdict->fault);
+    if (earlier != results_.end() && !earlier->fault.empty())
+        throw Error(ErrorCode::Failed, earlier->fault);
     Import import = device_.import(route, buffer);
-    if (verdict != verdicts_.end()) {
+    if (earlier != results_.end()) {
         // An OpenCL driver decides for each host pointer whether to keep a copy, and does not say.
         if (idle && route.mayCopySilently)
             spotCheck(device_, import, buffer);
         return import;
     }
 
-    Verdict found{&route, buffer.origin(), buffer.writable(), mapping, buffer.size(), {}};
+    ProbeResult found{&route, buffer.origin(), buffer.writable(), mapping, buffer.size(), {}};
     try {
         probe(device_, import, buffer, frame, idle);
     } catch (const Error& error) {
         found.fault = error.cause();
-        verdicts_.push_back(found);
+        results_.push_back(found);
         throw;
     }
-    verdicts_.push_back(found);
+    results_.push_back(found);
     return import;
 }
 

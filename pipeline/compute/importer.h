@@ -13,14 +13,15 @@ class Importer {
 public:
     explicit Importer(Device& device) : device_(device) {}
 
-    /// The buffer by the best route that aliases, or null. Only the first call for a buffer does any work.
+    /// Imports the buffer by the best route that aliases, or returns null. Only the first call for a buffer
+    /// does any work.
     const Import* find(const Buffer& buffer, Extent frame, bool idle);
     /// Why find() gave null, and the remedy.
     const std::string& refusal(const Buffer& buffer) const { return *refusals_.find(buffer); }
 
 private:
-    /// One probe speaks for all buffers that are like its own, and no larger.
-    struct Verdict {
+    /// The result of one probe holds for every buffer of the same kind that is no larger.
+    struct ProbeResult {
         const ImportRoute* route;
         std::string_view origin;
         bool writable;
@@ -32,7 +33,7 @@ private:
     Import importProbed(const ImportRoute& route, const Buffer& buffer, Extent frame, bool idle);
 
     Device& device_;
-    std::vector<Verdict> verdicts_;
+    std::vector<ProbeResult> results_;
     BufferCache<std::string> refusals_;
 };
 

@@ -134,8 +134,8 @@ void probeByWriting(Device& device, const Import& import, bool deviceWrites, con
 }
 
 void probeByReading(Device& device, const Import& import, const Buffer& buffer, Extent frame) {
-    // Another device may be filling the buffer. A block counts as wrong if it kept still and differed each
-    // time.
+    // Another device may be filling the buffer. A block is wrong only if, in every attempt, the CPU saw it
+    // unchanged and the device saw something else.
     constexpr int kAttempts = 3;
     for (const Extent& window : probeWindows(import, buffer, frame)) {
         Sums before = sumOnCpu(buffer, window);
@@ -199,7 +199,7 @@ StandIn dmaBufStandIn(const Buffer& like, size_t size) {
 bool probeStandIn(Device& device, const ImportRoute& route, const Buffer& like, size_t size) {
     const size_t bytes = size + route.spareBytes;
     const StandIn standIn =
-        route.face == Face::DmaBuf ? dmaBufStandIn(like, bytes) : hostPointerStandIn(like, bytes);
+        route.kind == ImportKind::DmaBuf ? dmaBufStandIn(like, bytes) : hostPointerStandIn(like, bytes);
     if (!standIn.cpuView)
         return false;
     Import import;
@@ -207,7 +207,7 @@ bool probeStandIn(Device& device, const ImportRoute& route, const Buffer& like, 
         import = device.import(route, *standIn.deviceView);
     } catch (const Error&) {
         // A device that needs contiguous memory takes a capture buffer and refuses a udmabuf.
-        if (route.face == Face::DmaBuf)
+        if (route.kind == ImportKind::DmaBuf)
             return false;
         throw;
     }

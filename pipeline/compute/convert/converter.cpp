@@ -23,7 +23,7 @@ class DeviceConverter : public Converter {
 public:
     DeviceConverter(std::shared_ptr<Device> device, StageContext& context, Tuning tuning)
         : binder_(std::move(device), context, tuning.access), tuning_(std::move(tuning)) {}
-    /// The last job uses members that go before the binder does.
+    /// The last job uses members that are destroyed before the binder.
     ~DeviceConverter() override { binder_.drain(); }
 
     ExecutionInfo executionInfo() const override { return binder_.executionInfo(); }

@@ -50,12 +50,12 @@ std::vector<ImportRoute> claimedRoutes(cl_device_id device) {
     if (std::ranges::count(types, cl_uint{CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR}) > 0 &&
         createBufferWithProperties() && resolves("clEnqueueAcquireExternalMemObjectsKHR") &&
         resolves("clEnqueueReleaseExternalMemObjectsKHR"))
-        routes.push_back({kKhrRoute, Face::DmaBuf});
+        routes.push_back({kKhrRoute, ImportKind::DmaBuf});
     if (lists("cl_arm_import_memory_dma_buf") && resolves("clImportMemoryARM"))
-        routes.push_back({kArmRoute, Face::DmaBuf});
+        routes.push_back({kArmRoute, ImportKind::DmaBuf});
     if (lists("cl_arm_import_memory_host") && resolves("clImportMemoryARM"))
-        routes.push_back({kArmRoute, Face::Pinnable});
-    routes.push_back({.name = kHostRoute, .face = Face::Pinnable, .mayCopySilently = true});
+        routes.push_back({kArmRoute, ImportKind::HostPointer});
+    routes.push_back({.name = kHostRoute, .kind = ImportKind::HostPointer, .mayCopySilently = true});
     return routes;
 }
 

@@ -34,7 +34,7 @@ std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, cons
     } else if (route.name == kArmRoute) {
         // Here the fd stays ours. The CPU's caches are synchronised wherever it touches a dma-buf.
         int fd = region.dmaBuf;
-        const bool dmaBuf = route.face == Face::DmaBuf;
+        const bool dmaBuf = route.kind == ImportKind::DmaBuf;
         const std::array<cl_import_properties_arm, 3> properties{
             CL_IMPORT_TYPE_ARM, dmaBuf ? CL_IMPORT_TYPE_DMA_BUF_ARM : CL_IMPORT_TYPE_HOST_ARM, 0};
         memory.reset(importArm_(context_, flags, properties.data(),

@@ -75,7 +75,7 @@ Fence Device::runOn(Queue which, std::span<const Binding> bindings, const Enqueu
         check(clFlush(queue), "clFlush");
         return chosen.timeline->append(std::move(owner));
     } catch (...) {
-        // With no fence, the frames go back at once.
+        // The caller gets no fence, and releases the frames at once.
         clFinish(queue);
         if (acquired) {
             release_(queue, count, external.data(), 0, nullptr, nullptr);

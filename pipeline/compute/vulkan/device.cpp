@@ -113,7 +113,7 @@ Capabilities capabilitiesOf(const Context& context) {
     if (context.has(VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME) &&
         context.has(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME))
         device.routes.push_back({.name = "vulkan-dma-buf",
-                                 .face = Face::DmaBuf,
+                                 .kind = ImportKind::DmaBuf,
                                  .spareBytes = properties.vendorID == kBroadcom ? pageSize() : 0,
                                  .maxBytes = largest});
     if (context.has(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) {
@@ -123,7 +123,7 @@ Capabilities capabilitiesOf(const Context& context) {
         vkGetPhysicalDeviceProperties2(context.physical, &all);
         device.routes.push_back(
             {.name = "vulkan-host-pointer",
-             .face = Face::Pinnable,
+             .kind = ImportKind::HostPointer,
              .alignment = std::max<size_t>(host.minImportedHostPointerAlignment, 1),
              // Intel's driver keeps only the low 32 bits of a host pointer's size.
              .maxBytes = properties.vendorID == kIntel ? std::min<size_t>(largest, UINT32_MAX) : largest,

@@ -131,14 +131,14 @@ private:
 
     void addQueue(VkQueue handle, uint32_t family);
     CommandQueue& queueFor(Queue queue) { return queues_[std::min(size_t(queue), queues_.size() - 1)]; }
-    Slot& slotFor(CommandQueue& queue, const Timeline::Turn& turn);
+    Slot& slotFor(CommandQueue& queue, const Timeline::Submission& submission);
     VkDescriptorSet describe(Slot& slot, const Job& job);
     void recordAcquire(VkCommandBuffer commands, std::span<const Binding> bindings) const;
     void recordRelease(VkCommandBuffer commands, std::span<const Binding> bindings) const;
     /// Submits what `recorder` records, with the memory acquired around it.
     Fence record(Queue which, std::span<const Binding> bindings, const Recorder& recorder);
-    /// With a `turn`, this is its last submission.
-    void enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeline::Turn* turn,
+    /// `submission` is given with a job's last command buffer, which signals its fence.
+    void enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeline::Submission* submission,
                  const Completion& after = {});
 
     Context context_;

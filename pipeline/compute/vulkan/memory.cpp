@@ -96,7 +96,7 @@ VkMemoryRequirements Device::createBuffer(Memory& memory, VkBufferUsageFlags usa
 
 std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const Region& region) {
     VkDevice device = context_.device;
-    const bool dmaBuf = route.face == Face::DmaBuf;
+    const bool dmaBuf = route.kind == ImportKind::DmaBuf;
     const VkExternalMemoryHandleTypeFlagBits type =
         dmaBuf ? VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
                : VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;

@@ -13,11 +13,11 @@ constexpr VkAccessFlags kAnyAccess = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMOR
 constexpr VkPipelineStageFlags kAllStages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
 
 /// Barriers like `model`, one for each external buffer however many planes lie in it.
-class Handovers {
+class OwnershipBarriers {
 public:
     /// `external` is the member of the barrier that gets each buffer's external queue family.
-    Handovers(std::span<const Binding> bindings, VkBufferMemoryBarrier model,
-              uint32_t VkBufferMemoryBarrier::*external) {
+    OwnershipBarriers(std::span<const Binding> bindings, VkBufferMemoryBarrier model,
+                      uint32_t VkBufferMemoryBarrier::*external) {
         model.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER;
         model.size = VK_WHOLE_SIZE;
         for (const Binding& binding : bindings) {
@@ -89,10 +89,11 @@ void Device::recordAcquire(VkCommandBuffer commands, std::span<const Binding> bi
     const VkMemoryBarrier earlier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                   .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
                                   .dstAccessMask = kAnyAccess};
-    const Handovers buffers(bindings,
-                            {.dstAccessMask = kAnyAccess,
-                             .dstQueueFamilyIndex = concurrent() ? VK_QUEUE_FAMILY_IGNORED : context_.family},
-                            &VkBufferMemoryBarrier::srcQueueFamilyIndex);
+    const OwnershipBarriers buffers(
+        bindings,
+        {.dstAccessMask = kAnyAccess,
+         .dstQueueFamilyIndex = concurrent() ? VK_QUEUE_FAMILY_IGNORED : context_.family},
+        &VkBufferMemoryBarrier::srcQueueFamilyIndex);
     vkCmdPipelineBarrier(commands, kAllStages, kAllStages, 0, 1, &earlier, buffers.count(), buffers.data(), 0,
                          nullptr);
 }
@@ -103,17 +104,18 @@ void Device::recordRelease(VkCommandBuffer commands, std::span<const Binding> bi
                                  .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
     vkCmdPipelineBarrier(commands, kAllStages, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &toHost, 0, nullptr, 0,
                          nullptr);
-    const Handovers buffers(bindings,
-                            {.srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
-                             .srcQueueFamilyIndex = concurrent() ? VK_QUEUE_FAMILY_IGNORED : context_.family},
-                            &VkBufferMemoryBarrier::dstQueueFamilyIndex);
+    const OwnershipBarriers buffers(
+        bindings,
+        {.srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+         .srcQueueFamilyIndex = concurrent() ? VK_QUEUE_FAMILY_IGNORED : context_.family},
+        &VkBufferMemoryBarrier::dstQueueFamilyIndex);
     if (buffers.count() > 0)
         vkCmdPipelineBarrier(commands, kAllStages, kAllStages, 0, 0, nullptr, buffers.count(), buffers.data(),
                              0, nullptr);
 }
 
-Device::Slot& Device::slotFor(CommandQueue& queue, const Timeline::Turn& turn) {
-    while (queue.slots.size() <= turn.number) {
+Device::Slot& Device::slotFor(CommandQueue& queue, const Timeline::Submission& submission) {
+    while (queue.slots.size() <= submission.number) {
         Slot slot;
         const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                                .commandPool = queue.pool.get(),
@@ -122,7 +124,7 @@ Device::Slot& Device::slotFor(CommandQueue& queue, const Timeline::Turn& turn) {
               "vkAllocateCommandBuffers");
         queue.slots.push_back(std::move(slot));
     }
-    return queue.slots[turn.number];
+    return queue.slots[submission.number];
 }
 
 VkDescriptorSet Device::describe(Slot& slot, const Job& job) {
@@ -171,7 +173,7 @@ VkDescriptorSet Device::describe(Slot& slot, const Job& job) {
     return set.set;
 }
 
-void Device::enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeline::Turn* turn,
+void Device::enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeline::Submission* submission,
                      const Completion& after) {
     check(vkEndCommandBuffer(commands), "vkEndCommandBuffer");
     std::array<VkSemaphore, kQueueCount + 1> waits{};
@@ -189,12 +191,13 @@ void Device::enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeli
     if (after.semaphore)
         waitFor(after.semaphore, after.value);
 
-    const uint32_t signalCount = turn && queue.progress.get() ? 1 : 0;
-    const VkTimelineSemaphoreSubmitInfo values{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-                                               .waitSemaphoreValueCount = waitCount,
-                                               .pWaitSemaphoreValues = waitValues.data(),
-                                               .signalSemaphoreValueCount = signalCount,
-                                               .pSignalSemaphoreValues = turn ? &turn->point : nullptr};
+    const uint32_t signalCount = submission && queue.progress.get() ? 1 : 0;
+    const VkTimelineSemaphoreSubmitInfo values{
+        .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+        .waitSemaphoreValueCount = waitCount,
+        .pWaitSemaphoreValues = waitValues.data(),
+        .signalSemaphoreValueCount = signalCount,
+        .pSignalSemaphoreValues = submission ? &submission->point : nullptr};
     const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                             .pNext = queue.progress.get() || after.value != 0 ? &values : nullptr,
                             .waitSemaphoreCount = waitCount,
@@ -204,8 +207,9 @@ void Device::enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeli
                             .pCommandBuffers = &commands,
                             .signalSemaphoreCount = signalCount,
                             .pSignalSemaphores = &queue.progress.get()};
-    queue.timeline->note(vkQueueSubmit(queue.handle, 1, &info, turn ? turn->fence : VK_NULL_HANDLE),
-                         "vkQueueSubmit");
+    queue.timeline->note(
+        vkQueueSubmit(queue.handle, 1, &info, submission ? submission->fence : VK_NULL_HANDLE),
+        "vkQueueSubmit");
     // A semaphore's wait also holds back all later submissions to the queue.
     queue.after = {};
 }
@@ -213,8 +217,8 @@ void Device::enqueue(CommandQueue& queue, VkCommandBuffer commands, const Timeli
 Fence Device::record(Queue which, std::span<const Binding> bindings, const Recorder& recorder) {
     const std::lock_guard lock(queueMutex_);
     CommandQueue& queue = queueFor(which);
-    const Timeline::Turn turn = queue.timeline->claim();
-    Slot& slot = slotFor(queue, turn);
+    const Timeline::Submission submission = queue.timeline->claim();
+    Slot& slot = slotFor(queue, submission);
     VkCommandBuffer commands = slot.commands[0];
     // An earlier attempt may have thrown while it was recording.
     check(vkResetCommandBuffer(commands, 0), "vkResetCommandBuffer");
@@ -222,8 +226,8 @@ Fence Device::record(Queue which, std::span<const Binding> bindings, const Recor
     recordAcquire(commands, bindings);
     recorder(commands, slot);
     recordRelease(commands, bindings);
-    enqueue(queue, commands, &turn);
-    return queue.timeline->append(turn);
+    enqueue(queue, commands, &submission);
+    return queue.timeline->append(submission);
 }
 
 Fence Device::doSubmit(const Job& job) {
@@ -241,13 +245,13 @@ Fence Device::doSubmit(const Job& job) {
 Fence Device::run(std::span<const Binding> bindings, const std::function<Completion()>& submit) {
     const std::lock_guard lock(queueMutex_);
     CommandQueue& queue = queueFor(Queue::Compute);
-    const Timeline::Turn turn = queue.timeline->claim();
-    const Slot& slot = slotFor(queue, turn);
+    const Timeline::Submission submission = queue.timeline->claim();
+    const Slot& slot = slotFor(queue, submission);
     const auto release = [&](const Completion& after) {
         beginCommands(slot.commands[1]);
         recordRelease(slot.commands[1], bindings);
-        enqueue(queue, slot.commands[1], &turn, after);
-        return queue.timeline->append(turn);
+        enqueue(queue, slot.commands[1], &submission, after);
+        return queue.timeline->append(submission);
     };
 
     beginCommands(slot.commands[0]);
@@ -257,7 +261,7 @@ Fence Device::run(std::span<const Binding> bindings, const std::function<Complet
     try {
         completion = submit();
     } catch (...) {
-        // With no fence, the frames go back at once.
+        // The caller gets no fence, and releases the frames at once.
         release({}).wait();
         throw;
     }

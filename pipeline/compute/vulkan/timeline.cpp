@@ -5,7 +5,7 @@
 
 namespace framelane::compute::vulkan {
 
-Timeline::Turn Timeline::claim() {
+Timeline::Submission Timeline::claim() {
     const std::lock_guard lock(mutex_);
     for (size_t number = 0; number < entries_.size(); ++number) {
         Entry& entry = entries_[number];
@@ -21,9 +21,9 @@ Timeline::Turn Timeline::claim() {
     return {entries_.size() - 1, entries_.back().fence.get(), appended_ + 1};
 }
 
-Fence Timeline::append(const Turn& turn) {
+Fence Timeline::append(const Submission& submission) {
     const std::lock_guard lock(mutex_);
-    entries_[turn.number].point = ++appended_;
+    entries_[submission.number].point = ++appended_;
     return {shared_from_this(), appended_};
 }
 

@@ -15,8 +15,8 @@ namespace framelane::compute::vulkan {
 /// Made of VkFences, since a user's device need not have timeline semaphores. Any thread may use it.
 class Timeline : public Fence::Timeline, public std::enable_shared_from_this<Timeline> {
 public:
-    /// A job's place. Whatever else was used with that number is free again too.
-    struct Turn {
+    /// A fence for one job. The last job with this number has ended, so its command buffers are free too.
+    struct Submission {
         size_t number;
         VkFence fence;
         uint64_t point;  ///< What append() will number it.
@@ -24,9 +24,9 @@ public:
 
     explicit Timeline(VkDevice device) : device_(device) {}
 
-    /// One caller at a time claims a turn, submits its fence, and appends it.
-    Turn claim();
-    Fence append(const Turn& turn);
+    /// One caller at a time claims a Submission, submits its fence, and appends it.
+    Submission claim();
+    Fence append(const Submission& submission);
     bool wait(uint64_t point, std::chrono::nanoseconds timeout) override;
     /// As check(), and remembers a lost device.
     void note(VkResult result, const char* call);
@@ -38,7 +38,7 @@ private:
     struct Entry {
         FenceHandle fence;
         uint64_t point = 0;
-        int waiters = 0;  ///< The fence cannot be reset under them.
+        int waiters = 0;  ///< Threads that wait for the fence, which may not be reset meanwhile.
     };
 
     VkDevice device_;

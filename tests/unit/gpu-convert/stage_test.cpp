@@ -197,8 +197,8 @@ TEST_P(GpuStage, APipelineOfTwoConvertsCopiesNothing) {
 class Gate {
 public:
     explicit Gate(const std::string& api) : device_(compute::sharedDevice(api)) {
-        const auto route = std::ranges::find(device_->capabilities().routes, compute::Face::Pinnable,
-                                             &compute::ImportRoute::face);
+        const auto route = std::ranges::find(device_->capabilities().routes, compute::ImportKind::HostPointer,
+                                             &compute::ImportRoute::kind);
         import_ = device_->import(*route, *word_);
         const std::string look = api == "opencl" ? "atomic_add((volatile __global uint*)job.bases[0], 0u)"
                                                  : "atomicAdd(fl_words0[0], 0u)";
