@@ -302,6 +302,9 @@ cl_int CL_API_CALL getDeviceInfo(cl_device_id device, cl_device_info name, size_
             enabled("khr") ? CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR : CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR;
         return answer(&type, sizeof type, room, value, size);
     }
+    if (constexpr std::string_view kOld = "OpenCL C 1.1 ";
+        name == CL_DEVICE_OPENCL_C_VERSION && enabled("opencl-c-1.1"))
+        return answer(kOld.data(), kOld.size() + 1, room, value, size);
     if (name != CL_DEVICE_EXTENSIONS)
         return state.next->clGetDeviceInfo(device, name, room, value, size);
 

@@ -4,6 +4,7 @@
 #include <libdrm/drm.h>
 #include <linux/dma-buf.h>
 #include <linux/dma-heap.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -185,6 +186,21 @@ TEST_P(GuestRoutes, AnotherDevicesFenceHoldsTheKernelBackAsASyncFileOrInsideTheD
         EXPECT_TRUE(same(pixelsOf(output), inverted(pixels)));
     }
 }
+
+#ifdef __x86_64__
+// radv adds each job's fence to every dma-buf that it has imported.
+TEST_P(GuestRoutes, TheCpuDoesNotWaitForOtherJobsFencesInAPipelinesOwnBuffers) {
+    const Frame input = frameOf(kLarge, {}, {}, Allocator::Udmabuf);
+    const Frame output = frameOf(kLarge, {}, {}, Allocator::Udmabuf);
+    Inverter(device()).prepare(input, output, true);
+    PendingWrite otherJob(output.buffers()[0]->dmaBuf());
+    const ReadView pixels = output.read();
+    // vgem signals a fence by itself after ten seconds, so this one would have signalled if we had waited.
+    pollfd fence{.fd = output.buffers()[0]->dmaBuf(), .events = POLLIN};
+    EXPECT_EQ(poll(&fence, 1, 0), 0);
+    otherJob.finish();
+}
+#endif
 
 }  // namespace
 }  // namespace framelane::test

@@ -9,6 +9,7 @@ endif
 if have_vulkan
   sources += files('own_vulkan.cpp')
 endif
+sources += files('import_test.cpp')
 # Optimised, as it makes and compares megabytes of pixels on an emulated CPU.
 fixture = static_library('compute-fixture', 'fixture.cpp', include_directories: include_directories('../..'),
                          dependencies: test_dep)
