@@ -5,8 +5,8 @@
 
 namespace framelane {
 
-/// Sees to it that the frames which other processes may hold exist, so that none of them can starve the
-/// source or another. One thread uses it, and not one that moves frames.
+/// Reserves in a pool the frames that other processes may hold, so that none of them can starve the source
+/// or another. It is slow, and one thread uses it.
 class PoolReservation {
 public:
     /// Of frames with no Supply, without a limit.
@@ -24,14 +24,14 @@ public:
     /// Has `supply`, which is null for foreign frames, cover `frames` in all, and no other cover more. Throws
     /// the reason if it cannot.
     void cover(const std::shared_ptr<Supply>& supply, int frames, const std::stop_token& stop);
+    /// Has no supply cover more than `frames`.
+    void trim(int frames) noexcept;
 
 private:
     struct Reservation {
         std::weak_ptr<Supply> supply;
         int frames = 0;
     };
-
-    void trim(int frames) noexcept;
 
     std::optional<int> limit_;
     std::vector<Reservation> reservations_;  ///< Frames may come from several pools in turn.

@@ -26,12 +26,13 @@ public:
         Gone,
     };
 
-    Client(uint64_t number, Socket connection, bool editorsSocket, DmaBufAccess access)
+    Client(uint64_t number, Socket connection, bool editorsSocket, DmaBufAccess access, bool isTrusted)
         : id(number),
           socket(std::move(connection)),
           peer(socket.peer()),
           viaEditorsSocket(editorsSocket),
-          dmaBufs(access) {}
+          dmaBufs(access),
+          trusted(isTrusted) {}
     Client(const Client&) = delete;
     Client& operator=(const Client&) = delete;
     ~Client();
@@ -41,6 +42,8 @@ public:
     const ucred peer;
     const bool viaEditorsSocket;
     const DmaBufAccess dmaBufs;  ///< As a reader.
+    /// It may edit, or the publisher was given dma-buf=true. So it may see frames before they are edited.
+    const bool trusted;
     State state = State::Greeting;
     Role role = Role::Latest;
     std::string name;
@@ -65,6 +68,7 @@ public:
     bool isSubscriber() const { return admitted() || state == State::Dismissed; }
     bool isEditor() const { return role == Role::Editor; }
     bool isAdmittedReader() const { return admitted() && !isEditor(); }
+    bool isUntrustedReader() const { return isAdmittedReader() && !trusted; }
     bool isAdmittedEditor() const { return admitted() && isEditor(); }
     /// For messages: "reader 'view' (pid 42)".
     std::string describe() const;

@@ -135,10 +135,10 @@ bool Connections::accept(bool forEditors) {
     }
     if (!fd)
         return false;
-    const DmaBufAccess dmaBufs =
-        dmaBufAccess(state_.options, forEditors || peerMayEdit(fd.get(), editGroup_));
-    Client& client = *state_.clients.emplace_back(
-        std::make_unique<Client>(++lastClientId_, Socket(std::move(fd)), forEditors, dmaBufs));
+    const bool mayEdit = forEditors || peerMayEdit(fd.get(), editGroup_);
+    Client& client = *state_.clients.emplace_back(std::make_unique<Client>(
+        ++lastClientId_, Socket(std::move(fd)), forEditors, dmaBufAccess(state_.options, mayEdit),
+        mayEdit || state_.options.dmaBuf == true));
     try {
         state_.poller.add(client.socket.fd(), client.id);
     } catch (const Error&) {

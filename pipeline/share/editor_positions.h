@@ -21,6 +21,7 @@ public:
     /// Null if no editor is admitted there.
     Client* editorAt(int64_t position) const;
     bool isRequired(int64_t position) const;
+    bool anyRequired() const { return !held_.empty() || !state_.options.editors.empty(); }
     /// The lowest position from there on that is required or has an editor; else kEnd.
     int64_t firstFrom(int64_t position) const;
     bool empty() const { return firstFrom(INT64_MIN) == kEnd; }

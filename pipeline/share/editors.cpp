@@ -12,6 +12,10 @@ constexpr std::chrono::milliseconds kLiveDeadline{1000};
 constexpr std::string_view kCopyForNewEditor =
     "they were waiting for a required editor, in buffers that readers have seen; keep that editor running";
 
+bool isSameFrame(const Frame& one, const Frame& other) {
+    return Internals::of(one).lease == Internals::of(other).lease;
+}
+
 bool isEvictedEditor(const std::unique_ptr<Client>& client) {
     return client->state == Client::State::Dismissed && client->evicted && client->isEditor();
 }
@@ -70,8 +74,11 @@ void Editors::advance() {
         Job& first = jobs_.front();
         if (first.lost) {
             state_.pendingRelease.push_back(std::move(first.outgoing.frame));
-            state_.countDrop();
+            first.counted ? state_.countMissed() : state_.countDrop();
             readers_.noteDrop();
+        } else if (awaitsMaskedCopy(first)) {
+            state_.wakeAdmission();
+            break;
         } else if (first.nextPosition == EditorPositions::kEnd) {
             readers_.push(std::move(first.outgoing));
         } else {
@@ -100,6 +107,8 @@ void Editors::route(Job& job, int64_t barrier) {
             return;
         if (job.writable && editor->canEdit(job.outgoing.entries)) {
             positions_.onOffer(*editor);
+            if (positions_.isRequired(position))
+                job.outgoing.masking = Outgoing::Masking::InPlace;
             const std::optional<size_t> cell = editor->offer(job.outgoing.frame, job.outgoing.entries, live);
             job.nextPosition = position + 1;
             job.lost = !cell;
@@ -136,14 +145,55 @@ bool Editors::copyForEditor(StreamLock& lock) {
         [&] { return makeCopyFallback(state_).copy(original, kCopyForNewEditor, /*live=*/false, {}); });
     // Meanwhile it may have been lost.
     job = std::ranges::find_if(jobs_, [&](const Job& other) {
-        return other.needsWritableCopy && other.editor == 0 &&
-               Internals::of(other.outgoing.frame).lease == Internals::of(original).lease;
+        return other.needsWritableCopy && other.editor == 0 && isSameFrame(other.outgoing.frame, original);
     });
     if (job != jobs_.end()) {
         std::swap(job->outgoing.frame, copy);
         job->outgoing.entries = state_.catalog.entriesOf(job->outgoing.frame.buffers());
         job->writable = true;
         job->needsWritableCopy = false;
+    }
+    state_.pendingRelease.push_back(std::move(original));
+    state_.pendingRelease.push_back(std::move(copy));
+    return true;
+}
+
+bool Editors::awaitsMaskedCopy(const Job& job) const {
+    return !job.lost && job.editor == 0 && job.nextPosition == EditorPositions::kEnd &&
+           job.outgoing.masking == Outgoing::Masking::InPlace &&
+           std::ranges::any_of(state_.clients, &Client::isUntrustedReader);
+}
+
+bool Editors::copyForUntrusted(StreamLock& lock, int reserved, const std::stop_token& stop) {
+    // As many as the editors hold may be waiting for the readers.
+    const int held = reserved + int(capacity());
+    lock.unlocked([&] { maskedCopies_.trim(held); });
+    if (jobs_.empty() || !awaitsMaskedCopy(jobs_.front()))
+        return false;
+    Frame original = jobs_.front().outgoing.frame;
+    Frame copy;
+    std::optional<Error> refusal;
+    if (state_.copiesForbidden()) {
+        refusal = copyRefusal(kCopyAfterEditors);
+    } else {
+        try {
+            copy = lock.unlocked([&] { return maskedCopies_.copy(original, held, state_.run.live, stop); });
+        } catch (const Error& error) {
+            refusal = Error(ErrorCode::Failed, "its frames need a copy, which failed: " + oneLine(error));
+        }
+    }
+    if (refusal) {
+        for (const std::unique_ptr<Client>& client : state_.clients)
+            if (client->isUntrustedReader())
+                clients_.refuse(*client, *refusal);
+    } else if (!jobs_.empty() && !jobs_.front().lost && isSameFrame(jobs_.front().outgoing.frame, original)) {
+        Job& job = jobs_.front();
+        job.lost = job.counted = !copy;
+        if (copy) {
+            std::swap(job.outgoing.frame, copy);
+            job.outgoing.entries = state_.catalog.entriesOf(job.outgoing.frame.buffers());
+            job.outgoing.masking = Outgoing::Masking::Copied;
+        }
     }
     state_.pendingRelease.push_back(std::move(original));
     state_.pendingRelease.push_back(std::move(copy));
@@ -232,8 +282,8 @@ bool Editors::needsNewGeneration(const Client& editor) const {
     const auto isPast = [&](const Job& job) {
         return job.nextPosition > editor.position && hasMemfd(job.outgoing);
     };
-    return state_.catalog.anySealed() || std::ranges::any_of(jobs_, isPast) ||
-           std::ranges::any_of(readers_.waiting(), hasMemfd);
+    return state_.catalog.anySealed() || (state_.seenByUntrusted && !editor.optional) ||
+           std::ranges::any_of(jobs_, isPast) || std::ranges::any_of(readers_.waiting(), hasMemfd);
 }
 
 std::chrono::milliseconds Editors::deadlineFor(const Client& editor) const {

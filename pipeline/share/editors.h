@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "share/editor_positions.h"
+#include "share/masked_copies.h"
 #include "share/readers.h"
 
 namespace framelane::share {
@@ -14,7 +15,12 @@ namespace framelane::share {
 class Editors {
 public:
     Editors(StreamState& state, ClientHandler& clients, Generations& generations, Readers& readers)
-        : state_(state), clients_(clients), generations_(generations), readers_(readers), positions_(state) {}
+        : state_(state),
+          clients_(clients),
+          generations_(generations),
+          readers_(readers),
+          positions_(state),
+          maskedCopies_(state) {}
 
     EditorPositions& positions() { return positions_; }
     /// False if a frame may go straight to the readers.
@@ -34,11 +40,15 @@ public:
     /// These buffers no longer exist.
     void forget(std::span<const uint64_t> buffers);
 
-    /// True if an editor that joins now could not write some of the pool's buffers.
+    /// True if an editor that joins now could not write some of the pool's buffers, or would mask
+    /// frames in buffers that an untrusted reader has.
     bool needsNewGeneration(const Client& editor) const;
     /// For the admission thread: copies one frame that its required editor cannot write where it lies. False
     /// if there is none.
     bool copyForEditor(StreamLock& lock);
+    /// For the admission thread: copies one edited frame for the readers that are not trusted. False if there
+    /// is none. `reserved` is the frames that subscribers may hold.
+    bool copyForUntrusted(StreamLock& lock, int reserved, const std::stop_token& stop);
 
 private:
     struct Job {
@@ -49,11 +59,14 @@ private:
         size_t cell = 0;
         bool lost = false;
         bool needsWritableCopy = false;
+        bool counted = false;  ///< It is lost, and the stage's accounts already say so.
     };
 
     /// Offers it to its next editor, unless that is at `barrier` or beyond, where an earlier frame must go
     /// first.
     void route(Job& job, int64_t barrier);
+    /// True if the finished frame must be copied before the readers get it.
+    bool awaitsMaskedCopy(const Job& job) const;
     bool hasFrames(const Client& editor) const;
     void quarantine(const Client& editor);
     bool isQuarantined(const Catalog::Entry& entry);
@@ -64,6 +77,7 @@ private:
     Generations& generations_;
     Readers& readers_;
     EditorPositions positions_;
+    MaskedCopies maskedCopies_;
     std::vector<Job> jobs_;  ///< Oldest first.
     bool followsDrop_ = false;
     /// Buffers that an evicted editor had when it hung up.

@@ -51,6 +51,7 @@ std::function<void()> Generations::replaceIn(const std::shared_ptr<Supply>& supp
             commit();
         state_.catalog.nextGeneration();
         replacedAt_[supply.get()] = state_.catalog.generation();
+        state_.seenByUntrusted &= supply != supply_;
         ++count_;
     } catch (const Error& error) {
         state_.pendingWarnings.push_back("cannot replace the pool's buffers: " + oneLine(error));

@@ -128,6 +128,7 @@ bool PoolKeeper::admitNext(const std::stop_token& stop) {
     StreamLock lock(state_);
     bool worked = generations_.serveRequests(lock);
     worked |= editors_.copyForEditor(lock);
+    worked |= editors_.copyForUntrusted(lock, reserved(), stop);
     const auto applicant = std::ranges::find_if(state_.clients, [](const std::unique_ptr<Client>& client) {
         return client->state < Client::State::Dismissed && client->claimed > client->hold;
     });
@@ -145,8 +146,10 @@ void PoolKeeper::checkApplicant(const Client& client) {
         if (Client* other = editors_.positions().editorAt(client.position))
             clients_.drain(*other);
         editors_.positions().checkFree(client);
-    } else if (state_.onlyWritableFds && client.dmaBufs != DmaBufAccess::Any && state_.copiesForbidden()) {
+    } else if (state_.onlyWritableFds && !client.trusted && state_.copiesForbidden()) {
         throw copyRefusal(kCopyForOtherUsers);
+    } else if (!client.trusted && editors_.positions().anyRequired() && state_.copiesForbidden()) {
+        throw copyRefusal(kCopyAfterEditors);
     }
     if (size_t(std::ranges::count_if(state_.clients, &Client::isSubscriber)) >= kMaxSubscribers)
         throw Error(ErrorCode::Failed,

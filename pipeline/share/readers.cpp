@@ -79,8 +79,10 @@ void Readers::offerTo(Client& reader, const Outgoing& outgoing, bool live) {
         return;
 
     // A reader that has only just joined may need copies, which start with the next frame.
-    const bool deliverable =
-        !reader.full(live) && reader.canRead(outgoing.entries) && reader.keyFrames.admits(outgoing.frame);
+    const bool readable = reader.canRead(outgoing.entries) &&
+                          (reader.trusted || outgoing.masking != Outgoing::Masking::InPlace);
+    const bool deliverable = !reader.full(live) && readable && reader.keyFrames.admits(outgoing.frame);
+    state_.seenByUntrusted |= deliverable && !reader.trusted && outgoing.masking == Outgoing::Masking::None;
     if (deliverable && reader.offer(outgoing.frame, outgoing.entries, live))
         return;
     if (deliverable && reader.isLossless(live))

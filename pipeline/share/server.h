@@ -16,7 +16,7 @@ void checkOptions(const PublisherOptions& options);
 ///
 ///     publish() -> CopyPolicy -> [Editors, if there are any] -> Readers
 ///     serveConnections() -> Connections -> ClientHandler
-///     serveAdmissions() -> PoolKeeper -> Generations
+///     serveAdmissions() -> PoolKeeper -> Generations, MaskedCopies
 ///
 /// A frame goes to its readers on whichever thread finds it ready.
 class Server final : private ClientObserver {

@@ -30,10 +30,14 @@ private:
 
 /// A frame on its way to the readers.
 struct Outgoing {
+    /// Whether it has been to a required editor.
+    enum class Masking : uint8_t { None, InPlace, Copied };
+
     Frame frame;
     Catalog::Entries entries;
     int64_t bornNs = 0;        ///< Where its latency starts.
     bool followsDrop = false;  ///< The frame before it was dropped.
+    Masking masking = Masking::None;
 };
 
 /// One StreamLock guards everything below `mutex`, and every part that is built on this state, unless that
@@ -72,6 +76,8 @@ struct StreamState {
     std::optional<VideoFormat> format;
     /// The frames' only fds can write, so some readers would need a copy.
     bool onlyWritableFds = false;
+    /// A reader that is not trusted has been sent buffers of the present generation.
+    bool seenByUntrusted = false;
     bool closing = false;
     std::optional<Error> failure;
     uint64_t delivered = 0;

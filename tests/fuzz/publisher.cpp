@@ -32,6 +32,8 @@ public:
         admissions_ = std::jthread([this] { server_.serveAdmissions(end_); });
         server_.expect(StreamConfig::of(pool_));
         require(healthy_.join({}), "a reader is admitted");
+        // Or the first frame would wait for clients that never finish joining.
+        server_.awaitAudience({});
     }
 
     ~Arena() {

@@ -138,6 +138,48 @@ TEST_F(OtherUsers, GetDeclaredCopiesOfMemoryWhoseOnlyFdCanWrite) {
     }
 }
 
+TEST_F(OtherUsers, NeverGetABufferInWhichAFrameIsMasked) {
+    const auto memoryOf = [](const Frame& frame) {
+        const Buffer& buffer = *frame.buffers().front();
+        return inodeOf(buffer.file() >= 0 ? buffer.file() : buffer.dmaBuf());
+    };
+    std::filesystem::permissions(directory.path(), std::filesystem::perms(0755));
+    run.share.group = std::to_string(kVideoGroup);
+    for (const std::string source : {"pattern width=64 height=48", "v4l2 width=320 height=180"}) {
+        RunOptions inside = run;
+        inside.share.directory = "/";
+        // It is there before the editor, which then says in which buffer it had each frame.
+        reader = startStranger(directory.path(), kVideoGroup, [&] {
+            Subscriber subscriber(stream, {.policy = Policy::Queue}, inside);
+            std::set<ino_t> mine;
+            std::set<ino_t> editors;
+            for (int masked = 0; masked < 12;) {
+                const Frame frame = subscriber.next();
+                mine.insert(memoryOf(frame));
+                if (const auto note = frame.attachment("edited-in")) {
+                    // The first few may have been on their way in old buffers when the editor came.
+                    if (++masked > 4)
+                        editors.insert(std::stoull(std::string(note->begin(), note->end())));
+                }
+            }
+            return std::ranges::none_of(editors, [&](ino_t inode) { return mine.contains(inode); });
+        });
+        Pipeline publishing = parse(source + " ! publish stream=STREAM wait=1");
+        publishing.start(run);
+        ASSERT_TRUE(eventually([&] { return query().frames > 3; }));
+        Pipeline editor = parse("subscribe stream=STREAM edit=1");
+        editor.then(edit([&](Frame& frame) {
+            const std::string inode = std::to_string(memoryOf(frame));
+            frame.attach("edited-in", std::vector<uint8_t>(inode.begin(), inode.end()));
+        }));
+        editor.start(run);
+        EXPECT_TRUE(succeeds(reader)) << source;
+        EXPECT_GE(query().generations, 1) << source;
+        publishing.stop();
+        EXPECT_THAT(publishing.wait().links.at(0).reason, testing::HasSubstr("required editor"));
+    }
+}
+
 TEST_F(DmaBufs, AReaderOfHugePagesGetsItsOwnBlockAndNotTheSlab) {
     writeFile("/proc/sys/vm/nr_hugepages", "16");
     run.copies = Copies::Forbid;
