@@ -28,7 +28,13 @@ FL_FUNCTION float fl_read_sample(fl_job job, int component, int word, int i, int
     int bit = fl_bit_of(job, FL_IN, component, i);
     uint bits;
     if (FL_ALIGNED(FL_IN) != 0) {
-        bits = FL_READ_PLANE(fl_read32, word + (bit >> 5), y) >> (bit & 31);
+        // Compilers do not see that (8 + 32 * i) >> 5 is (32 * i) >> 5. With the first sample's place added
+        // last, the components of one word have one expression for it, and it is loaded once.
+        int step = FL_STEP_BITS(4 * FL_IN + component);
+        int first = FL_FIRST_BIT(4 * FL_IN + component);
+        bool regular = FL_V210(FL_IN) == 0 && step != 24;
+        int at = regular ? (i * step >> 5) + (first >> 5) : bit >> 5;
+        bits = FL_READ_PLANE(fl_read32, word + at, y) >> (bit & 31);
     } else {
         int at = 4 * word + (bit >> 3);
         bits = FL_READ_PLANE(fl_read8, at, y);

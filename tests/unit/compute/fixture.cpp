@@ -5,8 +5,8 @@
 #include <cstring>
 #include <random>
 
-#include "frame/layout.h"
 #include "drivers/opencl_layer.h"
+#include "frame/layout.h"
 
 namespace framelane::test {
 

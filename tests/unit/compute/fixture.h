@@ -9,6 +9,7 @@
 #include "base/workers.h"
 #include "compute/devices.h"
 #include "compute/runner.h"
+#include "drivers/expectations.h"
 #include "support/support.h"
 
 namespace framelane::test {
@@ -84,6 +85,8 @@ protected:
     StageSpec kernel(const std::string& source, std::vector<StageSpec::Property> properties = {});
     StageSpec sampleStage(const std::string& name, std::vector<StageSpec::Property> properties = {}) const;
     std::shared_ptr<compute::Device> newDevice() const { return compute::findBackend(api())->open(0); }
+
+    RunOptions strictest() const { return strictestOptions(api()); }
 
     const RunOptions forbid_{.copies = Copies::Forbid};
     const RunOptions quiet_{.onEvent = [](const Event&) {}};

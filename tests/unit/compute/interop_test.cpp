@@ -68,21 +68,26 @@ TEST_P(Interop, ThreeKernelsWithATableAndTwoPastFramesRunWithNoCopy) {
             EXPECT_TRUE(same(pixelsOf(frame), algorithm(source(0), source(1), source(2)))) << seen;
             ++seen;
         });
-        pipeline.start(forbid_);
+        pipeline.start(strictest());
         for (unsigned number = 0; number < 20; ++number)
             input.push(frameOf(kSmall, noise(kSmall, number), Layout::packed(kSmall, 64)));
         input.close();
         const Report report = pipeline.wait();
         EXPECT_EQ(seen, 20);
-        EXPECT_EQ(report.links[0].route, api() + (getenv("FRAMELANE_GUEST") ? "-dma-buf" : "-host-pointer"));
+        if (isSoftwareDevice(api())) {
+            EXPECT_EQ(report.links[0].route,
+                      api() + (getenv("FRAMELANE_GUEST") ? "-dma-buf" : "-host-pointer"));
+        }
         EXPECT_EQ(report.stages[1].on, api());
     }
 }
 
 TEST_P(Interop, DelayedStagesChainOnTheDeviceAndHoldTheirInputsUntilTheFence) {
+    if (!sharesOwnPools(api()))
+        GTEST_SKIP() << "a stage whose results the CPU copies has to wait for them";
     const auto code = own(OwnCode::Style::Signal);
-    Processor first(code->stage({}), forbid_);
-    Processor second(code->stage({.inPlace = true}), forbid_);
+    Processor first(code->stage({}), strictest());
+    Processor second(code->stage({.inPlace = true}), strictest());
     std::atomic<int> returned = 0;
     const auto both = [&](unsigned number) {
         const Frame memory = frameOf(kSmall, noise(kSmall, number));
@@ -112,7 +117,7 @@ TEST_P(Interop, OurPoolsProvideThePitchAndTheSparePage) {
     pipeline.then(code->stage({.pitchAlignment = 256, .spareBytes = 4096})).then([](const Frame& frame) {
         EXPECT_GE(frame.buffers()[0]->size(), frame.layout().extent() + 4096);
     });
-    EXPECT_EQ(pipeline.run(forbid_).stages[1].frames, 3U);
+    EXPECT_EQ(pipeline.run(strictest()).stages[1].frames, 3U);
 }
 
 TEST_P(Interop, AFrameWithoutThePitchOrTheSparePageIsCopiedAndTheReportSaysWhy) {
@@ -120,17 +125,21 @@ TEST_P(Interop, AFrameWithoutThePitchOrTheSparePageIsCopiedAndTheReportSaysWhy) 
     const Bytes pixels = noise(kSmall, 1);
     code->observe = [](size_t offset, size_t stride) { EXPECT_EQ((offset | stride) % 256, 0U); };
     for (const auto& [pitch, reason] : {std::pair{4, "multiples of 256"}, {256, "4096 spare bytes"}}) {
-        Processor stage(code->stage({.pitchAlignment = 256, .spareBytes = 4096}), quiet_);
+        Processor stage(
+            code->stage({.pitchAlignment = 256, .spareBytes = 4096, .access = DeviceAccess::Alias}), quiet_);
         EXPECT_TRUE(same(pixelsOf(stage.process(frameOf(kSmall, pixels, Layout::packed(kSmall, pitch)))),
                          algorithm(pixels)));
-        EXPECT_THAT(stage.report().links.at(0).reason, HasSubstr(reason));
-        EXPECT_EQ(stage.report().copiedBytes, pixels.size());
+        EXPECT_GE(stage.report().copiedBytes, pixels.size());
+        if (sharesOwnPools(api())) {
+            EXPECT_THAT(stage.report().links.at(0).reason, HasSubstr(reason));
+            EXPECT_EQ(stage.report().copiedBytes, pixels.size());
+        }
     }
 }
 
 TEST_P(Interop, AnExceptionInTheUsersCodeReleasesTheFrames) {
     const auto code = own();
-    Processor stage(code->stage({}), forbid_);
+    Processor stage(code->stage({}), strictest());
     const Bytes pixels = noise(kSmall, 2);
     const Frame frame = frameOf(kSmall, pixels);
     code->observe = [](size_t, size_t) { throw Error(ErrorCode::Failed, "my own fault"); };
@@ -144,7 +153,7 @@ TEST_P(Interop, FramesOutliveTheUsersDevice) {
     Frame result;
     {
         const auto code = own();
-        result = Processor(code->stage({}), forbid_).process(frameOf(kSmall, pixels));
+        result = Processor(code->stage({}), strictest()).process(frameOf(kSmall, pixels));
     }
     EXPECT_TRUE(same(pixelsOf(result), algorithm(pixels)));
 }

@@ -2,7 +2,7 @@ if not (have_opencl or have_vulkan)
   subdir_done()
 endif
 sources = files('dma_buf_test.cpp', 'interop_test.cpp', 'kernel_test.cpp', 'route_test.cpp')
-sources += files('component_test.cpp', 'device_memory_test.cpp', 'kernel_stage_test.cpp')
+sources += files('component_test.cpp', 'device_memory_test.cpp', 'kernel_stage_test.cpp', 'profile_test.cpp')
 if have_opencl
   sources += files('opencl_test.cpp', 'own_opencl.cpp')
 endif
@@ -17,19 +17,38 @@ compute_tests = executable(
   'compute-tests', sources,
   include_directories: include_directories('../..'),
   link_with: fixture,
-  dependencies: test_dep,
+  dependencies: [test_dep, driver_profile_dep],
   override_options: test_options,
 )
 
 test(
   'compute', find_program(meson.project_source_root() / 'scripts/with-mesa'),
-  args: [compute_tests, '--gtest_filter=-*Guest*'],
+  args: [compute_tests, '--gtest_filter=-*Guest*:*Profile*'],
   env: strict_gpu_env + {'FRAMELANE_ALLOCATOR': 'memfd'},
   depends: [strict_gpu_depends, framelane_cli],
   protocol: 'gtest',
   suite: 'compute',
   timeout: 900,
 )
+# Each profile always runs a few whole pipelines, and the rest of the suite under `scripts/test --all`.
+foreach profile : driver_profiles
+  pipelines = '*AnyProfile*' + (profile in ['discrete', 'nvidia'] ? ':*DiscreteProfile*' : '')
+  runs = {
+    'pipelines': [pipelines, []],
+    'compute': ['-*Guest*:*Profile*:*SoftwareDevice*:OpenClDrivers*', ['extended']],
+  }
+  foreach name, run : runs
+    test(
+      '@0@-under-@1@'.format(name, profile), with_driver,
+      args: [profile, compute_tests, '--gtest_filter=' + run[0]],
+      env: driver_profile_env + {'FRAMELANE_ALLOCATOR': 'memfd'},
+      depends: [driver_profile_depends, framelane_cli],
+      protocol: 'gtest',
+      suite: ['profiles'] + run[1],
+      timeout: 900,
+    )
+  endforeach
+endforeach
 test(
   'compute-dma-buf', find_program(meson.project_source_root() / 'scripts/guest'),
   args: [

@@ -130,7 +130,17 @@ private:
                 VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, "vkCreateSemaphore"};
     }
 
-    /// lavapipe has one type of memory, which is host-visible.
+    /// Vulkan promises every buffer such a type.
+    uint32_t coherentType(uint32_t allowed) const {
+        VkPhysicalDeviceMemoryProperties all{};
+        vkGetPhysicalDeviceMemoryProperties(own_.context.physicalDevice, &all);
+        uint32_t type = 0;
+        while (!(allowed >> type & 1) ||
+               !(all.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
+            ++type;
+        return type;
+    }
+
     Storage makeStorage(size_t size, const void* contents) const {
         vk::BufferHandle buffer(device_, vkCreateBuffer,
                                 VkBufferCreateInfo{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -141,7 +151,8 @@ private:
         vkGetBufferMemoryRequirements(device_, buffer.get(), &requirements);
         vk::MemoryHandle memory(
             device_, vkAllocateMemory,
-            VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, requirements.size},
+            VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, requirements.size,
+                                 coherentType(requirements.memoryTypeBits)},
             "vkAllocateMemory");
         vk::check(vkBindBufferMemory(device_, buffer.get(), memory.get(), 0), "vkBindBufferMemory");
         if (void* mapped = nullptr;

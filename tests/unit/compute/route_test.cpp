@@ -115,14 +115,18 @@ private:
     std::vector<std::shared_ptr<Buffer>> snapshots_;
 };
 
-class Routing : public OnEachApi {
+using Routing = OnEachApi;
+FRAMELANE_ON_EACH_API(Routing);
+
+/// These need a device that aliases any host pointer, as PoCL and lavapipe do without a profile.
+class SoftwareDeviceRouting : public OnEachApi {
 protected:
     std::shared_ptr<Meddler> meddler(size_t aliased = SIZE_MAX) {
         return std::make_shared<Meddler>(compute::sharedDevice(api()), aliased);
     }
     std::string hostPointer() const { return api() + "-host-pointer"; }
 };
-FRAMELANE_ON_EACH_API(Routing);
+FRAMELANE_ON_EACH_API(SoftwareDeviceRouting);
 
 Frame unpinnable(Frame frame) {
     for (const std::shared_ptr<Buffer>& buffer : frame.buffers())
@@ -135,7 +139,7 @@ Frame readOnlyViewOf(const Frame& frame) {
                        Buffer::import(frame.buffers()[0]->file(), Access::Read));
 }
 
-TEST_P(Routing, TheDeviceSeesLaterWritesWithNoNewImport) {
+TEST_P(SoftwareDeviceRouting, TheDeviceSeesLaterWritesWithNoNewImport) {
     const auto device = meddler();
     Inverter inverter(device);
     Frame input = frameOf(kLarge, {});
@@ -153,7 +157,7 @@ TEST_P(Routing, TheDeviceSeesLaterWritesWithNoNewImport) {
     EXPECT_EQ(inverter.copied, (std::array<size_t, 2>{}));
 }
 
-TEST_P(Routing, StagesOnOneDeviceShareImportsAndPrograms) {
+TEST_P(SoftwareDeviceRouting, StagesOnOneDeviceShareImportsAndPrograms) {
     const auto device = meddler();
     const Frame input = frameOf(kSmall, {});
     const Frame output = frameOf(kSmall, {});
@@ -163,7 +167,7 @@ TEST_P(Routing, StagesOnOneDeviceShareImportsAndPrograms) {
     EXPECT_EQ(std::pair(device->imports, device->compilations), before);
 }
 
-TEST_P(Routing, AnImportThatIsWrongPastTwoMegabytesOrACopyIsRejected) {
+TEST_P(SoftwareDeviceRouting, AnImportThatIsWrongPastTwoMegabytesOrACopyIsRejected) {
     const Bytes pixels = noise(kLarge, 1);
     for (const size_t aliased : {size_t{2} << 20, size_t{0}}) {
         for (const std::string_view kind : {"idle", "in use", "read-only"}) {
@@ -183,7 +187,7 @@ TEST_P(Routing, AnImportThatIsWrongPastTwoMegabytesOrACopyIsRejected) {
     }
 }
 
-TEST_P(Routing, ALargerBufferThatComesLaterIsProbedToo) {
+TEST_P(SoftwareDeviceRouting, ALargerBufferThatComesLaterIsProbedToo) {
     Inverter inverter(meddler(2 << 20));
     Frame output = frameOf(kSmall, {});
     ASSERT_EQ(inverter.prepare(frameOf(kSmall, {}), output).input.name, hostPointer());
@@ -195,7 +199,7 @@ TEST_P(Routing, ALargerBufferThatComesLaterIsProbedToo) {
     EXPECT_EQ(inverter.copied[0], pixels.size());
 }
 
-TEST_P(Routing, AProbeNeverWritesToABufferInUse) {
+TEST_P(SoftwareDeviceRouting, AProbeNeverWritesToABufferInUse) {
     const Bytes pixels = noise(kLarge, 3);
     const Frame input = frameOf(kLarge, pixels);
     const Frame output = frameOf(kLarge, pixels);
@@ -207,7 +211,7 @@ TEST_P(Routing, AProbeNeverWritesToABufferInUse) {
     EXPECT_TRUE(same(pixelsOf(output), pixels));
 }
 
-TEST_P(Routing, ReadOnlyAndUnalignedHostMemoryNeedNoCopy) {
+TEST_P(SoftwareDeviceRouting, ReadOnlyAndUnalignedHostMemoryNeedNoCopy) {
     const Bytes pixels = noise(kSmall, 4);
     Processor stage(sampleStage("invert"), forbid_);
     const Frame shared = frameOf(kSmall, pixels);
@@ -220,7 +224,7 @@ TEST_P(Routing, ReadOnlyAndUnalignedHostMemoryNeedNoCopy) {
     EXPECT_EQ(std::pair(heap.front(), heap.back()), (std::pair<uint8_t, uint8_t>(77, 77)));
 }
 
-TEST_P(Routing, UnpinnableMemoryIsCopiedWithTheReasonOrRefusedIfCopiesAreForbidden) {
+TEST_P(SoftwareDeviceRouting, UnpinnableMemoryIsCopiedWithTheReasonOrRefusedIfCopiesAreForbidden) {
     const Bytes pixels = noise(kSmall, 5);
     const auto frame = [&] { return unpinnable(frameOf(kSmall, pixels, Layout::packed(kSmall, 101))); };
     Processor stage(sampleStage("invert", {{"in-place", "true"}}), quiet_);
@@ -236,7 +240,7 @@ TEST_P(Routing, UnpinnableMemoryIsCopiedWithTheReasonOrRefusedIfCopiesAreForbidd
                       ErrorCode::CopyForbidden, {"cannot be pinned"}));
 }
 
-TEST_P(Routing, PastFramesAreCopiedOnceAndAReusedBufferIsCopiedAgain) {
+TEST_P(SoftwareDeviceRouting, PastFramesAreCopiedOnceAndAReusedBufferIsCopiedAgain) {
     const VideoFormat format{PixelFormat::Gray8, 3, 1};
     Processor stage(kernel("void process(fl_job job, int x, int y) {"
                            "    fl_set(job, FL_Y, x, y, fl_get_past(job, x, FL_Y, 0, 0)); }",
@@ -254,7 +258,7 @@ TEST_P(Routing, PastFramesAreCopiedOnceAndAReusedBufferIsCopiedAgain) {
     EXPECT_EQ(stage.report().copiedBytes, 9U * 3);
 }
 
-TEST_P(Routing, AFailedImportIsCopiedAndNotRetriedWithEveryFrame) {
+TEST_P(SoftwareDeviceRouting, AFailedImportIsCopiedAndNotRetriedWithEveryFrame) {
     const auto device = meddler();
     Inverter inverter(device);
     Frame output = frameOf(kSmall, {});
@@ -328,7 +332,7 @@ TEST_P(Routing, TwoHundredRunsLeaveNoFdOrMapping) {
         Pipeline::parse("pattern format=bgra width=67 height=9 frames=3")
             .then(sampleStage("invert"))
             .then("discard")
-            .run(forbid_);
+            .run(strictest());
     };
     cycle();
     const std::pair baseline(countFds(), countMappings("memfd:framelane"));

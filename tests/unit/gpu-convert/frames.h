@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "model.h"
+#include "tests/drivers/expectations.h"
 
 namespace framelane::test {
 

@@ -20,3 +20,17 @@ foreach api : ['opencl', 'vulkan']
     )
   endif
 endforeach
+
+if have_opencl and have_vulkan
+  foreach profile : driver_profiles
+    test(
+      'convert-under-' + profile, with_driver,
+      args: [profile, gpu_convert_tests, '--gtest_filter=-*SoftwareDevice*'],
+      env: driver_profile_env,
+      depends: driver_profile_depends,
+      protocol: 'gtest',
+      suite: ['profiles', 'extended', 'no-sanitizer'],
+      timeout: 1200,
+    )
+  endforeach
+endif

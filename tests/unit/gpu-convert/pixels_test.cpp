@@ -22,7 +22,9 @@ using P = PixelFormat;
 
 class ContextWithoutCopies : public StageContext {
 public:
-    void countCopy(Side, size_t, std::string_view reason) override { ADD_FAILURE() << "a copy: " << reason; }
+    explicit ContextWithoutCopies(std::string_view api) : forbidsCopies_(sharesOwnPools(api)) {}
+
+    void countCopy(Side, size_t, std::string_view reason) override { EXPECT_FALSE(forbidsCopies_) << reason; }
     void countIo(size_t) override {}
     void countDropped(uint64_t) override {}
     void notify(EventKind, std::string) override {}
@@ -30,6 +32,7 @@ public:
     Workers& workers() override { throw std::logic_error("a GPU needs no threads"); }
 
 private:
+    bool forbidsCopies_;
     Cancel cancel_;
 };
 
@@ -118,7 +121,7 @@ protected:
 
 private:
     std::shared_ptr<compute::Device> device_ = compute::sharedDevice(GetParam());
-    ContextWithoutCopies host_;
+    ContextWithoutCopies host_{GetParam()};
     double worst_ = 0;
     int cases_ = 0;
 };
