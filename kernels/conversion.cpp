@@ -214,11 +214,6 @@ Work workNeeded(const Conversion& conversion, const FormatInfo& from) {
 
 }  // namespace
 
-size_t Conversion::viewOffset(int plane, size_t stride) const {
-    const FormatInfo info = formatInfo(input.pixels);
-    return size_t(info.rows(plane, source.y)) * stride + info.rowBytes(plane, source.x);
-}
-
 Conversion planConversion(const VideoFormat& input, const ConvertOptions& options) {
     const FormatInfo from = formatInfo(input.pixels);
     const FormatInfo to = formatInfo(options.format.value_or(input.pixels));

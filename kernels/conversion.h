@@ -31,7 +31,7 @@ struct ConvertOptions {
 
 enum class Work : uint8_t {
     None,     ///< The input frame is the output.
-    View,     ///< The output is the input's memory, from viewOffset() on.
+    View,     ///< The output is the input's memory, cropped to `source`.
     Compute,  ///< New pixels.
 };
 
@@ -46,8 +46,6 @@ struct Conversion {
 
     bool scales() const { return source.width != picture.width || source.height != picture.height; }
     bool hasBars() const { return picture.width != output.width || picture.height != output.height; }
-    /// Bytes from the start of an input plane to the start of a view's.
-    size_t viewOffset(int plane, size_t stride) const;
 };
 
 /// Throws BadInput, naming the format, size or property that cannot be done.

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include <framelane/description.h>
 #include "base/system.h"
-#include "graph/graph.h"
 
 namespace framelane::apps {
 namespace {
@@ -18,7 +18,7 @@ struct StatusPacket {
     uint64_t state = 0;
     uint64_t busyStage = 0;
     int64_t busyUs = 0;
-    std::array<StageFigures, graph::kMaxStages> stages;
+    std::array<StageFigures, kMaxStages> stages;
 };
 
 }  // namespace

@@ -2,11 +2,10 @@
 #include <framelane/capture.h>
 #include <framelane/catalog.h>
 
+#include "api/modules.h"
 #include "compute/devices.h"
 #include "config.h"
-#include "graph/lookup.h"
 #include "memory/allocators.h"
-#include "stages/table.h"
 #include "v4l2/devices.h"
 
 namespace framelane {
@@ -20,10 +19,13 @@ StageInfo stageInfo(const graph::StageType& type) {
                                                      : "filter",
                    .summary = std::string(type.summary),
                    .example = std::string(type.example),
-                   .unavailable = graph::whyUnavailable(type)};
-    for (const graph::PropertySpec& spec : graph::allProperties(type))
-        info.properties.push_back({std::string(spec.name), std::string(spec.values),
-                                   std::string(spec.defaultValue), std::string(spec.help)});
+                   .unavailable = graph::whyUnavailable(type),
+                   .maxInputs = type.role == Role::Source ? 0 : type.inputs.max,
+                   .standsAlone = type.standsAlone};
+    for (const PropertySpec& spec : graph::allProperties(type))
+        info.properties.push_back({std::string(spec.name), spec.type.syntax, std::string(spec.defaultValue),
+                                   std::string(spec.help), spec.type, spec.mutability != Mutability::Fixed,
+                                   spec.file});
     return info;
 }
 
@@ -35,13 +37,24 @@ const char* version() noexcept {
 
 std::vector<StageInfo> listStages() {
     std::vector<StageInfo> list;
-    for (const graph::StageType& type : stages::table())
-        list.push_back(stageInfo(type));
+    std::vector<std::string> problems;
+    for (const graph::StageType* type : allStageTypes(problems))
+        list.push_back(stageInfo(*type));
     return list;
 }
 
+std::vector<std::string> moduleProblems() {
+    std::vector<std::string> problems;
+    allStageTypes(problems);
+    return problems;
+}
+
+StageInfo describeStage(const StageSpec& stage) {
+    return stageInfo(stageRegistry().typeOf(stage));
+}
+
 StageInfo describeStage(const std::string& name) {
-    return stageInfo(graph::findType(stages::table(), StageSpec(name)));
+    return describeStage(StageSpec(name));
 }
 
 std::vector<DeviceInfo> listDevices() {

@@ -63,7 +63,7 @@ StageSpec hostCodeStage(HostCode code) {
 
     const auto shared = std::make_shared<const HostCode>(std::move(code));
     return graph::customStage(
-        {.name = shared->api, .role = graph::Role::Filter, .make = [shared](const graph::Properties&) {
+        {.name = shared->api, .role = graph::Role::Filter, .make = [shared](const Properties&) {
              return std::make_unique<HostCodeStage>(shared);
          }});
 }

@@ -2,13 +2,60 @@
 // The source that a program pushes frames into.
 #include <framelane/endpoints.h>
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <condition_variable>
 
+#include <framelane/plugin.h>
 #include "base/cancel.h"
-#include "graph/stage.h"
 
 namespace framelane {
+namespace {
+
+/// Keeps the buffers that a program is likely to push again, so that each is mapped and imported once.
+class PushedBuffers {
+public:
+    std::shared_ptr<Buffer> import(int fd) {
+        std::shared_ptr<Buffer> buffer = Buffer::import(fd);
+        const Inode inode = inodeOf(fd);
+        std::vector<std::shared_ptr<Buffer>> released;  // Unmapped after the lock.
+        const std::lock_guard lock(mutex_);
+        const bool recurs =
+            std::erase_if(recent_, [&](const Entry& entry) { return entry.inode == inode; }) > 0;
+        // A buffer that has come only once, and whose fd the program has closed, will hardly come again.
+        for (Entry& entry : recent_)
+            if (entry.buffer && !entry.recurs && inodeOf(entry.fd) != entry.inode)
+                released.push_back(std::move(entry.buffer));
+        if (recent_.size() == kRemembered) {
+            released.push_back(std::move(recent_.back().buffer));
+            recent_.pop_back();
+        }
+        recent_.insert(recent_.begin(), {inode, fd, buffer, recurs});
+        return buffer;
+    }
+
+private:
+    using Inode = std::pair<dev_t, ino_t>;
+    static constexpr size_t kRemembered = 64;
+
+    struct Entry {
+        Inode inode;
+        int fd = -1;                     ///< The program's, which it may have closed or reused since.
+        std::shared_ptr<Buffer> buffer;  ///< Null once only the inode is remembered.
+        bool recurs = false;
+    };
+
+    static Inode inodeOf(int fd) {
+        struct stat status {};
+        return fstat(fd, &status) == 0 ? Inode{status.st_dev, status.st_ino} : Inode{};
+    }
+
+    std::mutex mutex_;
+    std::vector<Entry> recent_;  ///< Newest first.
+};
+
+}  // namespace
 
 /// A hand-over of one frame at a time. The queues are the pipeline's own.
 struct Input::State {
@@ -20,23 +67,14 @@ struct Input::State {
     Frame offered;
     uint64_t taken = 0;
     bool claimed = false;
-    bool closed = false;                          ///< By the program.
-    bool ended = false;                           ///< By the pipeline.
-    std::vector<std::shared_ptr<Buffer>> recent;  ///< Newest first.
+    bool closed = false;  ///< By the program.
+    bool ended = false;   ///< By the pipeline.
+    PushedBuffers pushed;
 
     void set(bool& flag) {
         const std::lock_guard lock(mutex);
         flag = true;
         changed.notify_all();
-    }
-
-    void remember(const std::shared_ptr<Buffer>& buffer) {
-        constexpr size_t kRemembered = 64;
-        const std::lock_guard lock(mutex);
-        std::erase(recent, buffer);
-        if (recent.size() == kRemembered)
-            recent.pop_back();
-        recent.insert(recent.begin(), buffer);
     }
 };
 
@@ -81,7 +119,7 @@ StageSpec Input::stage() const {
     return graph::customStage({
         .name = "input",
         .role = graph::Role::Source,
-        .make = [state = state_](const graph::Properties&) { return std::make_unique<State::Stage>(state); },
+        .make = [state = state_](const Properties&) { return std::make_unique<State::Stage>(state); },
     });
 }
 
@@ -105,8 +143,7 @@ bool Input::push(Frame frame) {
 
 bool Input::push(int fd, const VideoFormat& format, const Layout& layout, const Metadata& metadata,
                  std::function<void()> onRelease) {
-    const std::shared_ptr<Buffer> buffer = Buffer::import(fd);
-    state_->remember(buffer);
+    const std::shared_ptr<Buffer> buffer = state_->pushed.import(fd);
     Frame frame = Frame::wrap(format, layout, buffer, std::move(onRelease));
     frame.metadata() = metadata;
     return push(std::move(frame));

@@ -1,9 +1,12 @@
 library_sources += files(
   'catalog.cpp',
+  'file_guard.cpp',
   'functions.cpp',
   'input.cpp',
+  'modules.cpp',
   'output.cpp',
   'pipeline.cpp',
   'probes.cpp',
   'processor.cpp',
+  'report_file.cpp',
 )

@@ -5,10 +5,10 @@
 
 #include <condition_variable>
 
+#include <framelane/plugin.h>
 #include "base/cancel.h"
 #include "base/ring.h"
 #include "frame/lease.h"
-#include "graph/stage.h"
 
 namespace framelane {
 
@@ -48,7 +48,7 @@ public:
     void abandon() noexcept override { end(); }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        return {.output = input, .inputRequirements = {.frames = state_->hold}};
+        return {.output = input, .inputRequirements = {.frames = state_->hold}, .takesPendingFrames = true};
     }
 
     Fence process(graph::Work& work) override {
@@ -95,8 +95,9 @@ StageSpec Output::stage() const {
     return graph::customStage({
         .name = "output",
         .role = graph::Role::Sink,
-        .make = [state = state_](const graph::Properties&) { return std::make_unique<State::Stage>(state); },
+        .make = [state = state_](const Properties&) { return std::make_unique<State::Stage>(state); },
         .anyModifier = true,
+        .accepts = graph::anyKind(),
     });
 }
 

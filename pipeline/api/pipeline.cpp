@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include <framelane/pipeline.h>
 
-#include "graph/file_guard.h"
+#include <fmt/core.h>
+
+#include "api/file_guard.h"
+#include "api/modules.h"
+#include "api/report_file.h"
+#include "graph/live_change.h"
 #include "graph/report.h"
 #include "graph/scheduler.h"
-#include "stages/table.h"
 
 namespace framelane {
 
 struct Pipeline::Impl {
-    graph::Graph graph{stages::table()};
+    graph::Graph graph{stageRegistry()};
     bool planned = false;
+    std::vector<files::PathLock> outputLocks;
+    /// Held while properties change, and while the scheduler comes and goes.
+    std::mutex schedulerMutex;
     std::unique_ptr<graph::Scheduler> scheduler;
     std::mutex mutex;
     std::optional<Error> failure;
@@ -23,15 +30,70 @@ struct Pipeline::Impl {
     }
 
     void configure(const RunOptions& options) {
-        graph::checkFiles(graph, options.reportPath);
+        checkFiles(graph, options);
         if (!options.reportPath.empty())
-            graph::checkReportPath(options.reportPath);
+            checkOutputPath("report", options.reportPath);
+        if (!options.tracePath.empty())
+            checkOutputPath("trace", options.tracePath);
         graph.context().configure(options);
         planned = true;
     }
 
+    void lockOutputs() {
+        const RunOptions& options = graph.context().options();
+        for (const std::string& path : {options.reportPath, options.tracePath})
+            if (std::optional<files::PathLock> lock = lockOutputPath(path))
+                outputLocks.push_back(std::move(*lock));
+    }
+
+    void startTrace() {
+        const std::string& path = graph.context().options().tracePath;
+        if (path.empty())
+            return;
+        std::vector<std::string> names;
+        for (const std::unique_ptr<graph::Node>& node : graph.nodes())
+            names.push_back(node->name);
+        graph.context().trace.emplace(openOutputPath("trace", path), names);
+    }
+
+    void start() {
+        lockOutputs();
+        auto started = std::make_unique<graph::Scheduler>(graph);
+        started->plan();
+        startTrace();
+        started->start();
+        const std::lock_guard lock(schedulerMutex);
+        scheduler = std::move(started);
+    }
+
+    void finish() {
+        attempt([&] { scheduler->wait(); });
+        {
+            const std::lock_guard lock(schedulerMutex);
+            scheduler.reset();
+        }
+        if (std::optional<graph::Trace>& trace = graph.context().trace)
+            attempt([&] { trace->close(); });
+        if (const std::string& path = graph.context().options().reportPath; !path.empty())
+            attempt([&] { writeReport(report(), path); });
+        outputLocks.clear();
+    }
+
+    void change(const std::vector<std::string>& assignments, bool keep) {
+        const std::lock_guard lock(schedulerMutex);
+        if (!scheduler)
+            throw Error(ErrorCode::BadInput, "the pipeline is not running",
+                        "change properties between start() and the end of wait()");
+        std::vector<graph::PropertyChange> changes;
+        for (const std::string& assignment : assignments)
+            changes.push_back(graph::parseChange(graph, assignment));
+        graph::applyChanges(changes, keep);
+        for (const graph::PropertyChange& made : changes)
+            scheduler->wake(*made.node);
+    }
+
     Report report() {
-        Report result = graph.report();
+        Report result = graph::reportOf(graph);
         const std::lock_guard lock(mutex);
         if (failure)
             result.error = oneLine(*failure);
@@ -52,11 +114,6 @@ struct Pipeline::Impl {
         const std::lock_guard lock(mutex);
         if (!failure)
             failure = error;
-    }
-
-    void writeReport() {
-        if (const std::string& path = graph.context().options().reportPath; !path.empty())
-            attempt([&] { graph::writeReport(report(), path); });
     }
 
     Report outcome() {
@@ -100,6 +157,27 @@ Pipeline& Pipeline::branch(std::string_view tee) {
     return *this;
 }
 
+Pipeline& Pipeline::add(const StageSpec& source) {
+    impl_->unplannedGraph().startChain();
+    return then(source);
+}
+
+Pipeline& Pipeline::add(std::string_view description) {
+    impl_->unplannedGraph().startChain();
+    return then(description);
+}
+
+Pipeline& Pipeline::join(std::string_view stage) {
+    impl_->unplannedGraph().join(stage);
+    return *this;
+}
+
+void Pipeline::check(const RunOptions& options) {
+    impl_->unplannedGraph().complete();
+    impl_->graph.checkEnds();
+    checkFiles(impl_->graph, options);
+}
+
 Report Pipeline::explain(const RunOptions& options) {
     impl_->unplannedGraph().closeOpenEnds(StageSpec("discard"));
     impl_->configure(options);
@@ -108,26 +186,21 @@ Report Pipeline::explain(const RunOptions& options) {
 }
 
 void Pipeline::start(const RunOptions& options) {
-    impl_->unplannedGraph().checkEnds();
+    impl_->unplannedGraph().complete();
+    impl_->graph.checkEnds();
     impl_->configure(options);
-    impl_->attempt([&] {
-        auto scheduler = std::make_unique<graph::Scheduler>(impl_->graph);
-        scheduler->plan();
-        scheduler->start();
-        impl_->scheduler = std::move(scheduler);
-    });
-    if (impl_->failure)
+    impl_->attempt([&] { impl_->start(); });
+    if (impl_->failure) {
+        impl_->outputLocks.clear();
         throw Error(*impl_->failure);
+    }
 }
 
 Report Pipeline::wait() {
     if (!impl_->planned)
         throw Error(ErrorCode::BadInput, "the pipeline has not been started", "call start() first, or run()");
-    if (impl_->scheduler) {
-        impl_->attempt([&] { impl_->scheduler->wait(); });
-        impl_->scheduler.reset();
-        impl_->writeReport();
-    }
+    if (impl_->scheduler)
+        impl_->finish();
     return impl_->outcome();
 }
 
@@ -142,6 +215,18 @@ void Pipeline::stop() {
 
 void Pipeline::cancel() {
     impl_->graph.context().cancel();
+}
+
+void Pipeline::set(const std::vector<std::string>& assignments) {
+    impl_->change(assignments, true);
+}
+
+void Pipeline::set(std::string_view stage, std::string_view property, std::string_view value) {
+    set({fmt::format("{}.{}={}", stage, property, value)});
+}
+
+void Pipeline::checkSet(const std::vector<std::string>& assignments) {
+    impl_->change(assignments, false);
 }
 
 Report Pipeline::report() const {

@@ -2,21 +2,22 @@
 #include <fmt/core.h>
 #include <framelane/processor.h>
 
+#include "api/modules.h"
 #include "base/text.h"
 #include "frame/layout.h"
 #include "frame/lease.h"
-#include "graph/description.h"
-#include "graph/graph.h"
+#include "graph/filter_runner.h"
+#include "graph/live_change.h"
 #include "graph/planner.h"
-#include "graph/runner.h"
-#include "stages/table.h"
+#include "graph/report.h"
 
 namespace framelane {
 namespace {
 
 StageSpec onlyStage(std::string_view description) {
-    const std::vector<graph::Chain> chains = graph::parseDescription(description);
-    if (chains.size() != 1 || !chains.front().tee.empty() || chains.front().stages.size() != 1)
+    const std::vector<Chain> chains = parseDescription(description);
+    if (chains.size() != 1 || !chains.front().from.empty() || !chains.front().into.empty() ||
+        chains.front().stages.size() != 1)
         throw Error(ErrorCode::BadInput,
                     fmt::format("a Processor runs one stage, not {}", quote(description)),
                     "make one for each stage, or use a Pipeline");
@@ -39,12 +40,13 @@ void checkTarget(const Frame& output, const VideoFormat& wanted) {
 
 struct Processor::Impl {
     Impl(const StageSpec& spec, const RunOptions& options)
-        : node(graph::Properties(spec.properties()).text("name").value_or(spec.type()),
-               graph::findType(stages::table(), spec), spec, context) {
+        : node(spec.find("name").value_or(spec.type()), stageRegistry().typeOf(spec), spec, context) {
         context.configure(options);
         node.guarded([&] {
-            if (!node.filter())
-                throw Error(ErrorCode::BadInput, "a Processor cannot run a source, a tee or a queue",
+            if (!node.filter() || node.type.inputs.min > 1)
+                throw Error(ErrorCode::BadInput,
+                            "a Processor runs a stage that takes one frame and gives at most one, not a "
+                            "source, a tee or a queue",
                             "use a Pipeline");
             node.filter()->open(node);
         });
@@ -52,7 +54,7 @@ struct Processor::Impl {
 
     const graph::Contract& contractFor(const VideoFormat& input) {
         if (negotiated != input) {
-            contract = graph::negotiate(node, input);
+            contract = graph::negotiate(node, {&input, 1});
             negotiated = input;
         }
         return contract;
@@ -74,7 +76,7 @@ struct Processor::Impl {
 
     graph::RunContext context;
     graph::Node node;
-    graph::Runner runner{node, graph::Runner::WhenStarved::Grow};
+    graph::FilterRunner runner{node, graph::StagePlan::WhenStarved::Grow};
     std::optional<VideoFormat> negotiated;
     graph::Contract contract;
     bool closed = false;  ///< A sink has finished. Any further call would empty its file and start again.
@@ -98,8 +100,11 @@ bool Processor::makesNewFrames(const VideoFormat& input) const {
 
 Frame Processor::process(Frame input) {
     impl_->checkOpen();
-    impl_->runner.process(input);
-    return impl_->node.type.role == graph::Role::Sink ? Frame() : std::move(input);
+    if (!input)
+        throw Error(ErrorCode::BadInput, impl_->node.name + ": the frame is empty",
+                    "test a Frame before using it: if (frame)");
+    Frame result = impl_->runner.process({.inputs = {&input, 1}});
+    return impl_->node.type.role == graph::Role::Sink ? Frame() : std::move(result);
 }
 
 void Processor::process(const Frame& input, Frame& output) {
@@ -111,22 +116,23 @@ void Processor::process(const Frame& input, Frame& output) {
         output.reinterpret(contract.output, output.layout());
         if (contract.flow == graph::Flow::InPlace) {
             impl_->copy(input, output);
-            impl_->runner.process(output);
+            if (Frame edited = impl_->runner.process({.inputs = {&output, 1}}))
+                output = std::move(edited);
         } else {
             Frame frame = input;
-            impl_->runner.process(frame, contract.flow == graph::Flow::Produce ? &output : nullptr);
-            if (frame)
-                impl_->copy(frame, output);
+            Frame* target = contract.flow == graph::Flow::Produce ? &output : nullptr;
+            if (const Frame passed = impl_->runner.process({.inputs = {&frame, 1}, .target = target}))
+                impl_->copy(passed, output);
         }
         impl_->runner.drain();
     });
 }
 
 void Processor::set(std::string_view key, std::string_view value) {
-    impl_->node.guarded([&] {
-        graph::findProperty(impl_->node.type, key);
-        impl_->node.filter()->set(key, value);
-    });
+    const graph::PropertyChange change{&impl_->node, std::string(key),
+                                       value.empty() ? std::nullopt : std::optional<std::string>(value)};
+    graph::applyChanges({&change, 1}, true);
+    impl_->negotiated.reset();
 }
 
 void Processor::finish() {
@@ -134,6 +140,8 @@ void Processor::finish() {
         return;
     impl_->runner.reset();
     impl_->node.finish();
+    // Any stage but a sink can go on with another stream.
+    impl_->node.ended = impl_->closed;
 }
 
 Report Processor::report() const {

@@ -2,7 +2,7 @@
 // Publisher and Subscriber: the two ends of a stream, outside any pipeline.
 #include <framelane/share.h>
 
-#include "graph/graph.h"
+#include "graph/report.h"
 #include "share/server.h"
 #include "share/subscription.h"
 
@@ -15,7 +15,7 @@ public:
     Accounts(std::string_view name, const RunOptions& options)
         : type_{.name = name,
                 .role = graph::Role::Sink,
-                .make = [](const graph::Properties&) { return std::make_unique<graph::Stage>(); }},
+                .make = [](const Properties&) { return std::make_unique<graph::Stage>(); }},
           node(std::string(name), type_, StageSpec(std::string(name)), context) {
         context.configure(options);
     }

@@ -21,6 +21,8 @@ public:
     void push(T item) { items_[(first_ + size_++) % items_.size()] = std::move(item); }
     /// Not when empty.
     T& front() { return items_[first_]; }
+    /// Counted from the front.
+    const T& at(size_t index) const { return items_[(first_ + index) % items_.size()]; }
     /// Not when empty.
     T pop() {
         T item = std::exchange(front(), T{});

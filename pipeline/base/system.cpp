@@ -66,6 +66,16 @@ std::string oneLine(const Error& error) {
     return remedy.empty() ? error.cause() : error.cause() + "; " + remedy;
 }
 
+int writeAll(int fd, std::string_view text) {
+    while (!text.empty()) {
+        const ssize_t written = retryInterrupted([&] { return write(fd, text.data(), text.size()); });
+        if (written < 0)
+            return errno;
+        text.remove_prefix(size_t(written));
+    }
+    return 0;
+}
+
 size_t pageSize() {
     static const auto size = size_t(sysconf(_SC_PAGESIZE));
     return size;

@@ -33,6 +33,9 @@ auto retryInterrupted(Call call) {
     return result;
 }
 
+/// Writes all of the text. Returns 0, or errno.
+int writeAll(int fd, std::string_view text);
+
 size_t pageSize();
 int64_t monotonicNs();
 /// Tells this boot's monotonic clock from that of any other boot or host. Never 0.

@@ -5,8 +5,8 @@
 #include <framelane/frame.h>
 #include <framelane/interop.h>
 
-#include "frame/stage_context.h"
-#include "frame/stream_config.h"
+#include <framelane/stage_context.h>
+#include <framelane/stream_config.h>
 #include "kernels/conversion.h"
 
 namespace framelane::compute {

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
+#include <framelane/stage_context.h>
 #include "base/text.h"
 #include "compute/device.h"
 #include "compute/opencl/backend.h"
 #include "compute/vulkan/backend.h"
 #include "config.h"
-#include "frame/stage_context.h"
 
 namespace framelane::compute {
 namespace {

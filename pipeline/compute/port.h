@@ -4,9 +4,9 @@
 
 #include <numeric>
 
+#include <framelane/stage_context.h>
+#include <framelane/stream_config.h>
 #include "compute/importer.h"
-#include "frame/stage_context.h"
-#include "frame/stream_config.h"
 
 namespace framelane::compute {
 

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <framelane/stage_context.h>
 #include "base/system.h"
 #include "base/text.h"
 #include "fabric/openssl.h"
-#include "frame/stage_context.h"
 
 namespace framelane::fabric {
 

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
+#include <framelane/stream_config.h>
 #include "fabric/region.h"
-#include "frame/stream_config.h"
 
 namespace framelane::fabric {
 

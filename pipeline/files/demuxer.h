@@ -2,9 +2,9 @@
 // Finds the frames in a Y4M stream, a raw file or an indexed recording. It never reads their pixels.
 #pragma once
 
+#include <framelane/stage_context.h>
 #include "files/input_file.h"
 #include "files/packing.h"
-#include "frame/stage_context.h"
 
 namespace framelane::files {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <framelane/stream_config.h>
 #include "files/input_file.h"
 #include "files/packing.h"
-#include "frame/stream_config.h"
 
 namespace framelane::files {
 

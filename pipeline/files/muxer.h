@@ -4,9 +4,9 @@
 
 #include <string>
 
+#include <framelane/stage_context.h>
+#include <framelane/stream_config.h>
 #include "frame/run_state.h"
-#include "frame/stage_context.h"
-#include "frame/stream_config.h"
 
 namespace framelane::files {
 
@@ -27,6 +27,9 @@ struct OutputOptions {
 void checkOutputName(const OutputOptions& options);
 /// Throws BadInput, with the remedy, for a format that the file cannot hold.
 void checkHolds(const OutputOptions& options, const VideoFormat& format);
+
+/// Whether one Y4M file can hold frames of both formats.
+bool y4mHoldsBoth(const VideoFormat& first, const VideoFormat& second);
 
 /// No file changes before the first write(), or finish().
 class Muxer {

@@ -5,10 +5,10 @@
 
 #include <atomic>
 
+#include <framelane/stage_context.h>
 #include "files/direct.h"
 #include "files/path_lock.h"
 #include "frame/run_state.h"
-#include "frame/stage_context.h"
 
 namespace framelane::files {
 

@@ -106,6 +106,10 @@ private:
 
 }  // namespace
 
+bool y4mHoldsBoth(const VideoFormat& first, const VideoFormat& second) {
+    return sameGeometry(first, second) && staleY4mTag(first, second).empty();
+}
+
 std::unique_ptr<Muxer> openY4mMuxer(const OutputOptions& options, StageContext& context) {
     return std::make_unique<Y4mMuxer>(options, context);
 }

@@ -2,7 +2,7 @@
 // Pools for frames that are made in the image of others.
 #pragma once
 
-#include "frame/stream_config.h"
+#include <framelane/stream_config.h>
 
 namespace framelane {
 

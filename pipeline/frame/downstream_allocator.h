@@ -2,7 +2,7 @@
 // Pools made of a downstream stage's memory, so that the stage before it writes where the frames must be.
 #pragma once
 
-#include "frame/stream_config.h"
+#include <framelane/stream_config.h>
 
 namespace framelane {
 

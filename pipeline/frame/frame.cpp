@@ -126,6 +126,7 @@ Frame Frame::withoutPixels() {
 
 void inheritDescription(const Frame& from, Frame& to) {
     Internals::of(to).metadata = Internals::of(from).metadata;
+    Internals::of(to).captureNs = Internals::of(from).captureNs;
     Internals::of(to).attachments = Internals::of(from).attachments;
 }
 

@@ -106,6 +106,17 @@ size_t Layout::extent(int buffer) const {
     return end;
 }
 
+Layout croppedLayout(const VideoFormat& format, Layout layout, const Rect& part) {
+    const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
+    for (int index = 0; index < layout.planeCount; ++index) {
+        PlaneLayout& plane = layout.planes[index];
+        plane.offset += size_t(info.rows(index, part.y)) * plane.stride + info.rowBytes(index, part.x);
+        plane.length =
+            size_t(info.rows(index, part.height) - 1) * plane.stride + info.rowBytes(index, part.width);
+    }
+    return layout;
+}
+
 Plane<uint8_t> planeShape(const VideoFormat& format, const Layout& layout, int plane) {
     const PlaneLayout& where = layout.planes[plane];
     if (!hasRows(format))

@@ -15,6 +15,9 @@ void checkLayout(const VideoFormat& format, const Layout& layout,
 /// As Layout::packed(), with each plane's offset a multiple of `planeAlignment`.
 Layout alignedLayout(const VideoFormat& format, size_t pitchAlignment, size_t planeAlignment);
 
+/// The layout of a part of the picture, in the same buffers. Its edges must not split a group of pixels.
+Layout croppedLayout(const VideoFormat& format, Layout layout, const Rect& part);
+
 /// A plane's rows, with no data. A compressed or tiled plane is one row.
 Plane<uint8_t> planeShape(const VideoFormat& format, const Layout& layout, int plane);
 /// The bytes of all rows, without their padding.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "frame/fence_wait.h"
 #include "frame/layout.h"
 
 namespace framelane {
@@ -33,18 +34,26 @@ std::pmr::polymorphic_allocator<> records() {
     return &recordMemory();
 }
 
-void endLease(Lease* lease) noexcept {
-    try {
-        lease->fence.wait();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-        // Work that failed has ended too, and whoever waited for its result was told.
-    }
+void releaseLease(Lease* lease) noexcept {
     const std::shared_ptr<void> lender = std::move(lease->lender);
     const std::function<void()> onRelease = std::move(lease->onRelease);
     // The lender may free the memory once it is told, so our imports of it and any parent lease go first.
     records().delete_object(lease);
     if (onRelease)
         onRelease();
+}
+
+void endLease(Lease* lease) noexcept {
+    bool signalled = true;
+    try {
+        signalled = awaitFence(lease->fence);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+        // Work that failed has ended too, and whoever waited for its result was told.
+    }
+    if (signalled)
+        releaseLease(lease);
+    else
+        releaseAfter(lease->fence, std::shared_ptr<Lease>(lease, releaseLease));
 }
 
 }  // namespace
@@ -81,6 +90,7 @@ Frame::Frame(const Frame& other) : Frame(other ? records().new_object<Data>() : 
     data_->lease->holders.fetch_add(1, std::memory_order_relaxed);
     data_->format = other.data_->format;
     data_->layout = other.data_->layout;
+    data_->copyTracker = other.data_->copyTracker;
     inheritDescription(other, *this);
 }
 

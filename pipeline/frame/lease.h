@@ -43,7 +43,18 @@ struct Frame::Data {
     Metadata metadata;
     /// Each is a 16-bit key length, a 16-bit value length, the key and the value.
     std::pmr::vector<uint8_t> attachments{&recordMemory()};
+    /// When the picture was captured, on this host's monotonic clock; 0 if unknown.
+    int64_t captureNs = 0;
+    /// Copies of the frame share it, so that its use count tells how many of them there are.
+    std::shared_ptr<void> copyTracker;
 };
+
+inline int64_t captureTime(const Frame& frame) {
+    return Internals::of(frame).captureNs;
+}
+inline void setCaptureTime(Frame& frame, int64_t monotonicTimeNs) {
+    Internals::of(frame).captureNs = monotonicTimeNs;
+}
 
 /// A frame with a lease of its own over `frame`'s pixels, so that its end can be told from other holders'.
 /// It is writable if `access` allows that and `frame` is exclusive. `lender` lives until `onRelease` has run.

@@ -3,6 +3,7 @@ library_sources += files(
   'copier.cpp',
   'stream_config.cpp',
   'fence.cpp',
+  'fence_wait.cpp',
   'format.cpp',
   'frame.cpp',
   'layout.cpp',

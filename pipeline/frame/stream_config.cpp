@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "frame/stream_config.h"
+#include <framelane/stream_config.h>
 
 #include <algorithm>
 #include <numeric>

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "frame/fence_wait.h"
 #include "frame/layout.h"
 #include "frame/lease.h"
 #include "memory/cpu_access.h"
@@ -23,7 +24,8 @@ void endAccess(std::span<const std::shared_ptr<Buffer>> buffers, Access access) 
 
 template <class Byte>
 View<Byte>::View(const Frame& frame) : buffers_(frame.buffers()), planeCount_(frame.layout().planeCount) {
-    frame.fence().wait();
+    if (!awaitFence(frame.fence()))
+        throw Error(ErrorCode::Failed, "the run was cancelled before a device had finished the frame");
     for (size_t index = 0; index < buffers_.size(); ++index) {
         try {
             CpuAccess::begin(*buffers_[index], kViewAccess<Byte>);

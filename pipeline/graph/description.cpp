@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "graph/description.h"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <framelane/description.h>
 #include <framelane/error.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace framelane::graph {
+namespace framelane {
 namespace {
 
 constexpr std::string_view kExampleDescription = "try: pattern frames=30 ! write path=bars.y4m";
@@ -30,22 +29,43 @@ private:
     Chain chain(bool first) {
         Chain result;
         const std::string_view start = rest_;
-        const std::string_view head = word();
-        if (head.size() > 1 && head.ends_with('.')) {
-            result.tee = head.substr(0, head.size() - 1);
+        if (std::optional<std::string> from = reference()) {
+            result.from = std::move(*from);
             if (!take('!'))
                 throw problem(start, "a branch needs '!' after its tee's name", "write it as: t. ! discard");
-        } else if (first) {
-            rest_ = start;
-        } else {
-            throw problem(
-                start, fmt::format("{} is neither a property nor joined to the stage before it", quote(head)),
-                "join stages with '!', write properties as key=value, and quote values with spaces");
         }
-        do
+        do {
+            const std::string_view at = rest_;
+            if (std::optional<std::string> into = reference()) {
+                result.into = std::move(*into);
+                if (take('!'))
+                    throw problem(
+                        at, "a chain ends where it joins another stage",
+                        fmt::format("go on in a chain of its own: {}. ! ...", printable(result.into)));
+                return result;
+            }
             result.stages.push_back(stage());
-        while (take('!'));
+        } while (take('!'));
+
+        // A lone word is far likelier a slip than a stage that a later chain is joined to.
+        if (!first && result.from.empty() && result.stages.size() == 1 && !result.stages[0].find("name"))
+            throw problem(
+                start,
+                fmt::format("{} is neither a property nor joined to the stage before it",
+                            quote(result.stages[0].type())),
+                "join stages with '!', write properties as key=value, and quote values with spaces");
         return result;
+    }
+
+    /// The NAME of a `NAME.`, if one comes next.
+    std::optional<std::string> reference() {
+        skipSpace();
+        const std::string_view start = rest_;
+        const std::string_view name = word();
+        if (name.size() > 1 && name.ends_with('.'))
+            return std::string(name.substr(0, name.size() - 1));
+        rest_ = start;
+        return std::nullopt;
     }
 
     StageSpec stage() {
@@ -115,7 +135,8 @@ private:
         return c;
     }
 
-    /// Beyond the usual: continued lines, and the byte order mark and no-break space that pasting brings.
+    /// Beyond the usual: a continued line, and the no-break spaces that pasting brings. One is the byte-order
+    /// mark.
     size_t spaceLength() const {
         for (const std::string_view space :
              {" ", "\t", "\r", "\n", "\\\n", "\\\r", "\xEF\xBB\xBF", "\xC2\xA0"})
@@ -161,4 +182,34 @@ std::vector<Chain> parseDescription(std::string_view text) {
     return DescriptionReader(text).chains();
 }
 
-}  // namespace framelane::graph
+std::string quoteValue(std::string_view value) {
+    const auto plain = [](char c) {
+        return c > ' ' && c <= '~' && c != '!' && c != '"' && c != '\'' && c != '\\';
+    };
+    if (!value.empty() && std::ranges::all_of(value, plain))
+        return std::string(value);
+    std::string quoted = "\"";
+    for (const char c : value)
+        quoted.append(c == '"' || c == '\\' ? "\\" : "").push_back(c);
+    return quoted + '"';
+}
+
+std::string toString(std::span<const Chain> chains) {
+    std::vector<std::string> spelt;
+    for (const Chain& chain : chains) {
+        std::vector<std::string> parts;
+        if (!chain.from.empty())
+            parts.push_back(chain.from + ".");
+        for (const StageSpec& stage : chain.stages) {
+            parts.push_back(stage.type());
+            for (const auto& [key, value] : stage.properties())
+                parts.back() += fmt::format(" {}={}", key, quoteValue(value));
+        }
+        if (!chain.into.empty())
+            parts.push_back(chain.into + ".");
+        spelt.push_back(fmt::format("{}", fmt::join(parts, " ! ")));
+    }
+    return fmt::format("{}", fmt::join(spelt, "  "));
+}
+
+}  // namespace framelane

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "graph/graph.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/internals.h"
 #include "base/text.h"
-#include "graph/description.h"
 
 namespace framelane::graph {
 namespace {
@@ -17,10 +16,47 @@ bool isTee(const Node& node) {
 }
 
 bool isOpenEnd(const Node& node) {
-    return node.children.empty() && node.type.role != Role::Sink && !node.type.standsAlone;
+    return node.outputs.empty() && node.type.role != Role::Sink && !node.type.standsAlone;
+}
+
+Error standsAlone(std::string_view name) {
+    return {ErrorCode::BadInput, fmt::format("{}: with these properties it is a pipeline of its own", name),
+            "run it with no other stage"};
+}
+
+void checkInputCount(const Node& node) {
+    const auto count = int(node.inputs.size());
+    const Inputs& takes = node.type.inputs;
+    if (node.type.role == Role::Source ? count == 0 : count >= takes.min && count <= takes.max)
+        return;
+    const auto refusal = [&](const std::string& cause, const std::string& remedy) {
+        return Error(ErrorCode::BadInput, fmt::format("{}: {}", node.name, cause), remedy);
+    };
+    if (node.type.role == Role::Source)
+        throw refusal(fmt::format("it is a source, so {} cannot be joined to it", node.inputs[0]->from->name),
+                      "join a stage with several inputs, such as compose");
+    if (count == 0)
+        throw refusal(
+            "it has no input",
+            fmt::format("start with a source, such as: pattern ! {}; or join one to it with '! {}.'",
+                        node.type.name, node.name));
+    if (count < takes.min)
+        throw refusal(
+            fmt::format("its input {} is not joined", count),
+            fmt::format("it takes {} inputs; end another chain with '! {}.'", takes.min, node.name));
+    throw refusal(
+        fmt::format("it takes {}, and has {}",
+                    takes.max == 1 ? "one input" : fmt::format("{} inputs at most", takes.max), count),
+        "join a stage with several inputs instead, such as compose");
 }
 
 }  // namespace
+
+Graph::~Graph() {
+    // A stage may use its links' accounts until it has gone.
+    for (const std::unique_ptr<Node>& node : nodes_)
+        node->releaseStage();
+}
 
 Node* Graph::find(std::string_view name) const {
     const auto found = std::ranges::find(nodes_, name, &Node::name);
@@ -28,7 +64,7 @@ Node* Graph::find(std::string_view name) const {
 }
 
 std::string Graph::nameFor(const StageSpec& spec) const {
-    if (const std::optional<std::string> given = Properties(spec.properties()).text("name")) {
+    if (const std::optional<std::string> given = spec.find("name")) {
         if (given->empty() ||
             std::ranges::any_of(*given, [](unsigned char c) { return c < ' ' || c == 0x7F; }))
             throw Error(ErrorCode::BadInput,
@@ -45,54 +81,141 @@ std::string Graph::nameFor(const StageSpec& spec) const {
     return name;
 }
 
+void Graph::checkCanFeed(const Node& from, std::string_view name, std::string_view type) const {
+    if (from.type.role == Role::Sink)
+        throw Error(
+            ErrorCode::BadInput,
+            fmt::format("{}: it cannot follow {}, which ends its branch", name, from.name),
+            fmt::format("feed both from a tee: ... ! tee name=t ! {}  t. ! {}", from.type.name, type));
+}
+
 void Graph::checkPlace(const StageType& type, const std::string& name) const {
     if (nodes_.size() == kMaxStages)
         throw Error(ErrorCode::BadInput, fmt::format("a pipeline can have {} stages at most", kMaxStages));
-    if (!tail_ && type.role != Role::Source)
-        throw Error(ErrorCode::BadInput, name + ": it has no input",
-                    fmt::format("start with a source, such as: pattern ! {}", type.name));
-    if (tail_ && (type.standsAlone || tail_->type.standsAlone))
-        throw Error(ErrorCode::BadInput,
-                    fmt::format("{}: with these properties it is a pipeline of its own",
-                                type.standsAlone ? name : tail_->name),
-                    "run it with no other stage");
-    if (tail_ && type.role == Role::Source)
+    if (!nodes_.empty() && (type.standsAlone || nodes_.front()->type.standsAlone))
+        throw standsAlone(type.standsAlone ? name : nodes_.front()->name);
+    if (!tail_)
+        return;
+    if (type.role == Role::Source)
         throw Error(ErrorCode::BadInput, fmt::format("{}: a source cannot follow {}", name, tail_->name),
-                    "a pipeline has one source, and it comes first");
-    if (tail_ && tail_->type.role == Role::Sink)
-        throw Error(
-            ErrorCode::BadInput,
-            fmt::format("{}: it cannot follow {}, which ends its branch", name, tail_->name),
-            fmt::format("feed both from a tee: ... ! tee name=t ! {}  t. ! {}", tail_->type.name, type.name));
+                    "each chain has one source, which comes first; leave out the '!' to start another chain");
+    checkCanFeed(*tail_, name, type.name);
+}
+
+Link& Graph::addLink(Node& from, std::string_view into) {
+    Link& link = *links_.emplace_back(WrittenLink{std::make_unique<Link>(), std::string(into)}).link;
+    link.from = &from;
+    from.outputs.push_back(&link);
+    return link;
 }
 
 void Graph::append(const StageSpec& spec) {
-    const StageType& type = findType(table_, spec);
+    const StageType& type = registry_.typeOf(spec);
     std::string name = nameFor(spec);
     checkPlace(type, name);
-    Node* node = nodes_.emplace_back(std::make_unique<Node>(std::move(name), type, spec, context_)).get();
-    node->parent = tail_;
-    if (tail_)
-        tail_->children.push_back(node);
-    tail_ = node;
+    Node& node = *nodes_.emplace_back(std::make_unique<Node>(std::move(name), type, spec, context_));
+    node.index = nodes_.size() - 1;
+    if (tail_) {
+        Link& link = addLink(*tail_, node.name);
+        link.to = &node;
+        node.inputs.push_back(&link);
+    }
+    tail_ = &node;
 }
 
 void Graph::append(std::string_view description) {
-    for (const Chain& chain : parseDescription(description)) {
-        if (!chain.tee.empty())
-            branch(chain.tee);
+    const std::vector<Chain> chains = parseDescription(description);
+    for (const Chain& chain : chains) {
+        if (!chain.from.empty())
+            branch(chain.from);
+        else if (&chain != &chains.front())
+            startChain();
         for (const StageSpec& spec : chain.stages)
             append(spec);
+        if (!chain.into.empty())
+            join(chain.into);
     }
 }
 
-void Graph::branch(std::string_view tee) {
-    Node* node = find(tee);
-    if (!node || !isTee(*node))
+void Graph::branch(std::string_view name) {
+    Node* node = find(name);
+    if (!node || !(isTee(*node) || isOpenEnd(*node)))
         throw Error(ErrorCode::BadInput,
-                    fmt::format("there is no tee named {} before that branch", quote(tee)),
+                    fmt::format("there is no tee named {} before that branch", quote(name)),
                     "a branch starts at a named tee: ... ! tee name=t ! discard  t. ! discard");
     tail_ = node;
+}
+
+void Graph::join(std::string_view name) {
+    if (!tail_)
+        throw Error(ErrorCode::BadInput, fmt::format("there is no stage to join to {}", quote(name)),
+                    "add a source first");
+    if (tail_->type.standsAlone)
+        throw standsAlone(tail_->name);
+    checkCanFeed(*tail_, printable(name), printable(name) + ".");
+    addLink(*std::exchange(tail_, nullptr), name);
+}
+
+void Graph::resolveJoins() {
+    for (const auto& [link, into] : links_) {
+        if (find(into))
+            continue;
+        std::vector<std::string_view> names;
+        for (const std::unique_ptr<Node>& node : nodes_)
+            names.push_back(node->name);
+        throw Error(
+            ErrorCode::BadInput,
+            fmt::format("{}: there is no stage named {} to join it to", link->from->name, quote(into)),
+            suggestion(into, names) + "name the stage, as in: compose name=c");
+    }
+    for (const std::unique_ptr<Node>& node : nodes_)
+        node->inputs.clear();
+    for (const auto& [link, into] : links_) {
+        link->to = find(into);
+        link->port = int(link->to->inputs.size());
+        link->to->inputs.push_back(link.get());
+    }
+}
+
+void Graph::sort() {
+    sorted_.clear();
+    std::vector<const Node*> path;  // From a stage up to the one that is being visited.
+    const auto visit = [&](const auto& self, Node& node) -> void {
+        if (std::ranges::count(sorted_, &node) > 0)
+            return;
+        if (const auto seen = std::ranges::find(path, &node); seen != path.end()) {
+            std::string cycle = node.name;
+            for (auto step = path.end(); step != seen;)
+                cycle += " ! " + (*--step)->name;
+            throw Error(ErrorCode::BadInput,
+                        fmt::format("{}: its frames come back to it: {}", node.name, cycle),
+                        "a pipeline can have no cycle; a kernel can read past frames with history=N");
+        }
+        path.push_back(&node);
+        for (const Link* input : node.inputs)
+            self(self, *input->from);
+        path.pop_back();
+        sorted_.push_back(&node);
+    };
+    for (const std::unique_ptr<Node>& node : nodes_)
+        visit(visit, *node);
+}
+
+void Graph::complete() {
+    resolveJoins();
+    for (const std::unique_ptr<Node>& node : nodes_)
+        checkInputCount(*node);
+    sort();
+    for (Node* node : sorted_) {
+        node->observer = node->source() ? node->source()->observer() : node->inputs.front()->from->observer;
+        for (const Link* input : node->inputs)
+            if (input->port > 0 && input->from->observer)
+                throw Error(
+                    ErrorCode::BadInput,
+                    fmt::format("{}: the frames from {} go back to their source, so they must be its input 0",
+                                node->name, input->from->name),
+                    "write that chain first");
+    }
 }
 
 void Graph::closeOpenEnds(const StageSpec& sink) {
@@ -102,36 +225,16 @@ void Graph::closeOpenEnds(const StageSpec& sink) {
             append(sink);
         }
     }
+    complete();
 }
 
 void Graph::checkEnds() const {
     for (const std::unique_ptr<Node>& node : nodes_) {
-        const bool usersOwnFilter = Internals::customType(node->spec) && node->filter();
-        if (isOpenEnd(*node) && !usersOwnFilter && !node->inEditor())
+        const bool usersOwnFilter = Internals::customType(node->spec) && node->consumer();
+        if (isOpenEnd(*node) && !usersOwnFilter && !node->observer)
             throw Error(ErrorCode::BadInput, node->name + ": nothing takes its frames",
                         "end the branch with a sink, such as '! write path=out.y4m' or '! discard'");
     }
-}
-
-Report Graph::report() const {
-    Report report;
-    for (const std::unique_ptr<Node>& node : nodes_)
-        addToReport(report, *node);
-    return report;
-}
-
-void addToReport(Report& report, const Node& node) {
-    const StageReport& stage = report.stages.emplace_back(node.stageReport());
-    report.ioBytes += stage.ioBytes;
-    report.repeated += stage.repeated;
-    if (!node.parent)
-        report.frames = stage.frames;
-    if (node.type.role == Role::Source)
-        return;
-    const LinkReport& link = report.links.emplace_back(node.linkReport());
-    report.dropped += link.dropped;
-    report.dmaBytes += link.dmaBytes;
-    report.copiedBytes += link.copiedBytes;
 }
 
 }  // namespace framelane::graph

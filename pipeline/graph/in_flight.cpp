@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "graph/in_flight.h"
 
+#include "frame/fence_wait.h"
+
 namespace framelane::graph {
 
-InFlight::InFlight(Node& node, const Contract& contract) : node_(node), jobs_(size_t(contract.inFlight) + 1) {
+InFlight::InFlight(Node& node, const Contract& contract, size_t inputs)
+    : node_(node), jobs_(size_t(contract.inFlight) + 1) {
     for (Job& job : jobs_)
-        job.frames.reserve(size_t(contract.history) + 1);
+        job.frames.reserve(size_t(contract.history) + inputs);
     thread_ = startThread(node.name + "-fence", [this] { retireJobs(); });
 }
 
@@ -17,12 +20,14 @@ InFlight::~InFlight() {
     changed_.notify_all();
 }
 
-void InFlight::add(Fence fence, int64_t startNs, Frame input, std::span<const Frame> history) {
+void InFlight::add(Fence fence, Fence inputFence, const FrameTiming& timing,
+                   std::initializer_list<std::span<const Frame>> framesInUse) {
     Job& job = jobs_[added_ % jobs_.size()];
     job.fence = std::move(fence);
-    job.startNs = startNs;
-    job.frames.assign(history.begin(), history.end());
-    job.frames.push_back(std::move(input));
+    job.inputFence = std::move(inputFence);
+    job.timing = timing;
+    for (const std::span<const Frame> frames : framesInUse)
+        job.frames.insert(job.frames.end(), frames.begin(), frames.end());
     {
         const std::lock_guard lock(mutex_);
         ++added_;
@@ -37,8 +42,26 @@ void InFlight::waitUntilPending(size_t count) {
         std::rethrow_exception(failure_);
 }
 
+void InFlight::await(Job& job) {
+    // Time spent behind the job before, or behind the stage before, is not this job's.
+    FrameTiming& timing = job.timing;
+    timing.startNs = std::max(timing.startNs, previousEndNs_);
+    if (job.inputFence.timeline() && !job.inputFence.signalled() && awaitFence(job.inputFence))
+        timing.startNs = monotonicNs();
+
+    const WorkInProgress working(node_, timing.startNs);
+    if (!awaitFence(job.fence)) {
+        node_.unfinishedWork = job.fence;
+        releaseAfter(job.fence, std::make_shared<std::vector<Frame>>(std::move(job.frames)));
+        node_.countDropped(1);
+        return;
+    }
+    previousEndNs_ = timing.endNs = monotonicNs();
+    node_.countFrame(timing);
+}
+
 void InFlight::retireJobs() {
-    int64_t previousEndNs = 0;
+    const FenceWaitLimit::Scope limited(node_.run().fenceWaitLimit);
     std::unique_lock lock(mutex_);
     for (;;) {
         changed_.wait(lock, [&] { return closing_ || retired_ < added_; });
@@ -49,15 +72,12 @@ void InFlight::retireJobs() {
 
         std::exception_ptr failure;
         try {
-            node_.guarded([&] { job.fence.wait(); });
-            // Time spent queued behind the job before is not this job's.
-            const int64_t endNs = monotonicNs();
-            node_.countFrame(endNs - std::max(job.startNs, std::exchange(previousEndNs, endNs)));
+            node_.guarded([&] { await(job); });
         } catch (const Error&) {
             failure = std::current_exception();
         }
         job.frames.clear();
-        job.fence = {};
+        job.fence = job.inputFence = {};
 
         lock.lock();
         if (!failure_)

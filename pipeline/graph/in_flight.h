@@ -10,14 +10,15 @@ namespace framelane::graph {
 
 /// Holds the frames that a device is reading until its fence signals, and times the job. It waits on a
 /// thread of its own, so that the stage can submit more and the frames go back the moment they may. One
-/// thread calls it. Its destructor waits for the device.
+/// thread calls it. Its destructor waits for the device, but not for long once the run has been cancelled.
 class InFlight {
 public:
-    InFlight(Node& node, const Contract& contract);
+    InFlight(Node& node, const Contract& contract, size_t inputs);
     ~InFlight();
 
-    /// Only after waitForRoom(). `input` may be empty.
-    void add(Fence fence, int64_t startNs, Frame input, std::span<const Frame> history);
+    /// Only after waitForRoom(). The job can begin once `inputFence` has signalled.
+    void add(Fence fence, Fence inputFence, const FrameTiming& timing,
+             std::initializer_list<std::span<const Frame>> framesInUse);
     /// These two throw if a job failed.
     void waitForRoom() { waitUntilPending(jobs_.size() - 1); }
     void drain() { waitUntilPending(0); }
@@ -25,12 +26,14 @@ public:
 private:
     struct Job {
         Fence fence;
-        int64_t startNs = 0;
+        Fence inputFence;
+        FrameTiming timing;
         std::vector<Frame> frames;
     };
 
     void waitUntilPending(size_t count);
     void retireJobs();
+    void await(Job& job);
 
     Node& node_;
     std::mutex mutex_;
@@ -38,6 +41,7 @@ private:
     std::vector<Job> jobs_;  ///< Job n is at n modulo its size.
     uint64_t added_ = 0;
     uint64_t retired_ = 0;
+    int64_t previousEndNs_ = 0;
     bool closing_ = false;
     std::exception_ptr failure_;
     std::jthread thread_;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "graph/lookup.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/internals.h"
 #include "base/text.h"
+#include "graph/matcher.h"
+#include "graph/tags.h"
 
 namespace framelane::graph {
 namespace {
@@ -17,8 +19,10 @@ constexpr std::pair<std::string_view, std::string_view> kGstreamerWords[] = {
     {"filesink", "write"},   {"videoconvert", "convert"}, {"videoscale", "convert"},
     {"fakesink", "discard"}, {"location", "path"},        {"num-buffers", "frames"},
     {"framerate", "fps"},    {"is-live", "live"},         {"pattern", "kind"},
-    {"io-mode", "memory"},
+    {"io-mode", "memory"},   {"videorate", "rate"},       {"compositor", "compose"},
 };
+
+}  // namespace
 
 std::string suggestion(std::string_view word, std::span<const std::string_view> names) {
     std::optional<std::string_view> meant = closestWord(word, names);
@@ -28,49 +32,32 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
     return meant ? fmt::format("did you mean '{}'? ", *meant) : "";
 }
 
-bool covers(const PropertySpec& spec, std::string_view key) {
-    constexpr std::string_view kAnyName = "NAME";
-    if (!spec.name.ends_with(kAnyName))
-        return spec.name == key;
-    const std::string_view prefix = spec.name.substr(0, spec.name.size() - kAnyName.size());
-    return key.starts_with(prefix) && key.size() > prefix.size();
-}
-
-}  // namespace
-
-const StageType& findType(StageTable table, const StageSpec& spec) {
+const StageType& Registry::typeOf(const StageSpec& spec) const {
     if (const StageType* custom = Internals::customType(spec))
         return *custom;
-    const std::string& name = spec.type();
-    std::vector<std::string_view> names;
-    for (const StageType& type : table) {
-        if (type.name == name) {
-            const StageType* variant = type.variant ? type.variant(Properties(spec.properties())) : nullptr;
-            return variant ? *variant : type;
-        }
-        names.push_back(type.name);
-    }
-    throw Error(ErrorCode::BadInput, fmt::format("there is no stage {}", quote(name)),
-                fmt::format("{}the stages are {}", suggestion(name, names), fmt::join(names, ", ")));
+    const StageType& type = named(spec.type());
+    const StageType* variant = type.variant ? type.variant(spec) : nullptr;
+    return variant ? *variant : type;
+}
+
+bool declares(const StageType& type, std::string_view key) {
+    return std::ranges::count(type.properties, key, &PropertySpec::name) > 0;
 }
 
 std::vector<PropertySpec> allProperties(const StageType& type) {
     std::vector<PropertySpec> properties = type.properties;
+    if (type.role == Role::Source && !type.standsAlone)
+        for (PropertySpec& tag : Tags::properties())
+            if (!declares(type, tag.name))
+                properties.push_back(std::move(tag));
     if (type.role == Role::Source)
-        properties.push_back({"frames", "N", "", "Stop after this many frames"});
-    properties.push_back({"name", "TEXT", "", "The stage's name in branches, messages and the report"});
+        properties.push_back(
+            {"frames", value::integer(0, INT64_MAX, "frames"), "", "Stop after this many frames"});
+    if (type.inputs.max > 1)
+        std::ranges::move(Matcher::properties(), std::back_inserter(properties));
+    properties.push_back(
+        {"name", value::text(), "", "The stage's name in branches, messages and the report"});
     return properties;
-}
-
-PropertySpec findProperty(const StageType& type, std::string_view key) {
-    std::vector<std::string_view> names;
-    for (const PropertySpec& spec : allProperties(type)) {
-        if (covers(spec, key))
-            return spec;
-        names.push_back(spec.name);
-    }
-    throw Error(ErrorCode::BadInput, fmt::format("there is no property {}", quote(key)),
-                fmt::format("{}{} takes {}", suggestion(key, names), type.name, fmt::join(names, ", ")));
 }
 
 std::string whyUnavailable(const StageType& type) {

@@ -5,28 +5,44 @@
 
 #include <algorithm>
 
+#include "frame/fence_wait.h"
 #include "graph/lookup.h"
 #include "memory/buffer_state.h"
 
 namespace framelane::graph {
+namespace {
+
+std::string upstreamName(const Link& link) {
+    return link.from ? link.from->name : "input";
+}
+
+}  // namespace
 
 Node::Node(std::string nodeName, const StageType& stageType, StageSpec stageSpec, RunContext& context)
-    : name(std::move(nodeName)), type(stageType), spec(std::move(stageSpec)), context_(context) {
+    : name(std::move(nodeName)),
+      type(stageType),
+      propertySpecs(allProperties(type)),
+      spec(std::move(stageSpec)),
+      segment(&context),
+      context_(context),
+      currentSpec_(spec) {
     report_ = {.name = name, .type = std::string(type.name), .on = ExecutionInfo{}.on};
-    guarded([&] {
-        if (!type.make)
-            throw Error(ErrorCode::BadInput, whyUnavailable(type));
-        for (const auto& [key, value] : spec.properties())
-            findProperty(type, key);
-        const Properties properties(spec.properties());
-        if (type.role == Role::Source)
-            frameLimit = properties.integer("frames", 0, INT64_MAX);
-        stage_ = type.make(properties);
-    });
+    unlinked_.to = this;
+    stage_ = makeStage();
+    if (const auto* junction = dynamic_cast<const Junction*>(stage_.get()))
+        junction_ = *junction;
 }
 
 Node::~Node() {
     releaseStage();
+}
+
+std::unique_ptr<Stage> Node::makeStage() const {
+    return guarded([&] {
+        if (!type.make)
+            throw Error(ErrorCode::BadInput, whyUnavailable(type));
+        return type.make(properties());
+    });
 }
 
 void Node::rethrowNamed() const {
@@ -45,15 +61,43 @@ void Node::rethrowNamed() const {
     }
 }
 
-bool Node::inEditor() const {
-    return parent ? parent->inEditor() : source() && source()->edits();
+std::unique_lock<std::mutex> Node::lockStage() {
+    const std::lock_guard turn(turnstile_);
+    return std::unique_lock(stageMutex_);
+}
+
+std::unique_lock<std::mutex> Node::interruptStage() {
+    constexpr std::chrono::seconds kPatience{5};
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    const std::lock_guard turn(turnstile_);
+    std::unique_lock lock(stageMutex_, std::defer_lock);
+    while (!lock.try_lock()) {
+        if (std::chrono::steady_clock::now() > deadline)
+            throw StageError(
+                ErrorCode::Failed,
+                fmt::format("{}: it has been busy with one frame for {} s", name, kPatience.count()),
+                "try again once it moves on");
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return lock;
+}
+
+StageSpec Node::currentSpec() const {
+    const std::lock_guard lock(mutex_);
+    return currentSpec_;
+}
+
+void Node::change(std::string_view key, StageSpec changed) {
+    guarded([&] { stage_->set(key, Properties(type.name, propertySpecs, changed.properties())); });
+    const std::lock_guard lock(mutex_);
+    currentSpec_ = std::move(changed);
 }
 
 void Node::start() {
     if (started_)
         return;
     guarded([&] {
-        for (Service& service : filter()->start(context_)) {
+        for (Service& service : consumer()->start(*segment)) {
             if (!services_)
                 services_ = std::make_unique<Services>();
             services_->threads.push_back(startThread(
@@ -63,69 +107,79 @@ void Node::start() {
     started_ = true;
 }
 
+void Node::markEnded() {
+    ended = true;
+    const std::lock_guard lock(mutex_);
+    timing_.end(monotonicNs());
+}
+
 void Node::finish() {
+    markEnded();
+    const std::unique_lock lock = lockStage();
     guarded([&] { stage_->finish(); });
     services_.reset();
     refreshExecutionInfo();
 }
 
 void Node::abandon() {
+    markEnded();
+    const std::unique_lock lock = lockStage();
     stage_->abandon();
     services_.reset();
 }
 
+void Node::replaceStage(const std::function<void(Stage&)>& open) {
+    services_.reset();
+    const std::unique_lock stageLock = lockStage();
+    std::unique_ptr<Stage> stage = makeStage();
+    guarded([&] { open(*stage); });
+    {
+        const std::lock_guard lock(context_.negotiation);
+        stage_.swap(stage);
+    }
+    started_ = false;
+    cutShort = ended = false;
+    const std::lock_guard lock(mutex_);
+    timing_.end(0);
+}
+
 void Node::releaseStage() {
     services_.reset();
+    // Destroying a stage waits for its device.
+    if (unfinishedWork.timeline())
+        releaseAfter(std::exchange(unfinishedWork, {}), std::move(stage_));
     stage_.reset();
 }
 
-Node& Node::linkOwner(Side side) {
-    return (side == Side::Output || !parent) && !children.empty() ? *children.front() : *this;
+Link& Node::linkAt(Side side, int input) const {
+    if ((side == Side::Output || inputs.empty()) && !outputs.empty())
+        return *outputs.front();
+    return inputs.empty() ? unlinked_ : *inputs[size_t(input)];
 }
 
-void Node::declareCopy(Side side, std::string_view reason) {
-    Node& owner = linkOwner(side);
-    bool announced = false;
-    {
-        const std::lock_guard lock(owner.mutex_);
-        std::string& known = owner.copyReasons_[size_t(side)];
-        announced = !known.empty();
-        if (!announced)
-            known = reason.empty() ? "the stage gave no reason" : reason;
-    }
+void Node::declareCopy(Link& link, Side side, std::string_view reason) {
+    const bool news = link.setCopyReason(side, reason);
     const bool forbidden = context_.options().copies == Copies::Forbid;
-    if (announced && !forbidden)
+    if (!news && !forbidden)
         return;
-    const LinkReport link = owner.linkReport();
-    const std::string what = fmt::format("frames from {} to {}", link.from, link.to);
+    const std::string what = fmt::format("frames from {} to {}", upstreamName(link), link.to->name);
     if (forbidden)
         throw Error(ErrorCode::CopyForbidden, what + " need a copy, and copies are forbidden",
                     std::string(reason));
     notify(EventKind::Copy, fmt::format("{} are copied: {}", what, reason));
 }
 
-void Node::countCopy(Side side, size_t bytes, std::string_view reason) {
-    declareCopy(side, reason);
-    context_.copiedBytes += bytes;
-    Node& owner = linkOwner(side);
-    const std::lock_guard lock(owner.mutex_);
-    owner.link_.copiedBytes += bytes;
+void Node::countCopyOn(Link& link, Side side, size_t bytes, std::string_view reason) {
+    declareCopy(link, side, reason);
+    segment->copiedBytes += bytes;
+    link.countCopy(bytes);
 }
 
-void Node::declareRoute(Side side, const Route& route) {
-    {
-        Node& owner = linkOwner(side);
-        const std::lock_guard lock(owner.mutex_);
-        // Once bytes were copied, the report keeps the reason for them.
-        if (owner.link_.copiedBytes == 0)
-            owner.copyReasons_[size_t(side)].clear();
-        if (side == Side::Input)
-            link_.route = route.name;
-        if (!route.note.empty())
-            owner.link_.note = route.note;
-    }
+void Node::declareRoute(Side side, const Route& route, int input) {
+    Link& link = linkAt(side, input);
+    link.setRoute(side, route);
     if (route.copies())
-        declareCopy(side, route.reason);
+        declareCopy(link, side, route.reason);
 }
 
 void Node::countIo(size_t bytes) {
@@ -133,17 +187,13 @@ void Node::countIo(size_t bytes) {
     report_.ioBytes += bytes;
 }
 
-void Node::countDropped(uint64_t frames) {
-    context_.dropped += frames;
-    Node& owner = linkOwner(Side::Input);
-    const std::lock_guard lock(owner.mutex_);
-    owner.link_.dropped += frames;
-}
-
-void Node::countDma(Side side, size_t bytes) {
-    Node& owner = linkOwner(side);
-    const std::lock_guard lock(owner.mutex_);
-    owner.link_.dmaBytes += bytes;
+void Node::countDroppedOn(Link& link, uint64_t frames) {
+    if (frames == 0)
+        return;
+    segment->dropped += frames;
+    link.countDropped(frames);
+    if (context_.trace)
+        context_.trace->addDrop(index, frames);
 }
 
 void Node::countRepeated(uint64_t frames) {
@@ -156,38 +206,21 @@ void Node::countLostTime(int64_t nanoseconds) {
     report_.lostUs += uint64_t(nanoseconds / 1000);
 }
 
-StagePosition Node::position() const {
-    StagePosition position{.inEditor = inEditor()};
-    const auto anyBelow = [](const auto& self, const Node& node) -> bool {
-        return node.type.records || (node.junction() && node.junction()->policy == Policy::Queue) ||
-               std::ranges::any_of(node.children, [&](const Node* child) { return self(self, *child); });
-    };
-    position.recorded = anyBelow(anyBelow, *this);
-    position.onlySink = type.role == Role::Sink;
-    for (const Node* above = parent; above; above = above->parent) {
-        position.onlySink &= above->children.size() == 1;
-        if (!position.policy && (above->junction() || above->source()))
-            position.policy = Properties(above->spec.properties()).policy();
-    }
-    return position;
-}
-
 void Node::notify(EventKind kind, std::string message) {
     context_.notify({kind, name, std::move(message)});
 }
 
 const Cancel& Node::cancel() const {
-    return type.role == Role::Source ? context_.stop : context_.abort;
+    return type.role == Role::Source ? segment->stop : segment->abort;
 }
 
-void Node::describeInput(const StreamConfig& config) {
-    if (parent && parent->junction())
-        parent->describeInput(config);
-    const std::lock_guard lock(mutex_);
-    link_.format = config.format;
-    link_.memory = memoryName(*config.buffers.front());
+void Node::describeInput(int input, const StreamConfig& config) {
+    Link& link = linkAt(Side::Input, input);
+    link.describe(config);
     if (junction())
-        link_.route = "reference";
+        link.setRoute(Side::Input, {"reference"});
+    if (link.from && link.from->junction())
+        link.from->describeInput(0, config);
 }
 
 void Node::describePool(const StreamConfig& config) {
@@ -206,24 +239,37 @@ void Node::describePool(const StreamConfig& config) {
 }
 
 void Node::refreshExecutionInfo() {
-    ExecutionInfo executionInfo = stage_->executionInfo();
+    ExecutionInfo info = stage_->executionInfo();
     const std::lock_guard lock(mutex_);
-    report_.on = std::move(executionInfo.on);
-    report_.path = std::move(executionInfo.path);
-    report_.registered = executionInfo.registered;
+    report_.on = std::move(info.on);
+    report_.path = std::move(info.path);
+    report_.registered = info.registered;
 }
 
-void Node::countFrame(int64_t durationNs) {
+void Node::countFrame(const FrameTiming& frame, int64_t workNs) {
+    if (context_.trace && !junction())
+        context_.trace->addFrame(index, frame);
     const std::lock_guard lock(mutex_);
-    times_.add(uint64_t(std::max<int64_t>(durationNs, 0) + 500) / 1000);
+    timing_.addFrame(frame);
+    timing_.addWork(frame.endNs, workNs);
+}
+
+void Node::countWork(int64_t startNs, int64_t endNs) {
+    const std::lock_guard lock(mutex_);
+    timing_.addWork(endNs, endNs - startNs);
+}
+
+void Node::setError(std::string error) {
+    const std::lock_guard lock(mutex_);
+    report_.error = std::move(error);
 }
 
 std::string Node::sharedBecause() const {
-    if (children.size() > 1)
+    if (outputs.size() > 1)
         return fmt::format(
             "the branches of {} share its frames; work in place before the tee, or not in place", name);
     if (junction())
-        return parent->sharedBecause();
+        return inputs.front()->from->sharedBecause();
     const std::lock_guard lock(mutex_);
     return sharedBecause_;
 }
@@ -236,25 +282,20 @@ void Node::setSharedBecause(std::string reason) {
 StageReport Node::stageReport() const {
     const std::lock_guard lock(mutex_);
     StageReport report = report_;
-    report.frames = times_.count();
-    if (const int64_t since = workingSinceNs)
-        report.currentFrameUs = uint64_t(monotonicNs() - since) / 1000;
-    report.p50Us = times_.percentile(0.50);
-    report.p99Us = times_.percentile(0.99);
+    const int64_t sinceNs = workingSinceNs;
+    timing_.fill(report, monotonicNs(), sinceNs);
     return report;
 }
 
-LinkReport Node::linkReport() const {
-    const std::lock_guard lock(mutex_);
-    LinkReport link = link_;
-    link.from = parent ? parent->name : "input";
-    link.to = name;
-    const auto& [reading, writing] = copyReasons_;
-    link.reason = writing.empty() || reading.empty() || writing == reading ? std::max(writing, reading)
-                                                                           : writing + "; and " + reading;
-    if (!link.reason.empty())
-        link.route = "copy";
-    return link;
+std::vector<LinkReport> Node::linkReports() const {
+    std::vector<LinkReport> reports;
+    for (size_t input = 0; type.role != Role::Source && input < std::max<size_t>(inputs.size(), 1); ++input) {
+        const Link& link = inputs.empty() ? unlinked_ : *inputs[input];
+        reports.push_back(link.report());
+        reports.back().from = upstreamName(link);
+        reports.back().to = name;
+    }
+    return reports;
 }
 
 }  // namespace framelane::graph

@@ -1,143 +1,167 @@
 // SPDX-License-Identifier: MIT
 #include "graph/planner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "frame/layout.h"
 
 namespace framelane::graph {
 namespace {
 
-/// Enough for neighbouring stages to overlap.
-constexpr int kOverlapFrames = 2;
-/// Enough to ride out a late wake-up, where the alternative is a drop.
-constexpr int kLiveFrames = 4;
+/// A join holds the frame that it has paired, and the next one while it decides which is nearer.
+constexpr int kMatchingFrames = 1;
 
-/// What the junctions since the last working stage ask of the next queue.
-struct QueueWishes {
-    /// A live source and a fork must not wait, so frames are dropped there. Further down a branch stages wait
-    /// for each other, and no work is spent on a frame that is dropped later.
-    bool mayDrop = false;
-    std::optional<int> hold;
-    Policy policy = Policy::Queue;
-};
-
-void planQueuesBelow(Node& node, bool live, QueueWishes wishes) {
-    if (const Junction* junction = node.junction()) {
-        wishes.mayDrop |= live && (node.children.size() > 1 || junction->hold.has_value());
-        if (junction->hold)
-            wishes.hold = junction->hold;
-        wishes.policy = junction->policy.value_or(wishes.policy);
-    } else if (node.filter()) {
-        using enum QueueRule::WhenFull;
-        node.queue.capacity = wishes.hold.value_or(wishes.mayDrop ? kLiveFrames : kOverlapFrames);
-        node.queue.whenFull = wishes.policy == Policy::Latest ? DropOldest
-                              : wishes.mayDrop                ? DropNewest
-                                                              : Wait;
-        wishes = {};
-    }
-    for (Node* child : node.children)
-        planQueuesBelow(*child, live, wishes);
+bool matchesInputs(const Node& node) {
+    return node.inputs.size() > 1 || node.type.inputs.continuous;
 }
 
-BufferRequirements requirementsBelow(const Node& node, const VideoFormat& format) {
-    BufferRequirements total = BufferRequirements::none();
-    for (const Node* child : node.children) {
-        if (child->junction()) {
-            total += requirementsBelow(*child, format);
-            continue;
+void checkInput(const Node& node, size_t input, const VideoFormat& format) {
+    if (format.width == 0)
+        return;
+    if (const StreamKind kind = kindOf(format.pixels); std::ranges::count(node.type.accepts, kind) == 0) {
+        std::vector<std::string_view> names;
+        for (const StreamKind accepted : node.type.accepts)
+            names.push_back(toString(accepted));
+        const Node* from = input < node.inputs.size() ? node.inputs[input]->from : nullptr;
+        throw Error(ErrorCode::BadInput,
+                    fmt::format("it takes {}, and {} gives {} ({})", fmt::join(names, " or "),
+                                from ? from->name : "its input", toString(kind), toString(format.pixels)),
+                    "ask the source for another format, or record or publish this stream as it is");
+    }
+    if (format.modifier != 0 && !node.type.anyModifier)
+        throw Error(
+            ErrorCode::BadInput,
+            fmt::format("it takes linear frames, and these have the DRM modifier {:#x}", format.modifier),
+            "have their producer export them with DRM_FORMAT_MOD_LINEAR");
+}
+
+/// One question to the stages behind a node.
+class RequirementsQuery {
+public:
+    BufferRequirements below(const Node& node, const VideoFormat& format) {
+        BufferRequirements total = BufferRequirements::none();
+        for (const Link* link : node.outputs)
+            total += link->to->junction() ? below(*link->to, format) : along(*link, format);
+        if (node.outputs.size() > 1 || total.published)
+            total.allocator = nullptr;
+        if (node.outputs.size() > 1 && total.memory.writes)
+            total.memory = {};
+        return total;
+    }
+
+private:
+    BufferRequirements along(const Link& link, const VideoFormat& format) {
+        const Node& node = *link.to;
+        const std::optional<Contract> contract = contractFor(link, format);
+        BufferRequirements total = contract ? contract->inputRequirements : BufferRequirements{};
+        total.frames += link.queue.capacityFor(format) + 1;
+        if (matchesInputs(node)) {
+            total.frames += kMatchingFrames;
+            total.kept += link.port > 0 || node.type.inputs.continuous ? 1 : 0;
+            total.allocator = nullptr;
         }
-        const Contract contract = negotiate(*child, format);
-        total += contract.inputRequirements;
-        total.frames += child->queue.capacity + 1 + contract.history + contract.inFlight;
-        total.kept += contract.history;
+        if (!contract)
+            return total;
+        total.frames += contract->inFlight;
+        // Only the frames of input 0 have a history, and only they can go further.
+        if (link.port > 0) {
+            total.memory.writes = false;
+            return total;
+        }
+        total.frames += contract->history;
+        total.kept += contract->history;
         // Asked of a producer's stages too, so that any refusal comes before memory is allocated.
-        BufferRequirements further = requirementsBelow(*child, contract.output);
-        // A crop is a view of a larger frame than the offer would be for.
-        if (contract.output.width != format.width || contract.output.height != format.height)
+        BufferRequirements further = below(node, contract->output);
+        // A crop is a view of a larger frame than the downstream allocator would provide.
+        if (contract->output.width != format.width || contract->output.height != format.height)
             further.allocator = nullptr;
         // The CPU copies a shared frame for a stage that works in place, so it must be in host memory.
-        if (further.memory.writes && contract.history + contract.inputRequirements.frames > 0)
+        if (further.memory.writes && contract->history + contract->inputRequirements.frames > 0)
             further.memory = {};
-        if (contract.flow != Flow::Produce)
+        if (contract->flow != Flow::Produce)
             total += further;
+        return total;
     }
-    if (node.children.size() > 1 || total.published)
-        total.allocator = nullptr;
-    if (node.children.size() > 1 && total.memory.writes)
-        total.memory = {};
-    return total;
-}
 
-void checkInPlace(const Node& node, const Contract& contract, const VideoFormat& input) {
-    if (contract.flow == Flow::Produce || contract.output != input)
-        throw notInPlace("it makes new frames");
-    if (contract.history > 0)
-        throw notInPlace("it keeps past frames");
-    if (contract.inputRequirements.published)
-        throw notInPlace("it sends the frames elsewhere");
-    if (contract.flow == Flow::InPlace && !node.parent->sharedBecause().empty())
-        throw notInPlace("it would need a copy, as others share its frames");
-}
+    /// Nothing if the stage cannot answer until it knows the formats of its other inputs.
+    std::optional<Contract> contractFor(const Link& link, const VideoFormat& format) {
+        const Node& node = *link.to;
+        asked_[&link] = format;
+        std::vector<VideoFormat> formats = knownInputFormats(node);
+        bool guessed = false;
+        for (const Link* input : node.inputs) {
+            VideoFormat& known = formats[size_t(input->port)];
+            if (const auto asked = asked_.find(input); asked != asked_.end()) {
+                known = asked->second;
+            } else if (known.width == 0) {
+                known = format;
+                guessed = true;
+            }
+        }
+        try {
+            return negotiate(node, formats);
+        } catch (const Error&) {
+            if (!guessed)
+                throw;
+            return std::nullopt;
+        }
+    }
+
+    /// Two branches of a tee may meet again, and then both bring the new format.
+    std::map<const Link*, VideoFormat> asked_;
+};
 
 }  // namespace
 
-void planQueues(Node& source) {
-    const bool live = source.source()->live();
-    const std::optional<Policy> relayed = source.source()->relays();
-    if (!relayed)
-        planQueuesBelow(source, live, {.mayDrop = live});
-    else if (relayed == Policy::Latest)
-        planQueuesBelow(source, true, {.mayDrop = true, .hold = 1, .policy = Policy::Latest});
-    else  // The publisher keeps the queue; only a fork may have to drop.
-        planQueuesBelow(source, true, {});
-}
-
-Error notInPlace(const std::string& why) {
-    return {ErrorCode::BadInput, "an editor's stages must work in place, but " + why,
-            "make it work in place, or read the stream and publish another: subscribe ! ... ! publish"};
-}
-
-void checkEditing(const Node& node) {
-    // A stage that passes one of these on untouched, as `convert` may, does not pass both.
-    for (const VideoFormat& trial :
-         {VideoFormat{.pixels = PixelFormat::Nv12, .width = 1920, .height = 1080},
-          VideoFormat{.pixels = PixelFormat::Rgba, .width = 1280, .height = 720}}) {
-        Contract contract;
-        try {
-            contract = node.filter()->negotiate(trial);
-        } catch (const std::exception&) {
-            continue;
-        }
-        node.guarded([&] { checkInPlace(node, contract, trial); });
-    }
-}
-
-Contract negotiate(const Node& node, const VideoFormat& input) {
+Contract negotiate(const Node& node, std::span<const VideoFormat> inputs) {
+    const std::lock_guard lock(node.run().negotiation);
     return node.guarded([&] {
-        if (input.modifier != 0 && !node.type.anyModifier)
-            throw Error(
-                ErrorCode::BadInput,
-                fmt::format("it takes linear frames, and these have the DRM modifier {:#x}", input.modifier),
-                "have their producer export them with DRM_FORMAT_MOD_LINEAR");
-        Contract contract = node.filter()->negotiate(input);
+        for (size_t input = 0; input < inputs.size(); ++input)
+            checkInput(node, input, inputs[input]);
+        Contract contract = node.consumer()->negotiateInputs(inputs);
         if (contract.flow == Flow::InPlace && contract.history > 0)
             throw Error(ErrorCode::BadInput, "a stage that works in place overwrites its own history",
                         "drop one of in-place and history");
-        if (node.inEditor())
-            checkInPlace(node, contract, input);
+        if (node.observer)
+            node.observer->checkContract(contract, inputs[0], node.inputs[0]->from->sharedBecause());
         checkSize(contract.output);
         return contract;
     });
 }
 
+std::vector<VideoFormat> knownInputFormats(const Node& node) {
+    std::vector<VideoFormat> formats;
+    for (size_t input = 0; input < std::max<size_t>(node.inputs.size(), 1); ++input)
+        formats.push_back(node.linkAt(Side::Input, int(input)).format().value_or(VideoFormat{}));
+    return formats;
+}
+
 BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& output) {
     checkSize(output);
-    BufferRequirements requirements = requirementsBelow(node, output);
+    BufferRequirements requirements = RequirementsQuery().below(node, output);
     ++requirements.frames;
     return requirements;
+}
+
+void checkFormatChange(const Node& node, const VideoFormat& output) {
+    const std::lock_guard lock(node.run().negotiation);
+    for (const Link* link : node.outputs) {
+        const Node& next = *link->to;
+        const std::optional<VideoFormat> before = link->format();
+        if (!before || *before == output)
+            continue;
+        if (next.junction()) {
+            checkFormatChange(next, output);
+            continue;
+        }
+        next.guarded([&] { next.consumer()->checkFormatChange(*before, output); });
+        std::vector<VideoFormat> formats = knownInputFormats(next);
+        formats[size_t(link->port)] = output;
+        checkFormatChange(next, negotiate(next, formats).output);
+    }
 }
 
 std::string whyShared(const StreamConfig& config) {

@@ -1,28 +1,26 @@
 // SPDX-License-Identifier: MIT
-// The arithmetic of a plan: how long each queue is, and what each pool must provide.
+// Asks stages what they would do with a format, and sums what they require of a pool. It changes nothing, so
+// any thread may use it at any time.
 #pragma once
 
 #include "graph/node.h"
 
 namespace framelane::graph {
 
-/// Sets the queue in front of every filter below `source`.
-void planQueues(Node& source);
+/// The stage's answer, checked. `inputs` has a format for each of its inputs.
+Contract negotiate(const Node& node, std::span<const VideoFormat> inputs);
 
-/// The filter's contract for that format.
-Contract negotiate(const Node& node, const VideoFormat& input);
+/// The latest format of each input. One that is not known yet has a width of 0.
+std::vector<VideoFormat> knownInputFormats(const Node& node);
 
-/// In an editor's pipeline, refuses a stage that is not in place without waiting for the stream's format.
-void checkEditing(const Node& node);
-/// The refusal of a stage in an editor's pipeline.
-Error notInPlace(const std::string& why);
-
-/// What the stages below `node` need of the frames that leave it, with the one that it is working on. A
-/// pool that provides it cannot be drained by one stalled branch. It changes nothing, so that a source can
-/// plan for a new mode while the stages below it still work on the old one.
+/// What the stages behind this node require of its frames, with the one that it is filling. Throws if they
+/// cannot take the format.
 BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& output);
 
-/// Why the frames of a feed may not be written in place. Empty if they may.
+/// Throws if a stage behind this node, which has been getting other frames, could not go on with these.
+void checkFormatChange(const Node& node, const VideoFormat& output);
+
+/// Why these frames may not be written in place. Empty if they may.
 std::string whyShared(const StreamConfig& config);
 
 }  // namespace framelane::graph

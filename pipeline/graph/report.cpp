@@ -1,133 +1,46 @@
 // SPDX-License-Identifier: MIT
-// The report as JSON, and its way into a file.
 #include "graph/report.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <algorithm>
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
-#include "base/system.h"
-#include "base/text.h"
-#include "files/paths.h"
-
-namespace framelane {
+namespace framelane::graph {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json textOrNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
-Json linkJson(const LinkReport& link) {
-    const auto& format = link.format;
-    return {{"from", link.from},
-            {"to", link.to},
-            {"memory", textOrNull(link.memory)},
-            {"route", textOrNull(link.route)},
-            {"copied_bytes", link.copiedBytes},
-            {"dma_bytes", link.dmaBytes},
-            {"note", textOrNull(link.note)},
-            {"kind", format ? Json(toString(kindOf(format->pixels))) : Json()},
-            {"reason", textOrNull(link.reason)},
-            {"dropped", link.dropped},
-            {"format", format ? Json(toString(format->pixels)) : Json()},
-            {"width", format ? Json(format->width) : Json()},
-            {"height", format ? Json(format->height) : Json()}};
-}
-
-Json poolJson(const PoolReport& pool) {
-    return {{"allocator", pool.allocator},
-            {"frames", pool.frames},
-            {"bytes", pool.bytes},
-            {"stride", pool.stride},
-            {"note", textOrNull(pool.note)}};
-}
-
-Json registrationJson(const RegistrationReport& registered) {
-    return {{"regions", registered.regions},
-            {"bytes", registered.bytes},
-            {"page_bytes", registered.pageBytes},
-            {"translation_entries", registered.translationEntries},
-            {"registrations", registered.registrations}};
-}
-
-Json stageJson(const StageReport& stage) {
-    return {{"name", stage.name},
-            {"type", stage.type},
-            {"on", stage.on},
-            {"path", textOrNull(stage.path)},
-            {"frames", stage.frames},
-            {"p50_us", stage.p50Us},
-            {"p99_us", stage.p99Us},
-            {"busy", std::round(stage.busy * 1000) / 1000},
-            {"age_p50_us", stage.ageP50Us},
-            {"age_p99_us", stage.ageP99Us},
-            {"current_frame_us", stage.currentFrameUs},
-            {"repeated", stage.repeated},
-            {"lost_us", stage.lostUs},
-            {"error", textOrNull(stage.error)},
-            {"io_bytes", stage.ioBytes},
-            {"pool", stage.pool ? poolJson(*stage.pool) : Json()},
-            {"registered", stage.registered ? registrationJson(*stage.registered) : Json()}};
-}
-
-Error cannotWriteReport(ErrorCode code, const std::string& path, int number) {
-    return systemError(code, "cannot write the report to " + quote(path), number,
-                       "choose another place for it");
-}
+/// A live stream's stage holds the others up only if it hardly ever waits for a frame.
+constexpr double kSaturated = 0.85;
+/// In any other stream the busiest stage sets the pace, unless most of the time goes elsewhere.
+constexpr double kDominant = 0.5;
 
 }  // namespace
 
-std::string toJson(const Report& report) {
-    Json json = {{"frames", report.frames},
-                 {"dropped", report.dropped},
-                 {"copied_bytes", report.copiedBytes},
-                 {"io_bytes", report.ioBytes},
-                 {"links", Json::array()},
-                 {"stages", Json::array()},
-                 {"error", textOrNull(report.error)},
-                 {"dma_bytes", report.dmaBytes},
-                 {"repeated", report.repeated},
-                 {"bottleneck", textOrNull(report.bottleneck)}};
-    for (const LinkReport& link : report.links)
-        json["links"].push_back(linkJson(link));
-    for (const StageReport& stage : report.stages)
-        json["stages"].push_back(stageJson(stage));
-    // File and device names need not be UTF-8.
-    return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
-
-namespace graph {
-
-void checkReportPath(const std::string& path) {
-    struct stat status {};
-    if (files::inheritedOutput(path))
-        return;
-    const bool exists = stat(path.c_str(), &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
-        throw cannotWriteReport(ErrorCode::BadInput, path, EISDIR);
-    const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-    if (access(exists ? path.c_str() : folder.c_str(), W_OK) != 0)
-        throw cannotWriteReport(ErrorCode::BadInput, path, errno);
-}
-
-void writeReport(const Report& report, const std::string& path) {
-    const std::string text = toJson(report) + "\n";
-    const std::optional<int> inherited = files::inheritedOutput(path);
-    const Fd file = inherited ? Fd::duplicate(*inherited)
-                              : Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    for (std::string_view rest = text; !rest.empty();) {
-        const ssize_t written =
-            file ? retryInterrupted([&] { return write(file.get(), rest.data(), rest.size()); }) : -1;
-        if (written < 0)
-            throw cannotWriteReport(ErrorCode::Failed, path, errno);
-        rest.remove_prefix(size_t(written));
+void addToReport(Report& report, const Node& node) {
+    const StageReport& stage = report.stages.emplace_back(node.stageReport());
+    report.ioBytes += stage.ioBytes;
+    report.repeated += stage.repeated;
+    if (node.inputs.empty())
+        report.frames += stage.frames;
+    for (LinkReport& link : node.linkReports()) {
+        report.dropped += link.dropped;
+        report.copiedBytes += link.copiedBytes;
+        report.dmaBytes += link.dmaBytes;
+        report.links.push_back(std::move(link));
     }
 }
 
-}  // namespace graph
-}  // namespace framelane
+Report reportOf(const Graph& graph) {
+    Report report;
+    double busiest = 0;
+    for (const std::unique_ptr<Node>& node : graph.nodes()) {
+        addToReport(report, *node);
+        const StageReport& stage = report.stages.back();
+        // One frame says nothing of a pace, unless the stage is stuck in it.
+        const bool telling = stage.frames > 1 || stage.currentFrameUs > 0;
+        if (telling && stage.busy >= (node->live() ? kSaturated : kDominant) && stage.busy > busiest) {
+            busiest = stage.busy;
+            report.bottleneck = stage.name;
+        }
+    }
+    return report;
+}
+
+}  // namespace framelane::graph

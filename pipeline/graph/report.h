@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
+// Gathers the stages' accounts into a report.
 #pragma once
 
-#include <framelane/report.h>
+#include "graph/graph.h"
 
 namespace framelane::graph {
 
-/// Throws BadInput if writeReport() is bound to fail. It changes no file.
-void checkReportPath(const std::string& path);
-/// "-" is stdout.
-void writeReport(const Report& report, const std::string& path);
+Report reportOf(const Graph& graph);
+
+/// Adds one node's accounts to a report.
+void addToReport(Report& report, const Node& node);
 
 }  // namespace framelane::graph

@@ -16,6 +16,21 @@ void RunContext::configure(const RunOptions& options) {
     workers_.emplace(options.threads);
 }
 
+RunContext::Segment::Segment(RunContext& whole)
+    : onStop(whole.stop.token(), [this, &whole] { whole.failed() ? fail() : stop.request(); }),
+      onAbort(whole.abort.token(), [this] { cancel(); }) {
+    options_ = whole.options();
+}
+
+RunState& RunContext::addSegment() {
+    return segments_.emplace_back(*this);
+}
+
+void RunContext::failSegments() {
+    for (Segment& segment : segments_)
+        segment.fail();
+}
+
 void RunContext::notify(const Event& event) {
     const std::lock_guard lock(eventMutex_);
     if (options_.onEvent)

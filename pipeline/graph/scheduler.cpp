@@ -1,159 +1,246 @@
 // SPDX-License-Identifier: MIT
 #include "graph/scheduler.h"
 
-#include "graph/planner.h"
+#include <algorithm>
+
+#include "frame/lease.h"
+#include "graph/queue_rules.h"
 
 namespace framelane::graph {
 
-Scheduler::Scheduler(Graph& graph) : graph_(graph), source_(graph.root()) {
-    Source* source = graph.root().source();
-    graph.context().live = source->live();
-    if (source->edits())
-        editor_ = source;
-    planQueues(graph.root());
-    addTask(graph.root());
-    onAbort_.emplace(graph.context().abort.token(), [this] { abandonInboxes(); });
+Scheduler::Scheduler(Graph& graph) : graph_(graph), closedOutputs_(graph.nodes().size()) {
+    planQueues(graph);
+    for (const std::unique_ptr<Node>& node : graph.nodes()) {
+        if (node->junction())
+            tasks_.emplace_back();
+        else if (node->source())
+            tasks_.push_back(std::make_unique<SourceTask>(*node, *this));
+        else
+            tasks_.push_back(std::make_unique<ConsumerTask>(*node, *this));
+    }
+    onAbort_.emplace(graph.context().abort.token(), [this] {
+        // First, so that no stage can take its end for a clean one.
+        graph_.context().failSegments();
+        for (const std::unique_ptr<Task>& task : tasks_)
+            if (task)
+                task->interrupt();
+    });
 }
 
 Scheduler::~Scheduler() {
+    const FenceWaitLimit::Scope limited(graph_.context().fenceWaitLimit);
     graph_.context().cancel();
     onAbort_.reset();
     join();
-    for (const std::unique_ptr<Task>& task : tasks_) {
-        task->runner.reset();
-        if (!task->ended)
-            task->node->abandon();
-    }
+    for (const Node* node : graph_.sorted())
+        if (tasks_[node->index])
+            tasks_[node->index]->tearDown();
     // From the sinks up, so that frames have come home when their source goes.
-    for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task)
-        (*task)->node->releaseStage();
+    std::for_each(graph_.sorted().rbegin(), graph_.sorted().rend(), [](Node* node) { node->releaseStage(); });
 }
 
-Scheduler::Task& Scheduler::addTask(Node& node) {
-    Task& task = *tasks_.emplace_back(std::make_unique<Task>());
-    task.node = &node;
-    if (node.filter()) {
-        task.inbox.emplace(node.queue);
-        task.runner.emplace(node, Runner::WhenStarved::Wait);
-    }
-    for (Node* child : node.children)
-        task.children.push_back(&addTask(*child));
-    return task;
+ConsumerTask& Scheduler::consumerOf(const Link& link) const {
+    return static_cast<ConsumerTask&>(*tasks_[link.to->index]);
 }
 
 void Scheduler::plan() {
-    for (const std::unique_ptr<Node>& node : graph_.nodes())
-        if (Filter* filter = node->filter())
-            node->guarded([&] { filter->open(*node); });
-    for (const std::unique_ptr<Node>& node : graph_.nodes())
-        if (editor_ && node->filter())
-            checkEditing(*node);
-    if (const std::optional<StreamConfig> config = source_.open())
-        prepareBelow(*tasks_.front(), *config);
-}
+    for (Node* node : graph_.sorted())
+        if (Consumer* consumer = node->consumer())
+            node->guarded([&] { consumer->open(*node); });
+    for (Node* node : graph_.sorted())
+        if (node->observer && node->consumer())
+            node->guarded([&] { node->observer->checkStage(*node->consumer()); });
 
-void Scheduler::prepareBelow(Task& task, const StreamConfig& config) {
-    for (Task* child : task.children)
-        prepareBelow(*child, child->runner ? child->runner->prepare(config) : config);
+    std::vector<std::optional<StreamConfig>> leaving(tasks_.size());
+    for (Node* node : graph_.sorted()) {
+        std::vector<StreamConfig> inputs;
+        size_t known = 0;
+        for (const Link* link : node->inputs) {
+            inputs.push_back(leaving[link->from->index].value_or(StreamConfig{}));
+            known += leaving[link->from->index] ? 1 : 0;
+        }
+        if (node->source())
+            leaving[node->index] = static_cast<SourceTask&>(*tasks_[node->index]).open();
+        else if (node->junction())
+            leaving[node->index] = leaving[node->inputs[0]->from->index];
+        else if (known == inputs.size() ||
+                 (node->type.inputs.continuous && leaving[node->inputs[0]->from->index]))
+            leaving[node->index] = consumerOf(*node->inputs[0]).prepare(std::move(inputs));
+        // A source that opens later may ask a join that these frames go to.
+        for (Link* link : node->outputs)
+            if (leaving[node->index] && link->to->inputs.size() > 1)
+                link->to->describeInput(link->port, *leaving[node->index]);
+    }
 }
 
 void Scheduler::start() {
-    for (const std::unique_ptr<Task>& task : tasks_)
-        if (task->runner)
-            task->node->start();
-    for (const std::unique_ptr<Task>& task : tasks_)
-        if (task->runner)
-            task->thread = startThread(task->node->name, [this, &own = *task] { runFilter(own); });
-    Task& root = *tasks_.front();
-    root.thread = startThread(root.node->name, [this, &root] { runSource(root); });
-}
-
-template <class Step>
-void Scheduler::attempt(Step step) {
-    try {
-        step();
-    } catch (...) {
-        {
-            const std::lock_guard lock(mutex_);
-            if (!failure_)
-                failure_ = std::current_exception();
-        }
-        graph_.context().fail();
-    }
-}
-
-void Scheduler::runSource(Task& task) {
-    attempt([&] {
-        for (const std::unique_ptr<Node>& node : graph_.nodes())
-            if (Filter* filter = node->filter())
-                node->guarded([&] { filter->awaitReady(); });
-        while (Frame frame = source_.next())
-            deliver(task, std::move(frame));
+    for (Node* node : graph_.sorted())
+        if (node->consumer())
+            node->start();
+    std::for_each(graph_.sorted().rbegin(), graph_.sorted().rend(), [&](const Node* node) {
+        if (tasks_[node->index])
+            tasks_[node->index]->start();
     });
-    end(task);
 }
 
-void Scheduler::runFilter(Task& task) {
-    attempt([&] {
-        while (Frame frame = task.inbox->pop()) {
-            // A sink writes nothing, and may take the frame away.
-            if (editor_ && task.node->type.role == Role::Sink)
-                editor_->completed(frame);
-            task.runner->process(frame);
-            if (frame)
-                deliver(task, std::exchange(frame, {}));
-            // Before taking the next frame, or this stage would hold one more than the plan allows for.
-            task.runner->waitForRoom();
-        }
-    });
-    task.node->countDropped(task.inbox->abandon());
-    attempt([&] { task.runner->reset(); });
-    end(task);
+void Scheduler::wake(const Node& node) {
+    if (!node.inputs.empty() && !node.junction())
+        consumerOf(*node.inputs[0]).inbox.wake();
 }
 
-void Scheduler::deliver(Task& from, Frame frame) {
-    if (editor_ && from.children.empty() && from.node->type.role != Role::Sink)
-        editor_->completed(frame);
-    for (Task* to : from.children) {
+void Scheduler::awaitReadyBehind(const Node& head) {
+    for (Node* node : graph_.sorted())
+        if (node->segment == head.segment && node->consumer())
+            node->guarded([&] { node->consumer()->awaitReady(); });
+}
+
+void Scheduler::deliver(Node& from, Frame frame) {
+    if (from.observer && from.outputs.empty() && from.type.role != Role::Sink)
+        from.observer->branchCompleted(frame);
+    for (const Link* link : from.outputs) {
         // The last branch gets our own reference, so that a lone one holds the frame alone.
-        Frame reference = to == from.children.back() ? std::exchange(frame, {}) : Frame(frame);
-        if (!to->inbox) {
-            to->node->countFrame(0);
-            deliver(*to, std::move(reference));
-        } else if (!to->inbox->push(std::move(reference), graph_.context().live)) {
-            to->node->countDropped(1);
+        Frame reference = link == from.outputs.back() ? std::exchange(frame, {}) : Frame(frame);
+        if (!link->to->junction()) {
+            consumerOf(*link).receive(link->port, std::move(reference));
+            continue;
         }
+        const int64_t nowNs = monotonicNs();
+        link->to->countFrame({nowNs, nowNs, captureTime(reference)});
+        deliver(*link->to, std::move(reference));
     }
 }
 
-void Scheduler::end(Task& task) {
-    task.ended = true;
-    const bool neverRan = task.node->stageReport().frames == 0 && graph_.context().stop.requested();
-    attempt([&] { neverRan ? task.node->abandon() : task.node->finish(); });
-    closeBelow(task);
+bool Scheduler::deliversAtOnce(const Node& from) const {
+    return std::ranges::all_of(from.outputs, [&](const Link* link) {
+        return link->to->junction() ? deliversAtOnce(*link->to)
+                                    : consumerOf(*link).inbox.takesAtOnce(link->port);
+    });
 }
 
-void Scheduler::closeBelow(Task& task) {
-    for (Task* child : task.children)
-        child->inbox ? child->inbox->close() : closeBelow(*child);
+const Node* Scheduler::blockingConsumer(const Node& from) const {
+    for (const Link* link : from.outputs) {
+        if (!link->to->junction() && consumerOf(*link).inbox.blocksProducer(link->port))
+            return link->to;
+        if (const Node* blocking = link->to->junction() ? blockingConsumer(*link->to) : nullptr)
+            return blocking;
+    }
+    return nullptr;
 }
 
-void Scheduler::abandonInboxes() {
-    for (const std::unique_ptr<Task>& task : tasks_)
-        if (task->inbox)
-            task->node->countDropped(task->inbox->abandon());
+const Node* Scheduler::awaitedBy(const Node& node) const {
+    if (node.junction())
+        return node.inputs[0]->from;
+    if (const Node* consumer = blockingConsumer(node))
+        return consumer;
+    for (const Link* link : node.inputs)
+        if (consumerOf(*link).inbox.starved(link->port))
+            return link->from;
+    return nullptr;
+}
+
+bool Scheduler::waitsFor(const Node& node, const Node& join, size_t steps) const {
+    const Node* next = awaitedBy(node);
+    // Asked again once the rest of the chain is known to stand still, as only then can the answer not change.
+    return next == &join ||
+           (next && steps < tasks_.size() && waitsFor(*next, join, steps + 1) && awaitedBy(node) == next);
+}
+
+bool Scheduler::hasFailed(const Node& node) const {
+    return std::ranges::count(failures_, &node, &Failure::node) > 0;
+}
+
+bool Scheduler::othersGoOn() const {
+    std::vector<bool> flowing(tasks_.size());
+    bool anyEnd = false;
+    for (const Node* node : graph_.sorted()) {
+        const auto fed = [&](const Link* link) { return bool(flowing[link->from->index]); };
+        flowing[node->index] = !hasFailed(*node) && (node->type.inputs.continuous && node->live()
+                                                         ? std::ranges::any_of(node->inputs, fed)
+                                                         : std::ranges::all_of(node->inputs, fed));
+        anyEnd |= flowing[node->index] && node->outputs.empty() && !node->ended;
+    }
+    return anyEnd;
+}
+
+bool Scheduler::fail(Node& node, const Error& error) {
+    RunContext& context = graph_.context();
+    node.cutShort = true;
+    bool news = false;
+    bool alone = false;
+    {
+        const std::lock_guard lock(mutex_);
+        news = !hasFailed(node);
+        if (news)
+            failures_.push_back({&node, error});
+        // Frames that go back to their source must have been through every branch.
+        alone = std::ranges::any_of(graph_.sorted(), &Node::live) && !node.observer && !context.failed() &&
+                error.code() != ErrorCode::CopyForbidden && othersGoOn();
+    }
+    std::string message = oneLine(error);
+    if (const std::string prefix = node.name + ": "; message.starts_with(prefix))
+        message.erase(0, prefix.size());
+    if (news)
+        node.setError(message);
+    if (!alone) {
+        context.failSegments();
+        context.fail();
+        return false;
+    }
+    const bool restarts = context.options().retryBranches && !context.stop.requested();
+    if (news)
+        node.notify(EventKind::BranchFailed,
+                    message + (restarts ? "; the other branches go on, and this one will be tried again"
+                                        : "; its branch has ended, and the others go on"));
+    return restarts;
+}
+
+void Scheduler::restarted(Node& node) {
+    {
+        const std::lock_guard lock(mutex_);
+        std::erase_if(failures_, [&](const Failure& failure) { return failure.node == &node; });
+    }
+    node.setError({});
+    node.notify(EventKind::BranchRestarted, "its branch is running again");
+}
+
+void Scheduler::closeOutputs(const Node& node, bool failed) {
+    for (const Link* link : node.outputs) {
+        if (link->to->junction())
+            closeOutputs(*link->to, failed);
+        else
+            consumerOf(*link).inbox.close(link->port, failed);
+    }
+}
+
+void Scheduler::releaseInputs(const Node& node) {
+    for (const Link* link : node.inputs) {
+        const Node& from = *link->from;
+        std::unique_lock lock(mutex_);
+        if (++closedOutputs_[from.index] < from.outputs.size())
+            continue;
+        lock.unlock();
+        if (from.junction())
+            releaseInputs(from);
+        else
+            tasks_[from.index]->interrupt();
+    }
+}
+
+void Scheduler::ended(const Node& node) {
+    closeOutputs(node, node.cutShort);
+    releaseInputs(node);
 }
 
 void Scheduler::join() {
     for (const std::unique_ptr<Task>& task : tasks_)
-        if (task->thread.joinable())
-            task->thread.join();
+        if (task)
+            task->join();
 }
 
 void Scheduler::wait() {
     join();
-    if (failure_)
-        std::rethrow_exception(failure_);
+    if (!failures_.empty())
+        throw Error(failures_.front().error);
 }
 
 }  // namespace framelane::graph

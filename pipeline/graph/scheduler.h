@@ -2,56 +2,63 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/inbox.h"
-#include "graph/runner.h"
-#include "graph/source_driver.h"
+#include "graph/task.h"
 
 namespace framelane::graph {
 
-/// Runs a graph, with a thread for the source and for each filter, so that they overlap. Junctions run on
-/// the thread that feeds them. One thread calls it; to end the run, any may use the graph's context.
+/// Runs a complete graph. Each working stage has a thread, so that they overlap; junctions run on the thread
+/// that feeds them. One thread calls the first group of functions. To end the run, any may use the graph's
+/// context.
 class Scheduler {
 public:
     explicit Scheduler(Graph& graph);
     /// Cancels the run, waits for its threads, and destroys the stages.
     ~Scheduler();
 
-    /// Opens the stages, and prepares them if the source knows its format.
+    /// Opens the stages, and prepares those whose inputs' formats are known.
     void plan();
+    /// Makes the stages visible to other processes, and starts their threads.
     void start();
-    /// Throws the first failure.
+    /// Throws the first failure that was not mended by a restart.
     void wait();
 
+    /// Has the stage look at its properties again. Any thread may call it.
+    void wake(const Node& node);
+
+    // For the tasks.
+    void awaitReadyBehind(const Node& head);
+    void deliver(Node& from, Frame frame);
+    /// Whether deliver() is sure not to wait.
+    bool deliversAtOnce(const Node& from) const;
+    /// Whether `node` can do nothing until `join`, which is standing still, has taken a frame.
+    bool waitsFor(const Node& node, const Node& join, size_t steps = 0) const;
+    /// Ends the run, or only the stage's branch if a live pipeline has others. True if the stage should
+    /// restart.
+    bool fail(Node& node, const Error& error);
+    void restarted(Node& node);
+    /// Tells the stage's neighbours that it will neither give nor take another frame.
+    void ended(const Node& node);
+
 private:
-    /// A node, with what runs it. Only a filter has an inbox and a runner.
-    struct Task {
-        Node* node = nullptr;
-        std::vector<Task*> children;
-        std::optional<Inbox> inbox;
-        std::optional<Runner> runner;
-        bool ended = false;
-        std::jthread thread;
+    struct Failure {
+        const Node* node = nullptr;
+        Error error;
     };
 
-    Task& addTask(Node& node);
-    void prepareBelow(Task& task, const StreamConfig& config);
-    void runSource(Task& task);
-    void runFilter(Task& task);
-    void deliver(Task& from, Frame frame);
-    void end(Task& task);
-    void closeBelow(Task& task);
-    void abandonInboxes();
+    ConsumerTask& consumerOf(const Link& link) const;
+    const Node* blockingConsumer(const Node& from) const;
+    const Node* awaitedBy(const Node& node) const;
+    bool hasFailed(const Node& node) const;
+    bool othersGoOn() const;
+    void closeOutputs(const Node& node, bool failed);
+    void releaseInputs(const Node& node);
     void join();
-    /// Runs `step`. If it throws, that fails the run: the source stops, and the other stages drain.
-    template <class Step>
-    void attempt(Step step);
 
     Graph& graph_;
-    SourceDriver source_;
-    Source* editor_ = nullptr;  ///< The source, if it edits.
-    std::vector<std::unique_ptr<Task>> tasks_;
+    std::vector<std::unique_ptr<Task>> tasks_;  ///< By Node::index; null for a junction.
     std::mutex mutex_;
-    std::exception_ptr failure_;
+    std::vector<Failure> failures_;
+    std::vector<size_t> closedOutputs_;  ///< By Node::index: how many of its outputs nobody takes any more.
     std::optional<std::stop_callback<std::function<void()>>> onAbort_;
 };
 

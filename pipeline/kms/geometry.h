@@ -4,7 +4,7 @@
 
 #include <xf86drmMode.h>
 
-#include "frame/stream_config.h"
+#include <framelane/stream_config.h>
 
 namespace framelane::kms {
 

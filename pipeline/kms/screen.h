@@ -2,8 +2,8 @@
 // Frames on a monitor: where they lie if the device can scan out of that, and else by a declared copy.
 #pragma once
 
+#include <framelane/stage_context.h>
 #include "frame/downstream_allocator.h"
-#include "frame/stage_context.h"
 #include "kms/output.h"
 
 namespace framelane::kms {

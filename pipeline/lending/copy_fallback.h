@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <framelane/stage_context.h>
 #include "frame/copier.h"
-#include "frame/stage_context.h"
 
 namespace framelane::lending {
 

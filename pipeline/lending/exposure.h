@@ -2,7 +2,7 @@
 // A borrower can read all of every buffer that it is given, so a buffer must hold nothing but the picture.
 #pragma once
 
-#include "frame/stream_config.h"
+#include <framelane/stream_config.h>
 
 namespace framelane::lending {
 

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "frame/stage_context.h"
+#include <framelane/stage_context.h>
 
 namespace framelane::lending {
 

@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <functional>
 
+#include <framelane/stage_context.h>
 #include "frame/run_state.h"
-#include "frame/stage_context.h"
 
 namespace framelane::lending {
 

@@ -6,9 +6,9 @@
 
 #include <condition_variable>
 
+#include <framelane/stage_context.h>
 #include "frame/lease.h"
 #include "frame/run_state.h"
-#include "frame/stage_context.h"
 #include "share/client.h"
 #include "share/poller.h"
 

@@ -29,7 +29,7 @@ uint32_t crcOfRows(const Frame& frame) {
 
 class ChecksumStage : public graph::Filter {
 public:
-    explicit ChecksumStage(const graph::Properties& properties)
+    explicit ChecksumStage(const Properties& properties)
         : path_(properties.has("path") ? properties.required("path", "sums.txt") : "-") {
         files::checkNotNumbered(path_);
     }
@@ -81,9 +81,11 @@ graph::StageType checksumType() {
         .role = graph::Role::Sink,
         .summary = "Prints each frame's sequence number, timestamp in ns and CRC-32",
         .example = "pattern frames=3 ! checksum",
-        .properties = {{"path", "FILE", "-", "Where the lines go; - is stdout", graph::FileUse::WritesLines}},
+        .properties = {{"path", value::text("FILE"), "-", "Where the lines go; - is stdout",
+                        FileUse::WritesLines}},
         .make = graph::makeStage<ChecksumStage>,
-        .records = true,
+        .accepts = graph::anyKind(),
+        .backlog = graph::Backlog::Recorded,
     };
 }
 

@@ -4,18 +4,11 @@
 
 #include <fmt/core.h>
 
+#include <framelane/plugin.h>
 #include "compute/binder.h"
 #include "frame/layout.h"
-#include "graph/stage.h"
 
 namespace framelane::stages {
-
-/// The value of an `access` property.
-inline DeviceAccess deviceAccess(const graph::Properties& properties) {
-    using enum DeviceAccess;
-    return properties.choice<DeviceAccess>("access", {{"auto", Auto}, {"alias", Alias}, {"dma", Dma}})
-        .value_or(Auto);
-}
 
 /// Throws BadInput for formats that no kernel can work on.
 inline graph::Contract deviceContract(const VideoFormat& input, const VideoFormat& output,

@@ -6,8 +6,11 @@ namespace {
 
 class Discard : public graph::Filter {
 public:
-    explicit Discard(const graph::Properties& /*properties*/) {}
+    explicit Discard(const Properties& /*properties*/) {}
 
+    graph::Contract negotiate(const VideoFormat& input) const override {
+        return {.output = input, .takesPendingFrames = true};
+    }
     Routes prepare(const StreamConfig& /*input*/, const StreamConfig* /*output*/) override {
         return {.input = {"reference"}};
     }
@@ -24,6 +27,8 @@ graph::StageType discardType() {
         .example = "pattern frames=300 ! convert format=nv12 ! discard",
         .make = graph::makeStage<Discard>,
         .anyModifier = true,
+        .accepts = graph::anyKind(),
+        .sharesThread = true,
     };
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 class DisplayStage : public graph::Filter {
 public:
-    explicit DisplayStage(const graph::Properties& properties)
+    explicit DisplayStage(const Properties& properties)
         : device_(properties.has("device") ? properties.required("device", "/dev/dri/card0") : ""),
           connector_(properties.has("connector") ? properties.required("connector", "HDMI-A-1") : "") {}
 
@@ -58,8 +58,10 @@ graph::StageType displayType() {
         .example = "v4l2 ! convert format=bgrx ! display",
         .properties =
             {
-                {"device", "PATH", "", "A /dev/dri/card node; by default the first that has a monitor"},
-                {"connector", "NAME", "", "Such as HDMI-A-1; by default the first that has a monitor"},
+                {"device", value::text("PATH"), "",
+                 "A /dev/dri/card node; by default the first that has a monitor"},
+                {"connector", value::text("NAME"), "",
+                 "Such as HDMI-A-1; by default the first that has a monitor"},
             },
 #if FRAMELANE_HAVE_KMS
         .make = graph::makeStage<DisplayStage>,

@@ -2,8 +2,10 @@
 // The properties that `serve` and `pull` have in common.
 #pragma once
 
+#include <framelane/plugin.h>
+#include <framelane/stages.h>
 #include "config.h"
-#include "graph/stage.h"
+#include "fabric/protocol.h"
 
 #if FRAMELANE_HAVE_FABRIC
 #include "fabric/address.h"
@@ -12,18 +14,27 @@
 
 namespace framelane::stages {
 
-inline constexpr graph::PropertySpec kKeyFileProperty{
-    "key-file", "FILE", "", "A secret of 16 bytes or more that both hosts have; needed beyond loopback",
-    graph::FileUse::Reads};
-inline constexpr graph::PropertySpec kProviderProperty{
-    "provider", "auto|verbs|tcp", "auto",
-    "For unencrypted pixels; auto is verbs if both hosts have RDMA, and else tcp"};
-inline constexpr graph::PropertySpec kEncryptProperty{
-    "encrypt", "true|false", "", "Whether pixels are encrypted; by default they are, except on loopback"};
+inline PropertySpec keyFileProperty() {
+    return {"key-file", value::text("FILE"), "",
+            "A secret of 16 bytes or more that both hosts have; needed beyond loopback", FileUse::Reads};
+}
+
+inline PropertySpec providerProperty() {
+    return {"provider",
+            value::choice<stage::Provider>({{"auto", stage::Provider::Auto},
+                                            {"verbs", stage::Provider::Verbs},
+                                            {"tcp", stage::Provider::Tcp}}),
+            "auto", "For unencrypted pixels; auto is verbs if both hosts have RDMA, and else tcp"};
+}
+
+inline PropertySpec encryptProperty() {
+    return {"encrypt", value::flag(), "",
+            "Whether pixels are encrypted; by default they are, except on loopback"};
+}
 
 #if FRAMELANE_HAVE_FABRIC
 
-inline fabric::HostPort hostPortOf(const graph::Properties& properties, std::string_view key) {
+inline fabric::HostPort hostPortOf(const Properties& properties, std::string_view key) {
     const auto place = fabric::HostPort::parse(properties.required(key, "127.0.0.1:7400"));
     if (!place)
         throw properties.wrong(key, "HOST:PORT",
@@ -31,15 +42,15 @@ inline fabric::HostPort hostPortOf(const graph::Properties& properties, std::str
     return *place;
 }
 
-inline fabric::LinkOptions linkOptionsOf(const graph::Properties& properties) {
+inline fabric::LinkOptions linkOptionsOf(const Properties& properties) {
     using namespace fabric;
-    const LinkOptions options{
-        .keyFile = properties.text("key-file"),
-        .providers =
-            properties.choice<uint32_t>("provider", {{"auto", kOneSided}, {"verbs", kVerbs}, {"tcp", kTcp}})
-                .value_or(kOneSided),
-        .encrypt = properties.flag("encrypt"),
-        .timeout = properties.duration("timeout").value_or(LinkOptions{}.timeout)};
+    const auto provider = properties.get<stage::Provider>("provider");
+    const LinkOptions options{.keyFile = properties.find<std::string>("key-file"),
+                              .providers = provider == stage::Provider::Auto    ? kOneSided
+                                           : provider == stage::Provider::Verbs ? kVerbs
+                                                                                : kTcp,
+                              .encrypt = properties.find<bool>("encrypt"),
+                              .timeout = properties.get<std::chrono::milliseconds>("timeout")};
     if (options.encrypt == true && options.providers == kVerbs)
         throw Error(ErrorCode::BadInput, "provider=verbs reads pixels in place, so it cannot encrypt them",
                     "leave `provider` out; or, on a network that you trust, set encrypt=false on both ends");

@@ -14,6 +14,7 @@
 #include "compute/kernel_file.h"
 #include "compute/runner.h"
 #include "kernels/formats.h"
+#include "stages/common_properties.h"
 #include "stages/device_contract.h"
 #include "stages/placement.h"
 
@@ -50,20 +51,20 @@ std::array<uint32_t, 2> parseParam(std::string_view key, std::string_view text) 
 
 class KernelStage : public graph::Filter {
 public:
-    KernelStage(std::string_view api, const graph::Properties& properties)
+    KernelStage(std::string_view api, const Properties& properties)
         : api_(api),
-          selector_(properties.text("device").value_or("")),
-          access_(deviceAccess(properties)),
-          inPlace_(properties.flag("in-place").value_or(false)),
-          pixels_(properties.format()),
-          width_(properties.side("width")),
-          height_(properties.side("height")),
+          selector_(properties.find<std::string>("device").value_or("")),
+          access_(properties.get<DeviceAccess>("access")),
+          inPlace_(properties.get<bool>("in-place")),
+          pixels_(properties.find<PixelFormat>("format")),
+          width_(properties.find<int>("width")),
+          height_(properties.find<int>("height")),
           tableFiles_(properties.withPrefix(kDataPrefix)) {
         kernel_.fileName = properties.required("file", api == "opencl" ? "invert.cl" : "invert.comp");
-        kernel_.entry = properties.text("entry").value_or(kernel_.entry);
-        kernel_.history = int(properties.integer("history", 0, compute::kMaxHistory).value_or(0));
-        block_ = properties.integers("block", 2, 1, kMaxSide).value_or(block_);
-        if (!properties.flag("checks").value_or(true))
+        kernel_.entry = properties.get<std::string>("entry");
+        kernel_.history = properties.get<int>("history");
+        block_ = properties.get<std::vector<int64_t>>("block");
+        if (!properties.get<bool>("checks"))
             kernel_.defines += "#define FL_UNCHECKED\n";
         checkKernelName("entry=" + kernel_.entry, kernel_.entry);
         if (inPlace_ && kernel_.history > 0)
@@ -99,14 +100,13 @@ public:
         return runner_->run({&work.input, 1}, work.output, work.history, values_);
     }
 
-    void set(std::string_view key, std::string_view value) override {
-        if (!key.starts_with(kParamPrefix))
-            return Filter::set(key, value);
+    void set(std::string_view key, const Properties& properties) override {
         const auto name = std::ranges::find(paramNames_, key.substr(kParamPrefix.size()));
         if (name == paramNames_.end())
             throw Error(ErrorCode::BadInput, fmt::format("the kernel was compiled without {}", quote(key)),
                         "give it a first value when you make the stage");
-        std::ranges::copy(parseParam(key, value), values_.begin() + 2 * (name - paramNames_.begin()));
+        std::ranges::copy(parseParam(key, properties.required(key, "1.5")),
+                          values_.begin() + 2 * (name - paramNames_.begin()));
     }
 
     ExecutionInfo executionInfo() const override {
@@ -160,7 +160,7 @@ private:
     std::optional<PixelFormat> pixels_;
     std::optional<int> width_;
     std::optional<int> height_;
-    std::vector<int64_t> block_{1, 1};
+    std::vector<int64_t> block_;
     std::vector<StageSpec::Property> tableFiles_;
     std::vector<std::vector<uint8_t>> tableBytes_;
     std::vector<std::string> paramNames_;
@@ -172,7 +172,6 @@ private:
 }  // namespace
 
 graph::StageType kernelStageType(std::string_view api, std::string_view summary, std::string_view example) {
-    using graph::FileUse;
     graph::StageType type{
         .name = api,
         .role = graph::Role::Filter,
@@ -180,27 +179,29 @@ graph::StageType kernelStageType(std::string_view api, std::string_view summary,
         .example = example,
         .properties =
             {
-                {"file", "FILE", "", "The kernel's source; see docs/kernels.md", FileUse::Reads},
-                {"entry", "NAME", "process", "The function that is called for each output pixel"},
-                {"block", "W,H", "1,1", "Call it once for each block of this many pixels instead"},
-                {"checks", "true|false", "true", "Clamp loads to the frame, and drop stores outside it"},
-                {"in-place", "true|false", "false", "Change each frame where it lies"},
-                {"device", "N|NAME", "the first GPU",
-                 "An index or a part of a name, from `framelane devices`"},
-                {"access", "auto|alias|dma", "auto",
-                 "Work on frames in the host's memory, or move them to the GPU's; auto moves them on a "
-                 "discrete GPU"},
-                {"format", "FORMAT", "the input's", "The output's pixel format"},
-                {"width", "N", "the input's", "The output's width"},
-                {"height", "N", "the input's", "The output's height"},
-                {"history", "N", "0", "How many past input frames the kernel can read, up to 8"},
-                {"param.NAME", "NUMBER", "", "A value for fl_param(); it can change between frames"},
-                {"data.NAME", "FILE", "", "A table for fl_data8() and its kin: the file's bytes",
+                {"file", value::text("FILE"), "", "The kernel's source; see docs/kernels.md", FileUse::Reads},
+                {"entry", value::text("NAME"), "process",
+                 "The function that is called for each output pixel"},
+                {"block", value::integers("W,H", 2, 1, kMaxSide), "1,1",
+                 "Call it once for each block of this many pixels instead"},
+                {"checks", value::flag(), "true", "Clamp loads to the frame, and drop stores outside it"},
+                {"in-place", value::flag(), "false", "Change each frame where it lies"},
+                {"device", value::text("N|NAME"), "",
+                 "An index or a part of a name, from `framelane devices`; by default the first GPU"},
+                accessProperty(),
+                {"format", value::pixelFormat(), "", "The output's pixel format; by default the input's"},
+                {"width", value::side(), "", "The output's width; by default the input's"},
+                {"height", value::side(), "", "The output's height; by default the input's"},
+                {"history", value::integer(0, compute::kMaxHistory), "0",
+                 "How many past input frames the kernel can read, up to 8"},
+                {"param.NAME", value::text("NUMBER"), "", "A value for fl_param()", FileUse::None,
+                 Mutability::BetweenFrames},
+                {"data.NAME", value::text("FILE"), "", "A table for fl_data8() and its kin: the file's bytes",
                  FileUse::Reads},
             },
         .feature = api};
     if (compute::findBackend(api))
-        type.make = [api](const graph::Properties& properties) {
+        type.make = [api](const Properties& properties) {
             return std::make_unique<KernelStage>(api, properties);
         };
     return type;

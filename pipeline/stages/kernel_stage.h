@@ -2,7 +2,7 @@
 // What `opencl` and `vulkan` have in common, which is all but their names.
 #pragma once
 
-#include "graph/stage.h"
+#include <framelane/plugin.h>
 
 namespace framelane::stages {
 

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include <framelane/stage_context.h>
 #include "base/cancel.h"
 #include "files/frame_time.h"
-#include "frame/stage_context.h"
 
 namespace framelane::stages {
 

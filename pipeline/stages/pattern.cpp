@@ -3,7 +3,6 @@
 #include "kernels/pattern.h"
 
 #include "frame/layout.h"
-#include "memory/allocators.h"
 #include "stages/pacing.h"
 #include "stages/table.h"
 
@@ -12,15 +11,15 @@ namespace {
 
 using kernels::PatternKind;
 
-VideoFormat patternFormat(const graph::Properties& properties) {
+VideoFormat patternFormat(const Properties& properties) {
     VideoFormat format{
-        .pixels = properties.format().value_or(PixelFormat::I420),
-        .width = properties.side("width").value_or(1280),
-        .height = properties.side("height").value_or(720),
-        .colour = {.matrix = properties.matrix().value_or(Matrix::Unspecified),
-                   .range = properties.range().value_or(Range::Unspecified)},
-        .field = properties.field().value_or(Field::Progressive),
-        .rate = properties.fraction("fps").value_or(files::kDefaultRate),
+        .pixels = properties.get<PixelFormat>("format"),
+        .width = properties.get<int>("width"),
+        .height = properties.get<int>("height"),
+        .colour = {.matrix = properties.find<Matrix>("matrix").value_or(Matrix::Unspecified),
+                   .range = properties.find<Range>("range").value_or(Range::Unspecified)},
+        .field = properties.get<Field>("field"),
+        .rate = properties.get<Fraction>("fps"),
     };
     checkSize(format);
     if (kernels::matrixIsGuessed(format))
@@ -28,22 +27,17 @@ VideoFormat patternFormat(const graph::Properties& properties) {
     return format;
 }
 
-PatternKind patternKind(const graph::Properties& properties) {
-    return properties
-        .choice<PatternKind>("kind", {{"bars", PatternKind::Bars},
-                                      {"moving", PatternKind::Moving},
-                                      {"noise", PatternKind::Noise},
-                                      {"counter", PatternKind::Counter}})
-        .value_or(PatternKind::Bars);
+PatternKind patternKind(const Properties& properties) {
+    return properties.get<PatternKind>("kind");
 }
 
 class PatternStage : public graph::Source {
 public:
-    explicit PatternStage(const graph::Properties& properties)
+    explicit PatternStage(const Properties& properties)
         : format_(patternFormat(properties)),
           painter_(patternKind(properties), format_),
-          pacer_(properties.flag("live").value_or(false)),
-          allocator_(properties.allocator().value_or(Allocator::Default)) {}
+          pacer_(properties.get<bool>("live")),
+          allocator_(properties.find<Allocator>("allocator").value_or(Allocator::Default)) {}
 
     bool live() const override { return pacer_.live(); }
 
@@ -96,17 +90,21 @@ graph::StageType patternType() {
         .example = "pattern kind=moving frames=60 ! write path=bars.y4m",
         .properties =
             {
-                {"kind", "bars|moving|noise|counter", "bars",
-                 "counter: every byte is the sequence number mod 256"},
-                {"format", "FORMAT", "i420", "Any uncompressed format"},
-                {"width", "N", "1280", "In pixels"},
-                {"height", "N", "720", "In pixels"},
-                {"fps", "RATE", "30", "Frames a second, such as 60 or 30000/1001"},
-                {"live", "true|false", "false", "Keep time as a camera does, and never wait for a branch"},
-                {"matrix", "bt601|bt709|bt2020", "", "By default bt709 above 576 rows, and else bt601"},
-                {"range", "limited|full", "", "By default limited for YUV, and else full"},
-                {"field", "progressive|top-first|bottom-first", "progressive", "Tags the frames"},
-                {"allocator", kAllocatorChoices, "", "Where the frames' memory comes from"},
+                {"kind",
+                 value::choice<PatternKind>({{"bars", PatternKind::Bars},
+                                             {"moving", PatternKind::Moving},
+                                             {"noise", PatternKind::Noise},
+                                             {"counter", PatternKind::Counter}}),
+                 "bars", "counter: every byte is the sequence number mod 256"},
+                {"format", value::pixelFormat(), "i420", "Any uncompressed format"},
+                {"width", value::side(), "1280", "In pixels"},
+                {"height", value::side(), "720", "In pixels"},
+                {"fps", value::rate(), "30", "Frames a second, such as 60 or 30000/1001"},
+                {"live", value::flag(), "false", "Keep time as a camera does, and never wait for a branch"},
+                {"matrix", value::matrix(), "", "By default bt709 above 576 rows, and else bt601"},
+                {"range", value::range(), "", "By default limited for YUV, and else full"},
+                {"field", value::field(), "progressive", "Tags the frames"},
+                {"allocator", value::allocator(), "", "Where the frames' memory comes from"},
             },
         .make = graph::makeStage<PatternStage>,
     };

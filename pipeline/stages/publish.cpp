@@ -6,16 +6,15 @@
 namespace framelane::stages {
 namespace {
 
-PublisherOptions publisherOptions(const graph::Properties& properties) {
-    const auto editors =
-        properties.integers("editors", 0, INT32_MIN, INT32_MAX).value_or(std::vector<int64_t>());
+PublisherOptions publisherOptions(const Properties& properties) {
+    const auto editors = properties.find<std::vector<int64_t>>("editors").value_or(std::vector<int64_t>());
     const PublisherOptions options{
         .editors = {editors.begin(), editors.end()},
-        .deadline = properties.duration("deadline"),
-        .timeout = properties.duration("timeout").value_or(PublisherOptions{}.timeout),
-        .dmaBuf = properties.flag("dma-buf"),
-        .wait = int(properties.integer("wait", 0, share::kMaxSubscribers).value_or(0)),
-        .hold = properties.integer("hold", 1, INT32_MAX),
+        .deadline = properties.find<std::chrono::milliseconds>("deadline"),
+        .timeout = properties.get<std::chrono::milliseconds>("timeout"),
+        .dmaBuf = properties.find<bool>("dma-buf"),
+        .wait = int(properties.find<int>("wait").value_or(0)),
+        .hold = properties.find<int>("hold"),
         .waitForReader = !properties.has("wait"),
     };
     share::checkOptions(options);
@@ -24,11 +23,11 @@ PublisherOptions publisherOptions(const graph::Properties& properties) {
 
 class PublishStage : public graph::Filter {
 public:
-    explicit PublishStage(const graph::Properties& properties)
+    explicit PublishStage(const Properties& properties)
         : stream_(properties.required("stream", "cam")),
           options_(publisherOptions(properties)),
-          group_(properties.text("group")),
-          editGroup_(properties.text("edit-group")) {
+          group_(properties.find<std::string>("group")),
+          editGroup_(properties.find<std::string>("edit-group")) {
         checkStreamName(stream_);
     }
 
@@ -74,7 +73,7 @@ public:
 
     void finish() override {
         if (server_)
-            server_->close(!run_->willRestart(), context_->cancel().token());
+            server_->close(!context_->willRestart(), context_->cancel().token());
     }
 
     void abandon() noexcept override {
@@ -107,25 +106,29 @@ graph::StageType publishType() {
         .example = "pattern live=true frames=30 ! publish stream=cam",
         .properties =
             {
-                {"stream", "NAME", "", "Letters, digits, - and _"},
-                {"wait", "N", "",
+                {"stream", value::text("NAME"), "", "Letters, digits, - and _"},
+                {"wait", value::integer(0, share::kMaxSubscribers), "",
                  "Subscribers to await before the first frame; by default one reader, if the stream is not "
                  "live and has no other sink"},
-                {"editors", "N,N", "", "Positions without whose editors readers get nothing"},
-                {"deadline", "TIME", "",
+                {"editors", value::integers("N,N", 0, INT32_MIN, INT32_MAX), "",
+                 "Positions without whose editors readers get nothing"},
+                {"deadline", value::duration(), "",
                  "How long an editor may take over a frame, as 250ms or 2s; by default 1s if live, else "
                  "`timeout`"},
-                {"timeout", "TIME", "10s", "How long a source that is not live waits for a reader"},
-                {"dma-buf", "true|false", "",
+                {"timeout", value::duration(), "10s",
+                 "How long a source that is not live waits for a reader"},
+                {"dma-buf", value::flag(), "",
                  "Whether readers may have dma-buf fds, through which they could write; by default only "
                  "those who may edit"},
-                {"hold", "N", "",
+                {"hold", value::integer(1, INT32_MAX), "",
                  "The most frames that subscribers may hold between them; by default as memory allows"},
-                {"group", "GROUP", "", "Who else may read; by default the umask decides"},
-                {"edit-group", "GROUP", "", "Who else may edit"},
+                {"group", value::text("GROUP"), "", "Who else may read; by default the umask decides"},
+                {"edit-group", value::text("GROUP"), "", "Who else may edit"},
             },
         .make = graph::makeStage<PublishStage>,
         .anyModifier = true,
+        .accepts = graph::anyKind(),
+        .backlog = graph::Backlog::InOrder,
     };
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The `pull` source: frames from another host.
-#include "memory/allocators.h"
 #include "stages/hosts.h"
 #include "stages/table.h"
 
@@ -16,17 +15,16 @@ namespace {
 
 #if FRAMELANE_HAVE_FABRIC
 
-fabric::PullerOptions pullerOptions(const graph::Properties& properties) {
-    const Policy policy = properties.policy().value_or(Policy::Queue);
+fabric::PullerOptions pullerOptions(const Properties& properties) {
+    const Policy policy = properties.get<Policy>("policy");
     // A queue rides out a late wake-up. For the latest, one is being read and the newest waits.
     const int usualHold = policy == Policy::Queue ? 8 : 2;
-    fabric::PullerOptions options{
-        .from = hostPortOf(properties, "from"),
-        .link = linkOptionsOf(properties),
-        .policy = policy,
-        .hold = int(properties.integer("hold", 1, fabric::kMaxPullerHold).value_or(usualHold)),
-        .reconnect = properties.flag("reconnect").value_or(true),
-        .start = uint64_t(properties.integer("start", 0, INT64_MAX).value_or(0))};
+    fabric::PullerOptions options{.from = hostPortOf(properties, "from"),
+                                  .link = linkOptionsOf(properties),
+                                  .policy = policy,
+                                  .hold = int(properties.find<int>("hold").value_or(usualHold)),
+                                  .reconnect = properties.get<bool>("reconnect"),
+                                  .start = properties.get<uint64_t>("start")};
     if (options.from.host.empty() || options.from.port == 0)
         throw properties.wrong("from", "a host and a port", "give those that its `serve` listens on");
     return options;
@@ -34,12 +32,12 @@ fabric::PullerOptions pullerOptions(const graph::Properties& properties) {
 
 class PullStage : public graph::Source {
 public:
-    explicit PullStage(const graph::Properties& properties)
+    explicit PullStage(const Properties& properties)
         : options_(pullerOptions(properties)),
-          allocator_(properties.allocator().value_or(Allocator::Default)) {}
+          allocator_(properties.find<Allocator>("allocator").value_or(Allocator::Default)) {}
 
     bool live() const override { return options_.policy == Policy::Latest; }
-    std::optional<Policy> relays() const override { return options_.policy; }
+    std::optional<Policy> upstreamPolicy() const override { return options_.policy; }
     ExecutionInfo executionInfo() const override {
         return puller_ ? puller_->executionInfo() : ExecutionInfo{};
     }
@@ -102,18 +100,19 @@ graph::StageType pullType() {
         .example = "pull from=127.0.0.1:7400 ! checksum",
         .properties =
             {
-                {"from", "HOST:PORT", "", "Where its `serve` listens"},
-                kKeyFileProperty,
-                kProviderProperty,
-                kEncryptProperty,
-                {"policy", "queue|latest", "queue", "All frames in order, or the newest"},
-                {"hold", "N", "",
+                {"from", value::text("HOST:PORT"), "", "Where its `serve` listens"},
+                keyFileProperty(),
+                providerProperty(),
+                encryptProperty(),
+                {"policy", value::policy(), "queue", "All frames in order, or the newest"},
+                {"hold", value::integer(1, fabric::kMaxPullerHold), "",
                  "The most frames that the server keeps for it; by default 8, or 2 for latest"},
-                {"start", "N", "0", "The first frame of a recording, counted from 0"},
-                {"reconnect", "true|false", "true",
+                {"start", value::integer(0), "0", "The first frame of a recording, counted from 0"},
+                {"reconnect", value::flag(), "true",
                  "Wait for the server, and come back after a crash, a cut link or an eviction"},
-                {"timeout", "TIME", "10s", "How long a link may be silent before it counts as cut"},
-                {"allocator", kAllocatorChoices, "", "Where the frames' memory comes from"},
+                {"timeout", value::duration(), "10s",
+                 "How long a link may be silent before it counts as cut"},
+                {"allocator", value::allocator(), "", "Where the frames' memory comes from"},
             },
 #if FRAMELANE_HAVE_FABRIC
         .make = graph::makeStage<PullStage>,

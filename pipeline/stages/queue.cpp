@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "graph/junction.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -10,17 +11,21 @@ graph::StageType queueType() {
         .example = "pattern live=true frames=30 ! queue policy=latest ! checksum",
         .properties =
             {
-                {"hold", "N", "8", "Frames that may wait, up to 1024; with policy=latest the default is 1"},
-                {"policy", "queue|latest", "queue",
+                {"hold", value::integer(1, graph::kMaxHold, "frames"), "",
+                 "Frames that may wait. By default 8; a quarter of a second's for a live recording, if that "
+                 "is more; and 1 with policy=latest"},
+                {"policy", value::policy(), "queue",
                  "When it is full, 'queue' drops a live source's new frame and makes any other source wait; "
                  "'latest' drops the oldest frame"},
             },
         .make =
-            [](const graph::Properties& properties) {
+            [](const Properties& properties) {
                 auto queue = std::make_unique<graph::Junction>();
-                queue->policy = properties.policy().value_or(Policy::Queue);
-                queue->hold = properties.integer("hold", 1, graph::kMaxHold)
-                                  .value_or(queue->policy == Policy::Latest ? 1 : 8);
+                const auto policy = properties.get<Policy>("policy");
+                queue->hold = properties.find<int>("hold").value_or(policy == Policy::Latest ? 1 : 8);
+                queue->holdChosen = properties.has("hold");
+                if (properties.has("policy"))
+                    queue->policy = policy;
                 return queue;
             },
     };

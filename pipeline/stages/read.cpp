@@ -7,38 +7,36 @@
 #include "files/mapped_file.h"
 #include "files/playback_timeline.h"
 #include "frame/lease.h"
-#include "memory/allocators.h"
 #include "stages/pacing.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
 namespace {
 
-files::InputOptions inputOptions(const graph::Properties& properties) {
-    constexpr auto kLimit = int64_t(kMaxFrameBytes);
+files::InputOptions inputOptions(const Properties& properties) {
     const std::vector<int64_t> none;
-    return {.pixels = properties.format(),
-            .width = properties.side("width"),
-            .height = properties.side("height"),
-            .packing = {.strides = properties.integers("stride", 0, 1, kLimit).value_or(none),
-                        .offsets = properties.integers("offsets", 0, 0, kLimit).value_or(none),
-                        .frameBytes = properties.integer("frame-size", 1, kLimit)},
-            .direct = properties.flag("direct").value_or(true)};
+    return {.pixels = properties.find<PixelFormat>("format"),
+            .width = properties.find<int>("width"),
+            .height = properties.find<int>("height"),
+            .packing = {.strides = properties.find<std::vector<int64_t>>("stride").value_or(none),
+                        .offsets = properties.find<std::vector<int64_t>>("offsets").value_or(none),
+                        .frameBytes = properties.find<int64_t>("frame-size")},
+            .direct = properties.get<bool>("direct")};
 }
 
 class ReadStage : public graph::Source {
 public:
-    explicit ReadStage(const graph::Properties& properties)
+    explicit ReadStage(const Properties& properties)
         : path_(properties.required("path", "in.y4m")),
           options_(inputOptions(properties)),
-          rate_(properties.fraction("fps")),
-          matrix_(properties.matrix()),
-          range_(properties.range()),
-          field_(properties.field()),
-          allocator_(properties.allocator().value_or(Allocator::Default)),
-          loop_(properties.flag("loop").value_or(false)),
-          map_(properties.flag("map").value_or(false)),
-          pacer_(properties.flag("live").value_or(false)),
+          rate_(properties.find<Fraction>("fps")),
+          matrix_(properties.find<Matrix>("matrix")),
+          range_(properties.find<Range>("range")),
+          field_(properties.find<Field>("field")),
+          allocator_(properties.find<Allocator>("allocator").value_or(Allocator::Default)),
+          loop_(properties.get<bool>("loop")),
+          map_(properties.get<bool>("map")),
+          pacer_(properties.get<bool>("live")),
           timeline_(pacer_.live()) {}
 
     bool live() const override { return pacer_.live(); }
@@ -238,23 +236,26 @@ graph::StageType readType() {
         .example = "read path=in.raw format=nv12 width=1920 height=1080 ! checksum",
         .properties =
             {
-                {"path", "FILE", "", "- is stdin", graph::FileUse::Reads},
-                {"loop", "true|false", "false", "Start again at the end of the file"},
-                {"live", "true|false", "false", "Keep time as a camera does, and never wait for a branch"},
-                {"map", "true|false", "false", "Make frames of the file's own pages, which are read-only"},
-                {"format", "FORMAT", "", "Of raw video that has no index"},
-                {"width", "N", "", "Of raw video that has no index"},
-                {"height", "N", "", "Of raw video that has no index"},
-                {"fps", "RATE", "", "Replaces the file's rate; frames of unknown rate are timed at 30"},
-                {"stride", "N[,N,N]", "", "Bytes from row to row: of the first plane, or of each"},
-                {"offsets", "N,N,N", "", "Of each plane, in bytes from the start of the frame"},
-                {"frame-size", "N", "", "Bytes from frame to frame"},
-                {"matrix", "bt601|bt709|bt2020", "", "Tags the input"},
-                {"range", "limited|full", "", "Tags the input"},
-                {"field", "progressive|top-first|bottom-first", "", "Tags the input"},
-                {"direct", "true|false", "true",
+                {"path", value::text("FILE"), "", "- is stdin", FileUse::Reads},
+                {"loop", value::flag(), "false", "Start again at the end of the file"},
+                {"live", value::flag(), "false", "Keep time as a camera does, and never wait for a branch"},
+                {"map", value::flag(), "false", "Make frames of the file's own pages, which are read-only"},
+                {"format", value::pixelFormat(), "", "Of raw video that has no index"},
+                {"width", value::side(), "", "Of raw video that has no index"},
+                {"height", value::side(), "", "Of raw video that has no index"},
+                {"fps", value::rate(), "",
+                 "Replaces the file's rate; frames of unknown rate are timed at 30"},
+                {"stride", value::integers("N[,N,N]", 0, 1, kMaxFrameBytes), "",
+                 "Bytes from row to row: of the first plane, or of each"},
+                {"offsets", value::integers("N,N,N", 0, 0, kMaxFrameBytes), "",
+                 "Of each plane, in bytes from the start of the frame"},
+                {"frame-size", value::integer(1, kMaxFrameBytes), "", "Bytes from frame to frame"},
+                {"matrix", value::matrix(), "", "Tags the input"},
+                {"range", value::range(), "", "Tags the input"},
+                {"field", value::field(), "", "Tags the input"},
+                {"direct", value::flag(), "true",
                  "Read raw files past the page cache, where that is possible"},
-                {"allocator", kAllocatorChoices, "", "Where the frames' memory comes from"},
+                {"allocator", value::allocator(), "", "Where the frames' memory comes from"},
             },
         .make = graph::makeStage<ReadStage>,
     };

@@ -19,11 +19,11 @@ namespace {
 
 #if FRAMELANE_HAVE_FABRIC
 
-fabric::ServerOptions serverOptions(const graph::Properties& properties) {
+fabric::ServerOptions serverOptions(const Properties& properties) {
     return {.listen = hostPortOf(properties, "listen"),
             .link = linkOptionsOf(properties),
-            .wait = properties.integer("wait", 0, fabric::kMaxPullers),
-            .hold = properties.integer("hold", 1, INT32_MAX)};
+            .wait = properties.find<int>("wait"),
+            .hold = properties.find<int>("hold")};
 }
 
 fabric::LocalKeyOptions localKeyOptions(const ShareOptions& share, const std::optional<std::string>& group) {
@@ -54,13 +54,16 @@ std::vector<graph::Service> servicesOf(fabric::Server& server) {
 
 class ServeStage : public graph::Filter {
 public:
-    explicit ServeStage(const graph::Properties& properties)
-        : options_(serverOptions(properties)), group_(properties.text("group")) {}
+    explicit ServeStage(const Properties& properties)
+        : options_(serverOptions(properties)), group_(properties.find<std::string>("group")) {}
 
     ExecutionInfo executionInfo() const override {
         return server_ ? server_->executionInfo() : ExecutionInfo{};
     }
-    void open(StageContext& context) override { server_.emplace(options_, context); }
+    void open(StageContext& context) override {
+        context_ = &context;
+        server_.emplace(options_, context);
+    }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         return {.output = input, .inputRequirements = {.published = true}};
@@ -88,7 +91,7 @@ public:
 
     void finish() override {
         if (run_)
-            server_->close(!run_->willRestart());
+            server_->close(!context_->willRestart());
     }
     void abandon() noexcept override {
         try {
@@ -101,6 +104,7 @@ public:
 private:
     fabric::ServerOptions options_;
     std::optional<std::string> group_;
+    StageContext* context_ = nullptr;
     RunState* run_ = nullptr;
     std::atomic<bool> formatKnown_ = false;
     std::optional<fabric::Server> server_;
@@ -109,10 +113,10 @@ private:
 /// Each frame that it returns has been offered to a puller.
 class ServeRecording : public graph::Source {
 public:
-    explicit ServeRecording(const graph::Properties& properties)
+    explicit ServeRecording(const Properties& properties)
         : path_(properties.required("path", "take.raw")),
           options_(serverOptions(properties)),
-          group_(properties.text("group")) {}
+          group_(properties.find<std::string>("group")) {}
 
     bool live() const override { return false; }
     ExecutionInfo executionInfo() const override {
@@ -169,28 +173,36 @@ private:
 
 #endif
 
-constexpr graph::PropertySpec kListenProperty{
-    "listen", "HOST:PORT", "", "0.0.0.0 is every address; port 0 is a free one, which it prints"};
-constexpr graph::PropertySpec kRecordingProperty{
-    "path", "FILE", "", "A raw recording to serve; `serve` is then the whole pipeline",
-    graph::FileUse::Reads};
-constexpr graph::PropertySpec kLocalGroupProperty{"group", "GROUP", "",
-                                                  "Without `key-file`: who else on this host may pull"};
-constexpr graph::PropertySpec kServeTimeoutProperty{
-    "timeout", "TIME", "10s",
-    "How long a link may be silent, or a source that is not live waits for a puller"};
+PropertySpec listenProperty() {
+    return {"listen", value::text("HOST:PORT"), "",
+            "0.0.0.0 is every address; port 0 is a free one, which it prints"};
+}
 
-const graph::StageType* recordingType(const graph::Properties& properties) {
+PropertySpec recordingProperty() {
+    return {"path", value::text("FILE"), "", "A raw recording to serve; `serve` is then the whole pipeline",
+            FileUse::Reads};
+}
+
+PropertySpec localGroupProperty() {
+    return {"group", value::text("GROUP"), "", "Without `key-file`: who else on this host may pull"};
+}
+
+PropertySpec serveTimeoutProperty() {
+    return {"timeout", value::duration(), "10s",
+            "How long a link may be silent, or a source that is not live waits for a puller"};
+}
+
+const graph::StageType* recordingType(const StageSpec& spec) {
     static const graph::StageType type {
         .name = "serve", .role = graph::Role::Source,
-        .properties = {kListenProperty,     kKeyFileProperty,      kProviderProperty, kEncryptProperty,
-                       kLocalGroupProperty, kServeTimeoutProperty, kRecordingProperty},
+        .properties = {listenProperty(),     keyFileProperty(),      providerProperty(), encryptProperty(),
+                       localGroupProperty(), serveTimeoutProperty(), recordingProperty()},
 #if FRAMELANE_HAVE_FABRIC
         .make = graph::makeStage<ServeRecording>,
 #endif
         .feature = "fabric", .standsAlone = true,
     };
-    return properties.has("path") ? &type : nullptr;
+    return spec.find("path") ? &type : nullptr;
 }
 
 }  // namespace
@@ -202,23 +214,24 @@ graph::StageType serveType() {
         .example = "pattern live=true frames=30 ! serve listen=127.0.0.1:7400",
         .properties =
             {
-                kListenProperty,
-                kKeyFileProperty,
-                kProviderProperty,
-                kEncryptProperty,
-                kLocalGroupProperty,
-                {"wait", "N", "",
+                listenProperty(),
+                keyFileProperty(),
+                providerProperty(),
+                encryptProperty(),
+                localGroupProperty(),
+                {"wait", value::integer(0, fabric::kMaxPullers), "",
                  "Pullers to await before the first frame; by default one if the stream is not live and has "
                  "no other sink"},
-                {"hold", "N", "",
+                {"hold", value::integer(1, INT32_MAX), "",
                  "The most frames that pullers may hold between them; by default as memory allows"},
-                kServeTimeoutProperty,
-                kRecordingProperty,
+                serveTimeoutProperty(),
+                recordingProperty(),
             },
 #if FRAMELANE_HAVE_FABRIC
         .make = graph::makeStage<ServeStage>,
 #endif
-        .feature = "fabric", .anyModifier = true, .variant = recordingType,
+        .feature = "fabric", .anyModifier = true, .variant = recordingType, .accepts = graph::anyKind(),
+        .backlog = graph::Backlog::InOrder,
     };
 }
 

@@ -8,6 +8,7 @@
 #include "lending/policy.h"
 #include "share/directory.h"
 #include "share/subscription.h"
+#include "stages/editor_rules.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -20,27 +21,26 @@ constexpr int kEditorHold = 4;
 
 class SubscribeStage : public graph::Source {
 public:
-    explicit SubscribeStage(const graph::Properties& properties)
+    explicit SubscribeStage(const Properties& properties)
         : stream_(properties.required("stream", "cam")),
-          hold_(properties.integer("hold", 1, share::kMaxSubscriberHold)),
-          dmaBuf_(properties.flag("dma-buf")),
-          options_{.edit = properties.integer("edit", INT32_MIN, INT32_MAX),
-                   .reconnect = properties.flag("reconnect").value_or(true),
-                   .name = properties.text("name").value_or(""),
-                   .optional = properties.flag("optional").value_or(false)} {
+          hold_(properties.find<int>("hold")),
+          dmaBuf_(properties.find<bool>("dma-buf")),
+          options_{.edit = properties.find<int>("edit"),
+                   .reconnect = properties.get<bool>("reconnect"),
+                   .name = properties.find<std::string>("name").value_or(""),
+                   .optional = properties.get<bool>("optional")} {
         checkStreamName(stream_);
         share::checkOptions(options_);
-        options_.policy = edits() ? Policy::Queue : properties.policy();
-        if (edits() && properties.policy() == Policy::Latest)
+        options_.policy = edits() ? Policy::Queue : properties.find<Policy>("policy");
+        if (edits() && properties.find<Policy>("policy") == Policy::Latest)
             throw Error(ErrorCode::BadInput, "an editor gets every frame, so it cannot have policy=latest",
                         "remove one of `edit` and `policy`");
     }
 
     // With no policy, these say what happens if the stream turns out to be live.
     bool live() const override { return options_.policy != Policy::Queue; }
-    std::optional<Policy> relays() const override { return options_.policy.value_or(Policy::Latest); }
-    bool edits() const override { return options_.edit.has_value(); }
-    void completed(const Frame& frame) override { share::Session::pass(frame); }
+    std::optional<Policy> upstreamPolicy() const override { return options_.policy.value_or(Policy::Latest); }
+    const graph::DownstreamObserver* observer() const override { return edits() ? &editorRules() : nullptr; }
 
     void open(graph::SourceContext& context) override {
         context_ = &context;
@@ -69,6 +69,8 @@ public:
     }
 
 private:
+    bool edits() const { return options_.edit.has_value(); }
+
     share::Subscription::Request plan(const VideoFormat& format) const {
         const BufferRequirements requirements = context_->downstreamRequirements(format);
         const int usual = edits()  ? kEditorHold
@@ -102,19 +104,19 @@ graph::StageType subscribeType() {
         .example = "subscribe stream=cam policy=queue ! checksum",
         .properties =
             {
-                {"stream", "NAME", "", "As it is published; `framelane streams` lists them"},
-                {"policy", "latest|queue", "",
+                {"stream", value::text("NAME"), "", "As it is published; `framelane streams` lists them"},
+                {"policy", value::policy(), "",
                  "The newest frame, or all of them in order; by default queue for a recorder or a stream "
                  "that is not live, else latest"},
-                {"hold", "N", "",
+                {"hold", value::integer(1, share::kMaxSubscriberHold), "",
                  "The most frames in this pipeline or queued for it; by default what its stages can use"},
-                {"edit", "POSITION", "",
+                {"edit", value::integer(INT32_MIN, INT32_MAX), "",
                  "Change each frame in place before readers get it; the lowest position is first"},
-                {"optional", "true|false", "false",
+                {"optional", value::flag(), "false",
                  "For an editor: let frames skip its position if it fails"},
-                {"reconnect", "true|false", "true",
+                {"reconnect", value::flag(), "true",
                  "Wait for the stream, and come back after a crash or an eviction"},
-                {"dma-buf", "true|false", "",
+                {"dma-buf", value::flag(), "",
                  "Ask for dma-buf fds; by default only if a later stage can import them"},
             },
         .make = graph::makeStage<SubscribeStage>,

@@ -2,7 +2,7 @@
 // The built-in stages. Each is defined in the file of its name.
 #pragma once
 
-#include "graph/stage.h"
+#include <framelane/plugin.h>
 
 namespace framelane::stages {
 
@@ -12,6 +12,8 @@ graph::StageType patternType();
 graph::StageType convertType();
 graph::StageType openclType();
 graph::StageType vulkanType();
+graph::StageType rateType();
+graph::StageType composeType();
 graph::StageType teeType();
 graph::StageType queueType();
 graph::StageType writeType();

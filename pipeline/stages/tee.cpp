@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "graph/junction.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -9,7 +10,7 @@ graph::StageType teeType() {
         .summary = "Gives the same frames to several branches",
         .example = "pattern frames=30 ! tee name=t ! checksum  t. ! write path=bars.y4m",
         .make =
-            [](const graph::Properties&) {
+            [](const Properties&) {
                 auto tee = std::make_unique<graph::Junction>();
                 tee->branches = true;
                 return tee;

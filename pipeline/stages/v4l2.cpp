@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The `v4l2` stage: a live source on any capture device.
-#include "memory/allocators.h"
+#include <framelane/stages.h>
+
 #include "stages/table.h"
 #include "v4l2/capture.h"
 
@@ -9,38 +10,36 @@ namespace {
 
 constexpr std::string_view kControlPrefix = "control.";
 
-v4l2::Settings captureSettings(const graph::Properties& properties) {
+v4l2::Settings captureSettings(const Properties& properties) {
     v4l2::Settings settings{
-        .input = properties.text("input"),
+        .input = properties.find<std::string>("input"),
         .controls = properties.withPrefix(kControlPrefix),
-        .format = properties.format(),
-        .width = properties.side("width"),
-        .height = properties.side("height"),
-        .fps = properties.fraction("fps"),
-        .matrix = properties.matrix(),
-        .range = properties.range(),
-        .field = properties.field(),
-        .buffers = properties.integer("buffers", 2, 1024),
-        .import = properties.allocator(),
-        .reconnect = properties.flag("reconnect"),
+        .format = properties.find<PixelFormat>("format"),
+        .width = properties.find<int>("width"),
+        .height = properties.find<int>("height"),
+        .fps = properties.find<Fraction>("fps"),
+        .matrix = properties.find<Matrix>("matrix"),
+        .range = properties.find<Range>("range"),
+        .field = properties.find<Field>("field"),
+        .buffers = properties.find<int>("buffers"),
+        .import = properties.find<Allocator>("allocator"),
+        .reconnect = properties.find<bool>("reconnect"),
     };
-    if (properties.has("device"))
-        settings.device = properties.required("device", "/dev/video0");
+    settings.device = properties.required("device", "/dev/video0");
 
-    const std::optional<bool> imports =
-        properties.choice<bool>("memory", {{"export", false}, {"import", true}});
-    if (imports == false && settings.import)
+    const std::optional<stage::Memory> memory = properties.find<stage::Memory>("memory");
+    if (memory == stage::Memory::Export && settings.import)
         throw Error(ErrorCode::BadInput, "with memory=export the driver allocates, so `allocator` has no use",
                     "remove it, or use memory=import");
-    if (imports == true && !settings.import)
+    if (memory == stage::Memory::Import && !settings.import)
         settings.import = Allocator::Default;
-    settings.alwaysExport = imports == false;
+    settings.alwaysExport = memory == stage::Memory::Export;
     return settings;
 }
 
 class V4l2Source : public graph::Source {
 public:
-    explicit V4l2Source(const graph::Properties& properties) : settings_(captureSettings(properties)) {}
+    explicit V4l2Source(const Properties& properties) : settings_(captureSettings(properties)) {}
 
     bool live() const override { return true; }
     ExecutionInfo executionInfo() const override {
@@ -62,14 +61,12 @@ public:
 
     Frame next() override { return capture_->next(); }
 
-    void set(std::string_view key, std::string_view value) override {
-        if (!key.starts_with(kControlPrefix))
-            return Source::set(key, value);
+    void set(std::string_view key, const Properties& properties) override {
         const std::lock_guard lock(captureMutex_);
         if (!capture_)
             throw Error(ErrorCode::Failed, "a control can change only while the device is open",
                         "give it in the description");
-        capture_->changeControl(key.substr(kControlPrefix.size()), std::string(value));
+        capture_->changeControl(key.substr(kControlPrefix.size()), properties.required(key, "10"));
     }
 
     void finish() override {
@@ -100,24 +97,32 @@ graph::StageType v4l2Type() {
         .example = "v4l2 device=/dev/video0 frames=100 ! convert format=i420 ! write path=out.y4m",
         .properties =
             {
-                {"device", "PATH", "/dev/video0", "The capture node; `framelane devices` lists them"},
-                {"input", "N|NAME", "", "Which of the device's inputs; by default its current one"},
-                {"format", "FORMAT", "", "By default the device's current one"},
-                {"width", "N", "", "By default the signal's, or the device's current one"},
-                {"height", "N", "", "As width"},
-                {"fps", "RATE", "", "As width"},
-                {"buffers", "N", "", "How many; by default what the pipeline can hold, and two more"},
-                {"memory", "export|import", "",
+                {"device", value::text("PATH"), "/dev/video0",
+                 "The capture node; `framelane devices` lists them"},
+                {"input", value::text("N|NAME"), "",
+                 "Which of the device's inputs; by default its current one"},
+                {"format", value::pixelFormat(), "", "By default the device's current one"},
+                {"width", value::side(), "", "By default the signal's, or the device's current one"},
+                {"height", value::side(), "", "As width"},
+                {"fps", value::rate(), "", "As width"},
+                {"buffers", value::integer(2, 1024), "",
+                 "How many; by default what the pipeline can hold, and two more"},
+                {"memory",
+                 value::choice<stage::Memory>(
+                     {{"export", stage::Memory::Export}, {"import", stage::Memory::Import}}),
+                 "",
                  "The driver's buffers, or ours; by default the driver's, unless they are uncached and the "
                  "CPU reads them"},
-                {"allocator", kAllocatorChoices, "", "Where our buffers come from; implies memory=import"},
-                {"reconnect", "true|false", "",
+                {"allocator", value::allocator(), "", "Where our buffers come from; implies memory=import"},
+                {"reconnect", value::flag(), "",
                  "Wait for a missing device; by default only for one that was unplugged while running"},
-                {"matrix", "bt601|bt709|bt2020", "", "Corrects the driver's tag"},
-                {"range", "limited|full", "", "Corrects the driver's tag"},
-                {"field", "progressive|top-first|bottom-first", "",
+                {"matrix", value::matrix(), "", "Corrects the driver's tag"},
+                {"range", value::range(), "", "Corrects the driver's tag"},
+                {"field", value::field(), "",
                  "Corrects the driver's tag; progressive also passes separate fields on unwoven"},
-                {"control.NAME", "VALUE", "", "Sets a control, named as by `v4l2-ctl --list-ctrls`"},
+                {"control.NAME", value::text("VALUE"), "",
+                 "Sets a control, named as by `v4l2-ctl --list-ctrls`", FileUse::None,
+                 Mutability::BetweenFrames},
             },
         .make = graph::makeStage<V4l2Source>,
     };

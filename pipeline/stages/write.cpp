@@ -3,6 +3,7 @@
 #include "files/gap_filler.h"
 #include "files/muxer.h"
 #include "frame/lease.h"
+#include "stages/common_properties.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
@@ -10,23 +11,22 @@ namespace {
 
 using files::Container;
 
-files::OutputOptions outputOptions(const graph::Properties& properties) {
-    files::OutputOptions options{
-        .path = properties.required("path", "out.y4m"),
-        .chosenContainer = properties.choice<Container>(
-            "container", {{"raw", Container::Raw}, {"y4m", Container::Y4m}, {"png", Container::Png}}),
-        .direct = properties.flag("direct").value_or(true),
-        .index = properties.flag("index").value_or(true),
-        .firstPicture = properties.integer("start", 0, INT64_MAX)};
+files::OutputOptions outputOptions(const Properties& properties) {
+    files::OutputOptions options{.path = properties.required("path", "out.y4m"),
+                                 .chosenContainer = properties.find<Container>("container"),
+                                 .direct = properties.get<bool>("direct"),
+                                 .index = properties.get<bool>("index"),
+                                 .firstPicture = properties.find<int64_t>("start")};
     files::checkOutputName(options);
     return options;
 }
 
 class WriteStage : public graph::Filter {
 public:
-    explicit WriteStage(const graph::Properties& properties)
+    explicit WriteStage(const Properties& properties)
         : options_(outputOptions(properties)),
-          repeat_(properties.choice<bool>("gap", {{"repeat", true}, {"skip", false}})) {
+          repeat_(properties.has("gap") ? std::optional(properties.get<Gap>("gap") == Gap::Repeat)
+                                        : std::nullopt) {
         if (repeat_.value_or(false) && options_.container() == Container::Png)
             throw Error(ErrorCode::BadInput, "gap=repeat does not apply to pictures",
                         "start=0 numbers them with no gaps");
@@ -56,6 +56,14 @@ public:
         files::checkHolds(options_, input);
         const int held = filler_ && holdsFrame_ ? 1 : 0;
         return {.output = input, .inputRequirements = {.frames = held, .kept = held}};
+    }
+
+    void checkFormatChange(const VideoFormat& from, const VideoFormat& to) const override {
+        if (options_.container() == Container::Y4m && !files::y4mHoldsBoth(from, to))
+            throw Error(ErrorCode::BadInput,
+                        "its frames would change from " + toString(from) + " to " + toString(to) +
+                            ", and Y4M holds only one format",
+                        "keep the size and the rate, or write a raw file");
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
@@ -121,20 +129,24 @@ graph::StageType writeType() {
         .example = "pattern frames=30 ! write path=bars.y4m",
         .properties =
             {
-                {"path", "FILE", "", "- is stdout; in a PNG's name, %04d is the sequence number",
-                 graph::FileUse::Writes},
-                {"container", "raw|y4m|png", "",
-                 "By default .y4m and .png by the path's ending, and else raw"},
-                {"direct", "true|false", "true",
+                {"path", value::text("FILE"), "", "- is stdout; in a PNG's name, %04d is the sequence number",
+                 FileUse::Writes},
+                {"container",
+                 value::choice<Container>(
+                     {{"raw", Container::Raw}, {"y4m", Container::Y4m}, {"png", Container::Png}}),
+                 "", "By default .y4m and .png by the path's ending, and else raw"},
+                {"direct", value::flag(), "true",
                  "Write raw files past the page cache, where that is possible"},
-                {"index", "true|false", "true",
+                {"index", value::flag(), "true",
                  "Describe a raw file in PATH.index, so that read needs only its path"},
-                {"gap", "repeat|skip", "",
+                {"gap", gapChoice(), "",
                  "Fill gaps of up to 5 s with repeats, or not; by default, live Y4M is filled"},
-                {"start", "N", "", "Number pictures from N with no gaps, instead of by sequence number"},
+                {"start", value::integer(0), "",
+                 "Number pictures from N with no gaps, instead of by sequence number"},
             },
         .make = graph::makeStage<WriteStage>,
-        .records = true,
+        .accepts = graph::anyKind(),
+        .backlog = graph::Backlog::Recorded,
     };
 }
 

@@ -2,7 +2,7 @@
 // Frames from a device, for as long as its mode lasts.
 #pragma once
 
-#include "frame/stream_config.h"
+#include <framelane/stream_config.h>
 #include "v4l2/numbering.h"
 #include "v4l2/weaver.h"
 

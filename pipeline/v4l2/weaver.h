@@ -2,7 +2,7 @@
 // Interleaves fields into frames, for devices that cannot.
 #pragma once
 
-#include "frame/stage_context.h"
+#include <framelane/stage_context.h>
 #include "v4l2/queue.h"
 
 namespace framelane::v4l2 {

@@ -8,9 +8,9 @@
 
 #include <random>
 
+#include <framelane/description.h>
 #include "base/text.h"
 #include "framelaned/backoff.h"
-#include "graph/description.h"
 #include "tests/daemon/daemon.h"
 
 namespace framelane::test {
@@ -83,7 +83,7 @@ TEST(Config, AnyValueReachesItsStageUnchanged) {
         for (int count = 0; count < 6; ++count)
             path += pieces[random() % pieces.size()];
         const std::string description = completed("pattern ! write path='" + path + "' ");
-        EXPECT_EQ(graph::parseDescription(description).at(0).stages.at(2).properties().at(0).second, path);
+        EXPECT_EQ(parseDescription(description).at(0).stages.at(2).properties().at(0).second, path);
     }
 }
 

@@ -19,12 +19,12 @@ fuzzed = {
     'written_data', 'y4m',
   ],
   'pipeline/frame': ['format', 'frame', 'layout', 'lease', 'wire'],
-  'pipeline/graph': ['description', 'graph', 'lookup', 'properties'],
+  'pipeline/graph': ['description', 'graph', 'lookup', 'properties', 'queue_rules'],
   'pipeline/share': [
     'catalog', 'client', 'client_handler', 'connections', 'editor_positions', 'editors', 'generations',
     'mailbox', 'pool_keeper', 'protocol', 'readers', 'server', 'session', 'socket', 'status',
   ],
-  'pipeline/stages': ['convert', 'kernel_stage', 'publish'],
+  'pipeline/stages': ['compose', 'convert', 'kernel_stage', 'publish'],
 }
 if have_fabric
   fuzz_targets += files('fabric.cpp')

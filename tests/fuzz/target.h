@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include <framelane/stage_context.h>
 #include "base/cancel.h"
-#include "frame/stage_context.h"
 
 namespace framelane::fuzz {
 

@@ -3,12 +3,13 @@
 // Stages are made and never opened, so no input reaches a device, a socket or another host.
 #include <algorithm>
 
+#include "api/modules.h"
 #include "base/text.h"
 #include "compute/kernel_file.h"
 #include "framelane/arguments.h"
 #include "framelaned/config.h"
 #include "framelaned/recipe.h"
-#include "graph/graph.h"
+#include "graph/queue_rules.h"
 #include "stages/table.h"
 #include "tests/fuzz/target.h"
 
@@ -20,31 +21,44 @@ void fuzzDescription(std::string_view input) {
     Texts words;
     for (const std::string_view word : split(input, '\t'))
         words.emplace_back(word);
-    graph::Graph graph(stages::table());
+    graph::Graph graph(stageRegistry());
     if (!accepts([&] {
             graph.append(words.size() == 1 ? std::string(input) : apps::joinDescription(words));
+            graph.complete();
             graph.checkEnds();
         }))
         return;
-    require(graph.root().type.role == graph::Role::Source, "a pipeline starts with its source");
-    require(graph.report().links.size() + 1 == graph.nodes().size(), "every other stage has one input");
+    require(graph.sorted().size() == graph.nodes().size(), "every stage has its place in the order");
+    for (auto node = graph.sorted().begin(); node != graph.sorted().end(); ++node)
+        for (const graph::Link* input : (*node)->inputs)
+            require(std::find(graph.sorted().begin(), node, input->from) != node, "frames flow one way");
+    graph.context().configure({.threads = 1});
+    graph::planQueues(graph);
+    if (words.size() > 1)
+        return;
+    const std::string spelt = toString(parseDescription(input));
+    if (spelt.size() <= kMaxDescriptionBytes)
+        require(toString(parseDescription(spelt)) == spelt, "a description survives being printed");
 }
 
 Texts descriptionSeeds() {
     Texts seeds{"pattern ! tee name=t ! queue hold=2 ! discard  t. ! write path='a b.y4m'",
                 "pattern\tfps=30000/1001\t!\tconvert\tcrop=0,0,8,8\tmean=0.5,0.5,0.5\t!\twrite\tpath=a b",
                 R"(pattern ! opencl file="a\"b" param.gain=1.5 data.lut=f ! publish stream=a deadline=2s)"};
+    seeds.emplace_back(
+        "pattern ! tee name=t ! c.  t. ! rate fps=5 ! c.  compose name=c tile.0=0,0,8,8 ! discard");
     for (const graph::StageType& type : stages::table())
         seeds.emplace_back(type.example);
     return seeds;
 }
 
 Texts descriptionWords() {
-    Texts words{" ! ", " t. ! ", " name=", "fourcc:", "nv12", "0x", "1e308", "2147483648", "\xC2\xA0"};
+    Texts words{" ! ",  " t. ! ", " ! c.", " c. ! ",     " name=",  "fourcc:",
+                "nv12", "0x",     "1e308", "2147483648", "\xC2\xA0"};
     for (const graph::StageType& type : stages::table()) {
         words.push_back(" ! " + std::string(type.name));
-        for (const graph::PropertySpec& property : type.properties)
-            for (const std::string_view value : split(property.values, '|'))
+        for (const PropertySpec& property : type.properties)
+            for (const std::string_view value : split(property.type.syntax, '|'))
                 words.push_back(" " + std::string(property.name) + "=" +
                                 std::string(value.starts_with('N') ? "1" : value.substr(0, 16)));
     }

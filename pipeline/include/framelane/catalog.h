@@ -2,7 +2,7 @@
 // What this build and this machine offer. Plain values, usable from any thread.
 #pragma once
 
-#include <framelane/export.h>
+#include <framelane/properties.h>
 
 #include <string>
 #include <vector>
@@ -16,6 +16,9 @@ struct PropertyInfo {
     std::string values;  ///< "N", "FILE", "area|bilinear|nearest".
     std::string defaultValue;
     std::string help;
+    ValueType type{};
+    bool live = false;  ///< It can change while its pipeline runs.
+    FileUse file = FileUse::None;
 };
 
 struct StageInfo {
@@ -25,11 +28,18 @@ struct StageInfo {
     std::string example;
     std::vector<PropertyInfo> properties;
     std::string unavailable;  ///< Why this build lacks the stage. Empty if it has it.
+    int maxInputs = 0;
+    bool standsAlone = false;  ///< A source that no stage can follow.
 };
 
+/// The built-in stages, and then those of every module that can be loaded.
 FRAMELANE_API std::vector<StageInfo> listStages();
+/// Why each of the other modules cannot.
+FRAMELANE_API std::vector<std::string> moduleProblems();
 /// Throws for an unknown name.
 FRAMELANE_API StageInfo describeStage(const std::string& name);
+/// The same, for a stage whose kind depends on its properties, as that of `serve` does.
+FRAMELANE_API StageInfo describeStage(const StageSpec& stage);
 
 struct DeviceInfo {
     std::string kind;  ///< "v4l2", "opencl", "vulkan" or "allocator".

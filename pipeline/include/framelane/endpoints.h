@@ -20,8 +20,9 @@ public:
 
     /// Waits until the running pipeline takes the frame. False if it has ended. Any frame may change format.
     bool push(Frame frame);
-    /// Pushes a dma-buf or memfd, read-only; the caller keeps `fd`. The last 64 buffers are remembered by
-    /// inode, so that each is mapped and imported once. `onRelease` is as in Frame::wrap().
+    /// Pushes a dma-buf or memfd, read-only; the caller keeps `fd`. Up to 64 buffers stay mapped and
+    /// imported: those whose fds you keep open, and those that you push more than once. `onRelease` is as in
+    /// Frame::wrap().
     bool push(int fd, const VideoFormat& format, const Layout& layout, const Metadata& metadata = {},
               std::function<void()> onRelease = {});
     /// Ends the stream.

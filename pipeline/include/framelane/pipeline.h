@@ -7,8 +7,8 @@
 
 namespace framelane {
 
-/// A source and the stages behind it, each on a thread of its own. It runs once. One thread builds and
-/// starts it; then any thread may call stop(), cancel() and report(). Destroying it cancels it.
+/// Sources and the stages behind them, which run side by side. It runs once. One thread builds and starts it;
+/// then any thread may call stop(), cancel(), set() and report(). Destroying it cancels it.
 class FRAMELANE_API Pipeline {
 public:
     explicit Pipeline(const StageSpec& source);
@@ -25,6 +25,14 @@ public:
     Pipeline& then(std::function<void(const Frame&)> function);
     /// Makes the next then() start a new branch at the named `tee`.
     Pipeline& branch(std::string_view tee);
+    /// Starts another chain, with a source of its own.
+    Pipeline& add(const StageSpec& source);
+    Pipeline& add(std::string_view description);
+    /// Ends the chain at the next input of the named stage, which may be added later: `! NAME.`.
+    Pipeline& join(std::string_view stage);
+
+    /// Throws what start() would for the graph's shape and its files' names. It opens nothing.
+    void check(const RunOptions& options = {});
 
     /// Opens the stages, allocates the pools and probes the routes, but moves no frame and changes no
     /// file. The pipeline cannot be started afterwards.
@@ -37,10 +45,17 @@ public:
     /// start(), then wait().
     Report run(const RunOptions& options = {});
 
-    /// Ends the source. Frames on their way are still delivered. Safe before and during start().
+    /// Ends the sources. Frames on their way are still delivered. Safe before and during start().
     void stop();
     /// As stop(), and abandons the frames on their way.
     void cancel();
+
+    /// Changes properties while it runs, each given as "STAGE.PROPERTY=VALUE". An empty value restores the
+    /// default. If any is refused, this throws and nothing changes. A stage's own function must not call it.
+    void set(const std::vector<std::string>& assignments);
+    void set(std::string_view stage, std::string_view property, std::string_view value);
+    /// Throws what set() would, as far as can be known without touching a device, and changes nothing.
+    void checkSet(const std::vector<std::string>& assignments);
 
     /// The figures so far.
     Report report() const;

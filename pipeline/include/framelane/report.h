@@ -88,6 +88,7 @@ enum class EventKind : uint8_t {
     Disconnected,  ///< A device or stream has gone, and the stage waits for it.
     Connected,
     BranchFailed,  ///< A stage has failed, and the rest of a live pipeline goes on.
+    BranchRestarted,
 };
 
 struct Event {

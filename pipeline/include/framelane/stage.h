@@ -24,6 +24,9 @@ public:
     /// Adds or replaces a property.
     StageSpec& set(const std::string& key, std::string value);
 
+    /// The text given for a property.
+    std::optional<std::string> find(std::string_view key) const;
+
     const std::string& type() const noexcept { return type_; }
     const std::vector<Property>& properties() const noexcept { return properties_; }
 
@@ -36,7 +39,7 @@ private:
 };
 
 // Stages made of your functions. Each is called for one frame at a time, on one thread. What it throws
-// ends the run.
+// ends the run, or in a live pipeline its own branch.
 
 /// Looks at each frame, which then passes on. `hold` is how many frames the function keeps between calls.
 FRAMELANE_API StageSpec inspect(std::function<void(const Frame&)> function, int hold = 0);
@@ -48,5 +51,15 @@ FRAMELANE_API StageSpec edit(std::function<void(Frame&)> function);
 /// called at any time, on any thread.
 FRAMELANE_API StageSpec transform(std::function<void(const Frame& input, Frame& output)> function,
                                   std::function<VideoFormat(const VideoFormat&)> format = {});
+
+// These two take several inputs, which Pipeline::join() adds. The function gets one frame of each, paired as
+// the properties `match` and `tolerance` say.
+
+/// Looks at each set of frames. That of input 0 then passes on.
+FRAMELANE_API StageSpec inspectInputs(std::function<void(std::span<const Frame> inputs)> function,
+                                      int hold = 0);
+/// Computes a new frame from each set. `format` is as for transform(); by default it is that of input 0.
+FRAMELANE_API StageSpec combine(std::function<void(std::span<const Frame> inputs, Frame& output)> function,
+                                std::function<VideoFormat(std::span<const VideoFormat>)> format = {});
 
 }  // namespace framelane

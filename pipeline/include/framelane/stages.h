@@ -16,6 +16,8 @@ enum class PatternKind : uint8_t { Bars, Moving, Noise, Counter };
 enum class Memory : uint8_t { Export, Import };
 enum class Fit : uint8_t { Stretch, Letterbox, Fill };
 enum class Filter : uint8_t { Area, Bilinear, Nearest };
+enum class Gap : uint8_t { Repeat, Skip };
+enum class Match : uint8_t { Timestamp, Latest };
 enum class On : uint8_t { Cpu, OpenCl, Vulkan };
 enum class Provider : uint8_t { Auto, Verbs, Tcp };
 
@@ -53,6 +55,8 @@ private:
     static std::string text(Memory value) { return word(value, {"export", "import"}); }
     static std::string text(Fit value) { return word(value, {"stretch", "letterbox", "fill"}); }
     static std::string text(Filter value) { return word(value, {"area", "bilinear", "nearest"}); }
+    static std::string text(Gap value) { return word(value, {"repeat", "skip"}); }
+    static std::string text(Match value) { return word(value, {"timestamp", "latest"}); }
     static std::string text(On value) { return word(value, {"cpu", "opencl", "vulkan"}); }
     static std::string text(Provider value) { return word(value, {"auto", "verbs", "tcp"}); }
     static std::string text(Policy value) { return word(value, {"queue", "latest"}); }
@@ -68,7 +72,7 @@ private:
         return text(std::vector{value.x, value.y, value.width, value.height});
     }
     static std::string text(const std::string& value) { return value; }
-    static std::string text(std::chrono::milliseconds value) { return text(value.count()); }
+    static std::string text(std::chrono::milliseconds value) { return text(value.count()) + "ms"; }
     static std::string text(bool value) { return value ? "true" : "false"; }
 
     template <class Number>
@@ -164,6 +168,34 @@ struct Convert {
         return detail::Speller("convert")("format", format)("width", width)("height", height)("crop", crop)
             ("fit", fit)("pad", pad)("filter", filter)("matrix", matrix)("range", range)("mean", mean)
             ("std", stdDev)("on", on)("device", device);
+    }
+};
+
+struct Rate {
+    std::optional<Fraction> fps{};
+    std::optional<Gap> gap{};
+
+    operator StageSpec() const { return detail::Speller("rate")("fps", fps)("gap", gap); }
+};
+
+struct Compose {
+    std::string name{};
+    std::optional<int> columns{};
+    std::vector<Rect> tiles{};  ///< One for each input.
+    std::optional<PixelFormat> format{};
+    std::optional<int> width{}, height{};
+    std::optional<Fraction> fps{};
+    std::optional<Fit> fit{};
+    std::optional<On> on{};
+    std::optional<Match> match{};
+    std::optional<std::chrono::milliseconds> tolerance{};
+
+    operator StageSpec() const {
+        detail::Speller spelt("compose");
+        for (size_t input = 0; input < tiles.size(); ++input)
+            spelt("tile." + std::to_string(input), tiles[input]);
+        return spelt("name", name)("columns", columns)("format", format)("width", width)("height", height)
+            ("fps", fps)("fit", fit)("on", on)("match", match)("tolerance", tolerance);
     }
 };
 

@@ -4,8 +4,8 @@
 #include <linux/dma-buf.h>
 #include <linux/udmabuf.h>
 
+#include <framelane/plugin.h>
 #include "frame/downstream_allocator.h"
-#include "graph/stage.h"
 #include "rig.h"
 #include "tests/support/fake_cache.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graph/stage.h"
+#include <framelane/plugin.h>
 #include "rig.h"
 #include "v4l2/devices.h"
 
@@ -24,8 +24,7 @@ StageSpec demanding(const BufferRequirements& requirements) {
         Fence process(graph::Work& /*work*/) override { return {}; }
     };
     return graph::customStage(
-        {.name = "demanding",
-         .make = [requirements](const graph::Properties&) -> std::unique_ptr<graph::Stage> {
+        {.name = "demanding", .make = [requirements](const Properties&) -> std::unique_ptr<graph::Stage> {
              auto stage = std::make_unique<Demanding>();
              stage->requirements = requirements;
              return stage;

@@ -14,9 +14,9 @@
 #include <set>
 #include <thread>
 
+#include <framelane/plugin.h>
 #include "base/system.h"
 #include "frame/supply.h"
-#include "graph/stage.h"
 #include "memory/buffer_state.h"
 #include "rig.h"
 #include "v4l2/queue.h"
@@ -253,8 +253,7 @@ TEST_F(Memory, NoBufferIsRequeuedBeforeItsFence) {
     // vivid prints each frame's number on it.
     Pipeline::parse(kWebcam + " memory=import buffers=4 frames=12")
         .then(graph::customStage(
-            {.name = "slow",
-             .make = [&](const graph::Properties&) { return std::make_unique<SlowStage>(device); }}))
+            {.name = "slow", .make = [&](const Properties&) { return std::make_unique<SlowStage>(device); }}))
         .then("discard")
         .run({.copies = Copies::Forbid});
     EXPECT_GT(device->jobCount(), 4U);

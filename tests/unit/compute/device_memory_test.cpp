@@ -4,8 +4,8 @@
 #include <framelane/pipeline.h>
 #include <sys/stat.h>
 
+#include <framelane/plugin.h>
 #include "fixture.h"
-#include "graph/stage.h"
 #include "memory/buffer_state.h"
 
 namespace framelane::test {
@@ -198,10 +198,10 @@ TEST_P(DeviceLocal, AnotherApiOnTheSameGpuGetsExportedMemoryFromVulkanOnly) {
         };
         Input input;
         Pipeline pipeline(input.stage());
-        pipeline.then(invert()).then(
-            graph::customStage({.name = "external", .make = [&](const graph::Properties&) {
-                                    return std::make_unique<ExternalConsumer>(uuid, look);
-                                }}));
+        pipeline.then(invert()).then(graph::customStage({.name = "external", .make = [&](const Properties&) {
+                                                             return std::make_unique<ExternalConsumer>(uuid,
+                                                                                                       look);
+                                                         }}));
         feed(input, pipeline);
     }
     EXPECT_EQ(checked_, 2 * kFrames);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Descriptions, properties and the text that users type.
-#include "graph/description.h"
+#include <framelane/description.h>
 
 #include <random>
 
@@ -14,8 +14,8 @@ namespace {
 /// One spelling for each meaning.
 std::string meaningOf(std::string_view description) {
     std::string text;
-    for (const graph::Chain& chain : graph::parseDescription(description)) {
-        text += "<" + chain.tee + ">";
+    for (const Chain& chain : parseDescription(description)) {
+        text += "<" + chain.from + ">";
         for (const StageSpec& stage : chain.stages) {
             text += stage.type();
             for (const auto& [key, value] : stage.properties())
@@ -145,7 +145,7 @@ TEST(Histogram, PercentilesAreWithinTwoPercent) {
 
 TEST(TypedStages, SpellWhatADescriptionWould) {
     const auto same = [](const StageSpec& typed, std::string_view text) {
-        const StageSpec parsed = graph::parseDescription(text).front().stages.front();
+        const StageSpec parsed = parseDescription(text).front().stages.front();
         EXPECT_EQ(typed.type(), parsed.type());
         EXPECT_EQ(typed.properties(), parsed.properties());
     };
@@ -167,7 +167,7 @@ TEST(TypedStages, SpellWhatADescriptionWould) {
     same(stage::OpenCl{.file = "a b.cl", .inPlace = true, .params = {{"gain", 1.5}}},
          "opencl file='a b.cl' in-place=true param.gain=1.5");
     same(stage::Publish{.stream = "cam", .editors = {1, 2}, .deadline = std::chrono::seconds(2)},
-         "publish stream=cam editors=1,2 deadline=2000");
+         "publish stream=cam editors=1,2 deadline=2000ms");
     same(stage::Queue{.policy = Policy::Latest}, "queue policy=latest");
 }
 

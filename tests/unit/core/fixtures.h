@@ -8,7 +8,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "graph/stage.h"
+#include <framelane/plugin.h>
 #include "tests/support/support.h"
 
 namespace framelane::test {
@@ -107,7 +107,7 @@ inline StageSpec scripted(const Script& script) {
     return graph::customStage({
         .name = "source",
         .role = graph::Role::Source,
-        .make = [script](const graph::Properties&) { return std::make_unique<ScriptedSource>(script); },
+        .make = [script](const Properties&) { return std::make_unique<ScriptedSource>(script); },
     });
 }
 
@@ -132,7 +132,7 @@ inline StageSpec filterWith(const graph::Contract& contract,
     return graph::customStage({
         .name = "custom",
         .make =
-            [=](const graph::Properties&) {
+            [=](const Properties&) {
                 auto stage = std::make_unique<Custom>();
                 stage->contract = contract;
                 stage->call = process;

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <framelane/plugin.h>
 #include "files/mapped_file.h"
 #include "fixture.h"
-#include "graph/stage.h"
 
 namespace framelane::test {
 namespace {
@@ -103,7 +103,7 @@ TEST_F(Raw, PaddedFramesGiveThePixelsOfTightOnesAndKeepTheirLayout) {
 
 TEST_F(Raw, RowsLandAtThePitchThatAnImporterNeedsWithNoCopy) {
     const StageSpec importer = graph::customStage(
-        {.name = "importer", .make = [](const graph::Properties&) { return std::make_unique<Importer>(); }});
+        {.name = "importer", .make = [](const Properties&) { return std::make_unique<Importer>(); }});
     for (const PaddedCase& c : kPaddedCases) {
         SCOPED_TRACE(c.properties);
         const auto [padded, tight] = paddedAndTight(c);

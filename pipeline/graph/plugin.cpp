@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "graph/stage.h"
+// The parts of the public stage interface that are not inline.
+#include <framelane/plugin.h>
 
-#include <fmt/core.h>
+#include <algorithm>
 
+#include "base/cancel.h"
 #include "base/internals.h"
-#include "base/text.h"
 #include "frame/downstream_allocator.h"
 
 namespace framelane {
@@ -13,6 +14,15 @@ StageSpec& StageSpec::set(const std::string& key, std::string value) {
     std::erase_if(properties_, [&](const Property& property) { return property.first == key; });
     properties_.emplace_back(key, std::move(value));
     return *this;
+}
+
+std::optional<std::string> StageSpec::find(std::string_view key) const {
+    const auto found = std::ranges::find(properties_, key, &Property::first);
+    return found == properties_.end() ? std::nullopt : std::optional(found->second);
+}
+
+const std::stop_token& StageContext::stopToken() const {
+    return cancel().token();
 }
 
 namespace graph {
@@ -28,11 +38,6 @@ Pool SourceContext::allocate(const VideoFormat& format, const BufferRequirements
     Pool pool = poolFor(format, requirements, allocator);
     announce(StreamConfig::of(pool));
     return pool;
-}
-
-void Stage::set(std::string_view key, std::string_view /*value*/) {
-    throw Error(ErrorCode::BadInput, fmt::format("{} cannot change while the stage runs", quote(key)),
-                "make a new stage with the new value");
 }
 
 }  // namespace graph

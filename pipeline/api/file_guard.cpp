@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "graph/file_guard.h"
+#include "api/file_guard.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "files/numbered_path.h"
 #include "files/paths.h"
 
-namespace framelane::graph {
+namespace framelane {
 namespace {
 
 struct UsedFile {
@@ -23,38 +23,29 @@ struct UsedFile {
     std::string identity;  ///< Equal for the same file; empty where sharing does no harm.
 };
 
-/// Where a file that does not exist yet would be created.
-std::string futurePath(std::filesystem::path path) {
-    constexpr int kMaxLinks = 40;
-    std::error_code error;
-    for (int hops = 0; hops < kMaxLinks && std::filesystem::is_symlink(path, error); ++hops)
-        path = path.parent_path() / std::filesystem::read_symlink(path, error);
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-}
-
 UsedFile usedFile(std::string user, std::string path, FileUse use) {
     struct stat status {};
     const int standard = use == FileUse::Reads ? STDIN_FILENO : STDOUT_FILENO;
     std::string identity;
     if ((path == "-" ? fstat(standard, &status) : stat(path.c_str(), &status)) != 0)
-        identity = use == FileUse::Reads ? "" : futurePath(path);
+        identity = use == FileUse::Reads ? "" : files::resolvedPath(path);
     else if (!S_ISCHR(status.st_mode) && !(S_ISSOCK(status.st_mode) && use == FileUse::Reads))
         identity = fmt::format("{}:{}", status.st_dev, status.st_ino);
     return {std::move(user), std::move(path), use, std::move(identity)};
 }
 
-std::vector<UsedFile> usedFiles(const Graph& graph) {
-    std::vector<UsedFile> files;
-    for (const std::unique_ptr<Node>& node : graph.nodes()) {
+std::vector<UsedFile> usedFiles(const graph::Graph& graph) {
+    std::vector<UsedFile> used;
+    for (const std::unique_ptr<graph::Node>& node : graph.nodes()) {
         for (const auto& [key, value] : node->spec.properties())
-            if (const FileUse use = findProperty(node->type, key).file; use != FileUse::None)
-                files.push_back(usedFile(node->name, value, use));
-        const Properties given(node->spec.properties());
+            if (const FileUse use = findProperty(node->type.name, node->propertySpecs, key).file;
+                use != FileUse::None)
+                used.push_back(usedFile(node->name, value, use));
         for (const PropertySpec& spec : node->type.properties)
-            if (spec.file != FileUse::None && !spec.defaultValue.empty() && !given.has(spec.name))
-                files.push_back(usedFile(node->name, std::string(spec.defaultValue), spec.file));
+            if (spec.file != FileUse::None && !spec.defaultValue.empty() && !node->spec.find(spec.name))
+                used.push_back(usedFile(node->name, std::string(spec.defaultValue), spec.file));
     }
-    return files;
+    return used;
 }
 
 /// Files that no property names: the index beside a recording, and those numbered pictures that are called as
@@ -70,7 +61,7 @@ std::vector<UsedFile> impliedFiles(const std::vector<UsedFile>& named) {
         const files::NumberedPath numbered(file.path);
         std::set<std::string> pictures;
         for (const UsedFile& other : named)
-            for (const std::filesystem::path alias : {other.path, futurePath(other.path)})
+            for (const std::filesystem::path alias : {other.path, files::resolvedPath(other.path)})
                 if (const std::optional<std::string> picture = numbered.named(alias.filename()))
                     pictures.insert(*picture);
         for (const std::string& picture : pictures)
@@ -100,16 +91,18 @@ void checkPair(const UsedFile& writer, const UsedFile& other) {
 
 }  // namespace
 
-void checkFiles(const Graph& graph, const std::string& reportPath) {
-    std::vector<UsedFile> files = usedFiles(graph);
-    if (!reportPath.empty())
-        files.push_back(usedFile("the report", reportPath, FileUse::WritesLines));
-    for (UsedFile& file : impliedFiles(files))
-        files.push_back(std::move(file));
-    for (const UsedFile& writer : files)
-        for (const UsedFile& other : files)
+void checkFiles(const graph::Graph& graph, const RunOptions& options) {
+    std::vector<UsedFile> used = usedFiles(graph);
+    if (!options.reportPath.empty())
+        used.push_back(usedFile("the report", options.reportPath, FileUse::WritesLines));
+    if (!options.tracePath.empty())
+        used.push_back(usedFile("the trace", options.tracePath, FileUse::Writes));
+    for (UsedFile& file : impliedFiles(used))
+        used.push_back(std::move(file));
+    for (const UsedFile& writer : used)
+        for (const UsedFile& other : used)
             if (&writer != &other && writer.use != FileUse::Reads)
                 checkPair(writer, other);
 }
 
-}  // namespace framelane::graph
+}  // namespace framelane

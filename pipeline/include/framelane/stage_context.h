@@ -3,6 +3,7 @@
 
 #include <framelane/options.h>
 
+#include <stop_token>
 #include <string_view>
 
 namespace framelane {
@@ -26,7 +27,7 @@ struct StagePosition {
 
 /// What whoever runs a stage does for it: accounting, events, cancellation and threads. It outlives the
 /// stage, and any thread may call it.
-class StageContext {
+class FRAMELANE_API StageContext {
 public:
     virtual ~StageContext() = default;
 
@@ -38,6 +39,11 @@ public:
     virtual void countDropped(uint64_t frames) = 0;
     /// Bytes that a device moved between its own memory and the host's, without the CPU.
     virtual void countDma(Side /*side*/, size_t /*bytes*/) {}
+    /// The same two, for any input of a stage that has several.
+    virtual void countInputCopy(int /*input*/, size_t bytes, std::string_view reason) {
+        countCopy(Side::Input, bytes, reason);
+    }
+    virtual void countInputDma(int /*input*/, size_t bytes) { countDma(Side::Input, bytes); }
     /// Frames that the stage sent or wrote again to fill time.
     virtual void countRepeated(uint64_t /*frames*/) {}
     /// Stream time that the stage leaves out of its output.
@@ -46,6 +52,11 @@ public:
 
     /// Every wait must end when this is requested: for a source at stop(), and for the rest at cancel().
     virtual const Cancel& cancel() const = 0;
+    /// The token of cancel(), for a stage in a module.
+    const std::stop_token& stopToken() const;
+    /// At the end of its stream: whether the stage was cut short or will be started again, so that those who
+    /// read from it should wait for it.
+    virtual bool willRestart() const { return false; }
     virtual Workers& workers() = 0;
     /// Known from open() on.
     virtual StagePosition position() const { return {}; }

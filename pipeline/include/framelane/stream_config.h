@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The words in which producers and consumers of frames agree on memory.
+// How the producers and consumers of frames agree on memory.
 #pragma once
 
 #include <framelane/pool.h>
@@ -13,7 +13,7 @@ class DownstreamAllocator;
 class Supply;
 
 /// What a user of a pool asks of it. A pool that is not ours may not comply: check the StreamConfig.
-struct BufferRequirements {
+struct FRAMELANE_API BufferRequirements {
     size_t pitchAlignment = 1;
     size_t planeAlignment = 1;
     size_t spareBytes = 0;
@@ -23,7 +23,7 @@ struct BufferRequirements {
     bool dmaBuf = false;
     /// They go to other processes, which seals them.
     bool published = false;
-    /// A stage below that has memory of its own for these frames. See frame/downstream_allocator.h.
+    /// A stage below that has memory of its own for these frames.
     const DownstreamAllocator* allocator = nullptr;
     /// Whether the frames may be in a GPU's own memory.
     MemoryUse memory{};
@@ -43,12 +43,13 @@ struct BufferRequirements {
 };
 
 /// The user's choice, or else the default that suits these requirements.
-Allocator allocatorFor(const BufferRequirements& requirements, Allocator chosen);
-PoolOptions poolOptions(const BufferRequirements& requirements, Allocator allocator = Allocator::Default);
+FRAMELANE_API Allocator allocatorFor(const BufferRequirements& requirements, Allocator chosen);
+FRAMELANE_API PoolOptions poolOptions(const BufferRequirements& requirements,
+                                      Allocator allocator = Allocator::Default);
 
 /// The frames that will come along a link. Their format, strides and kind of memory hold until the next
 /// StreamConfig; their buffers, offsets and lengths may be new with any frame.
-struct StreamConfig {
+struct FRAMELANE_API StreamConfig {
     VideoFormat format;
     Layout layout;
     /// Every buffer known so far, and at least one frame's: `layout` describes the first of them.
@@ -85,6 +86,8 @@ struct Routes {
     Route output{};
     /// For a stage that passes on a view of its input, such as a crop: the view's layout.
     std::optional<Layout> view{};
+    /// From input 1 on. Those that are left out are read by the CPU.
+    std::vector<Route> otherInputs{};
 };
 
 /// Where a stage computes, for the report.

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+// Finding and loading the shared libraries that add stages.
+#include "api/modules.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <filesystem>
+#include <mutex>
+#include <set>
+
+#include "base/text.h"
+#include "stages/table.h"
+
+namespace framelane {
+namespace {
+
+/// FRAMELANE_PLUGIN_PATH, and then the folder beside this library.
+std::vector<std::filesystem::path> moduleFolders() {
+    std::vector<std::filesystem::path> folders;
+    if (const char* path = secure_getenv("FRAMELANE_PLUGIN_PATH"))
+        for (const std::string_view folder : split(path, ':'))
+            if (!folder.empty())
+                folders.emplace_back(folder);
+    if (Dl_info library{}; dladdr(reinterpret_cast<void*>(&allStageTypes), &library) != 0)
+        folders.push_back(std::filesystem::path(library.dli_fname).parent_path() / "framelane");
+    return folders;
+}
+
+std::vector<std::filesystem::path> moduleFiles() {
+    std::vector<std::filesystem::path> files;
+    for (const std::filesystem::path& folder : moduleFolders()) {
+        const auto first = std::ptrdiff_t(files.size());
+        std::error_code absent;
+        for (const auto& entry : std::filesystem::directory_iterator(folder, absent))
+            if (entry.path().extension() == ".so")
+                files.push_back(std::filesystem::absolute(entry.path()));
+        std::sort(files.begin() + first, files.end());
+    }
+    return files;
+}
+
+class ModuleRegistry : public graph::Registry {
+public:
+    const graph::StageType& named(const std::string& name) const override {
+        if (const graph::StageType* type = builtIn(name))
+            return *type;
+        const std::lock_guard lock(mutex_);
+        // A module that is called after the stage is tried first, so that no other's libraries are loaded.
+        std::vector<std::filesystem::path> files = moduleFiles();
+        std::ranges::stable_partition(files,
+                                      [&](const std::filesystem::path& file) { return file.stem() == name; });
+        for (auto file = files.begin(); !loaded(name) && file != files.end(); ++file)
+            load(*file);
+        if (const graph::StageType* type = loaded(name))
+            return *type;
+
+        std::vector<std::string_view> names;
+        for (const graph::StageType* type : known())
+            names.push_back(type->name);
+        throw Error(
+            ErrorCode::BadInput,
+            fmt::format("there is no stage {}{}{}", quote(name), problems_.empty() ? "" : "; ",
+                        fmt::join(problems_, "; ")),
+            fmt::format("{}the stages are {}", graph::suggestion(name, names), fmt::join(names, ", ")));
+    }
+
+    std::vector<const graph::StageType*> all(std::vector<std::string>& problems) const {
+        const std::lock_guard lock(mutex_);
+        for (const std::filesystem::path& file : moduleFiles())
+            load(file);
+        problems = problems_;
+        return known();
+    }
+
+private:
+    static const graph::StageType* builtIn(std::string_view name) {
+        const auto found = std::ranges::find(stages::table(), name, &graph::StageType::name);
+        return found == stages::table().end() ? nullptr : &*found;
+    }
+
+    const graph::StageType* loaded(std::string_view name) const {
+        const auto found = std::ranges::find(types_, name, &graph::StageType::name);
+        return found == types_.end() ? nullptr : &*found;
+    }
+
+    std::vector<const graph::StageType*> known() const {
+        std::vector<const graph::StageType*> types;
+        for (const graph::StageType& type : stages::table())
+            types.push_back(&type);
+        for (const graph::StageType& type : types_)
+            types.push_back(&type);
+        return types;
+    }
+
+    void load(const std::filesystem::path& file) const {
+        if (!tried_.insert(file).second)
+            return;
+        try {
+            // A module stays loaded, as frames and errors that its code made may outlive every pipeline.
+            void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+            if (!library)
+                throw Error(ErrorCode::Failed, printable(dlerror()));
+            const auto* module = static_cast<const graph::Module*>(dlsym(library, "framelane_module"));
+            if (!module)
+                throw Error(ErrorCode::Failed, "it has no FRAMELANE_MODULE");
+            if (module->interface != graph::kModuleInterface)
+                throw Error(
+                    ErrorCode::Failed,
+                    fmt::format(
+                        "it was built for version {} of the module interface, and this is {}; build it again",
+                        module->interface, graph::kModuleInterface));
+            for (graph::StageType& type : module->types()) {
+                if (builtIn(type.name))
+                    problems_.push_back(fmt::format("the module {} cannot replace the built-in stage {}",
+                                                    quote(file.string()), type.name));
+                else if (!loaded(type.name))
+                    types_.push_back(std::move(type));
+            }
+        } catch (const std::exception& error) {
+            problems_.push_back(
+                fmt::format("the module {} cannot be used: {}", quote(file.string()), error.what()));
+        }
+    }
+
+    mutable std::mutex mutex_;
+    mutable std::set<std::filesystem::path> tried_;
+    mutable std::deque<graph::StageType> types_;
+    mutable std::vector<std::string> problems_;
+};
+
+const ModuleRegistry& moduleRegistry() {
+    // Never destroyed, as a pipeline in a static variable may outlive it.
+    static const auto* const kRegistry = new ModuleRegistry;
+    return *kRegistry;
+}
+
+}  // namespace
+
+const graph::Registry& stageRegistry() {
+    return moduleRegistry();
+}
+
+std::vector<const graph::StageType*> allStageTypes(std::vector<std::string>& problems) {
+    return moduleRegistry().all(problems);
+}
+
+}  // namespace framelane

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "graph/inbox.h"
+
+namespace framelane::graph {
+
+/// Pairs each frame of a stage's input 0 with one of every other input, and counts those that are left over
+/// as dropped. For whoever has the right to run the stage.
+class Matcher {
+public:
+    enum class Match : uint8_t { Timestamp, Latest };
+    enum class Status : uint8_t { Matched, Waiting, Ended };
+
+    /// `match` and `tolerance`.
+    static std::vector<PropertySpec> properties();
+
+    /// Throws if it is known already that the inputs' clocks cannot be compared.
+    Matcher(Node& node, Inbox& inbox);
+
+    /// Fills `set`, which has room for a frame of each input, if the next one is complete. For a continuous
+    /// stage a set may have empty frames.
+    Status match(std::span<Frame> set);
+    /// Fills `set` with the newest frame of each live input, or an empty one where it has stalled.
+    void takeNewest(std::span<Frame> set);
+
+    /// Whether the stage should end because its input 0 has.
+    bool exhausted() const;
+
+    /// After Status::Waiting: the input that it waits for.
+    int awaited() const { return awaited_; }
+    /// That input can have no frame until the others have been read, so the next match() does without it.
+    void giveUpWaiting() { impatient_ = true; }
+    bool byTimestamp() const { return !node_.live() || chosen_.value_or(usual_) == Match::Timestamp; }
+
+    /// Lets go of every frame.
+    void reset();
+
+private:
+    struct Held {
+        Frame frame;
+        bool used = false;
+        int64_t takenNs = 0;
+        std::optional<int64_t> firstTimestampNs;
+        int64_t firstTakenNs = 0;
+    };
+
+    bool advance(size_t input);
+    void forget(size_t input);
+    double timeOf(size_t input, const Frame& frame) const;
+    bool fresh(size_t input) const;
+    void advanceToNewest(size_t input);
+    bool settleOn(size_t input, double targetNs);
+    bool pairs(size_t input, double targetNs) const;
+    void checkClocks(size_t input, const Frame& frame) const;
+    Status pairWithLead(bool& complete);
+    Status waitFor(size_t input);
+
+    Node& node_;
+    Inbox& inbox_;
+    bool continuous_;
+    Match usual_;
+    std::optional<Match> chosen_;
+    std::optional<std::chrono::milliseconds> tolerance_;
+    std::vector<Held> held_;
+    std::vector<bool> paired_;
+    int awaited_ = 0;
+    bool impatient_ = false;
+};
+
+}  // namespace framelane::graph
