@@ -3,9 +3,6 @@
 #
 # Scripts that run side by side may share a build folder: each function here holds the folder's lock.
 
-# Meson uses ccache wherever it is installed. In this mode a cache miss does not run the preprocessor twice.
-export CCACHE_DEPEND=1
-
 # configure FOLDER [OPTION...]: sets a build folder up, or brings an existing one to these options.
 configure() (
     local folder=$1 stamp=$1/configured-with log command
@@ -26,13 +23,17 @@ configure() (
     echo "$*" >"$stamp"
 )
 
-# Everything, with warnings as errors: what the tests and the linters need. Most of the compiler's time goes into
-# headers, so this is a unity build, which joins a target's files into a few translation units.
-# GCC also collects its garbage less often.
+# configure_for_tests COMPILER FOLDER [OPTION...]: sets a folder up to compile quickly. Most of a compiler's time
+# goes into headers, so this is a unity build, which joins a target's files into a few translation units.
+configure_for_tests() {
+    CXX="'$root/scripts/lib/compiler' $1" CXX_LD=mold configure "$2" -Dtests=enabled -Dunity=on "${@:3}"
+}
+
+# Everything, with warnings as errors: what the tests and the linters need.
 configure_all() {
     install_all_packages
-    CXX_LD=mold configure "${build:?}" -Dwerror=true -Dauto_features=enabled -Dtests=enabled -Dbench=enabled \
-        -Dsamples=enabled -Dunity=on -Dunity_size=32 -Dcpp_args=--param=ggc-min-heapsize=600000
+    configure_for_tests "${CXX:-g++}" "${build:?}" -Dunity_size=32 -Dwerror=true -Dauto_features=enabled \
+        -Dbench=enabled -Dsamples=enabled
 }
 
 # compile FOLDER [TARGET...]

@@ -13,9 +13,9 @@ sanitizer_compiler=clang++-19
 configure_sanitized() {
     local loops=kernels/libsimd-loops.a.p/cpu_simd_kernels.cpp.o
     compile "${build:?}" "$loops"
-    CXX="ccache $sanitizer_compiler" CXX_LD=mold configure "$1" "-Db_sanitize=$2" -Db_lundef=false \
-        "-Dcpp_args=-g1 $3" "-Dcpp_link_args=$4" -Doptimization=0 -Dunity=on -Dunity_size=1000 \
-        "-Dsimd_object=$(realpath "$build/$loops")" -Dtests=enabled "${@:5}"
+    configure_for_tests "$sanitizer_compiler" "$1" "-Db_sanitize=$2" -Db_lundef=false \
+        "-Dcpp_args=-g1 $3" "-Dcpp_link_args=$4" -Doptimization=0 -Dunity_size=1000 \
+        "-Dsimd_object=$(realpath "$build/$loops")" "${@:5}"
 }
 
 # run_sanitized COMMAND...: fails for a report from any process, even one that a test kills or expects to fail.

@@ -69,7 +69,7 @@ while IFS=$'\t' read -r file target flags; do
     ! grep -q HWY_TARGET_INCLUDE "$file" || unit+=-$(basename "$file" .cpp)
     add_to_unit "$unit" "$file" "$flags"
 done < <(jq -r '.[] | [.file, (.output | split("/")[-2]),
-    (.command | sub("^(\\S*ccache )?\\S+ "; "") | sub(" -MD -MQ .*"; "")
+    (.command | sub("^.*? -I"; "-I") | sub(" -MD -MQ .*"; "")
         | gsub(" -fpch-preprocess| -include \\S*pch\\S*"; ""))] | join("\t")' "$build/compile_commands.json" |
     split_unity_files)
 
