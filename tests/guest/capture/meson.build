@@ -20,7 +20,7 @@ vivid_guest = [
 ]
 capture_gpus = have_opencl and have_vulkan and not sanitized
 # These start many processes that load a GPU driver, which takes seconds on an emulated CPU.
-slow_chains = 'Chain.TheManualsCameraCommandsRun:Chain.NothingIsAllocatedMappedOrImportedPerFrame'
+slow_chains = 'Chain.TheManualsCameraCommandsRun:Chain.*PerFrame:Chain.*ReadsTheCaptureBufferItself'
 
 test(
   'capture',

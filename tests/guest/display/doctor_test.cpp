@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// `framelane doctor` on real dma-bufs, cameras, ext4 and Soft-RoCE. It shares the display's boot.
+// `framelane doctor` on real dma-bufs, cameras, ext4 and Soft-RoCE.
 #include <gmock/gmock.h>
 
 #include <csignal>

@@ -4,10 +4,8 @@ display_tests = executable(
   override_options: test_options,
 )
 
-# It starts a process for each kind of memory with each GPU driver, which is slow on an emulated CPU.
-every_probe = 'Doctor.TellsWhatAliasesAndLeavesCamerasAsTheyWere'
-
-foreach name, filter : {'display': '-' + every_probe, 'doctor-guest': every_probe}
+# The doctor starts a process for each probe, which is slow on an emulated CPU.
+foreach name, filter : {'display': '-Doctor.*', 'doctor-guest': 'Doctor.*'}
   test(
     name,
     find_program('run-guest'),
