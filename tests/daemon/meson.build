@@ -63,7 +63,7 @@ if libsystemd.found() and prometheus.found()
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
     depends: [framelane_cli, framelaned],
     protocol: 'tap',
-    suite: ['guest', 'daemon'],
+    suite: ['guest', 'daemon', 'extended'],
     priority: 1,
     timeout: 1500,
   )
