@@ -72,6 +72,22 @@ TEST_F(Overwriting, TheIndexIsNotAnotherRunsToWriteButDevNullIsShared) {
     EXPECT_TRUE(ends(kSmallCounter + "frames=1 ! write path=/dev/null", 0));
 }
 
+TEST_F(Overwriting, AReportDoesNotLandOnAnotherRunsRecordingOrReport) {
+    Child first(
+        "exec framelane run --report r.json pattern format=gray8 width=8 height=8 live=true ! write "
+        "path=a.y4m",
+        folder.path());
+    ASSERT_TRUE(eventually([&] { return sizeOf("a.y4m") > 0; }));
+    for (const std::string name : {"a.y4m", "r.json"})
+        EXPECT_TRUE(ends("framelane run --report " + name + " pattern frames=1 ! discard", 2,
+                         {name, "already writing"}));
+    EXPECT_TRUE(ends(kSmallCounter + "frames=1 ! write path=r.json", 2, {"already writing"}));
+    EXPECT_FALSE(exists("r.json"));
+    first.signal(SIGINT);
+    EXPECT_EQ(first.wait().status, 0);
+    EXPECT_FALSE(look("a.y4m").empty());
+}
+
 TEST_F(Overwriting, AFileThatAnotherRunIsReadingIsNotReplaced) {
     sh(kSmallCounter + "frames=2 ! write path=a.y4m");
     const std::string before = contents("a.y4m");
