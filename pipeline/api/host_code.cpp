@@ -21,12 +21,12 @@ public:
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const DeviceStageOptions& options = code_->options;
-        return stages::deviceContract(input, options.format ? options.format(input) : input, *binder_,
+        return stages::deviceContract({&input, 1}, options.format ? options.format(input) : input, *binder_,
                                       options.inPlace, options.history);
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
-        return binder_->prepare(input, output, code_->options.history);
+        return binder_->prepare({&input, 1}, output, code_->options.history);
     }
 
     Fence process(graph::Work& work) override {

@@ -99,29 +99,23 @@ ExecutionInfo Binder::executionInfo() const {
     return {std::string(device_->capabilities().api), device_->capabilities().name};
 }
 
-std::vector<Route> Binder::prepare(std::span<const StreamConfig> inputs, const StreamConfig* output,
-                                   int history) {
+Routes Binder::prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history) {
     drain();
     ports_.clear();
     inputCount_ = 0;
     history_ = size_t(history);
     bindings_.reserve((inputs.size() + history_ + 1) * kMaxPlanes);
 
-    std::vector<Route> routes;
-    for (const StreamConfig& input : inputs) {
-        const bool first = ports_.empty();
-        Port& port =
-            ports_.emplace_back(settings_, first && !output ? Port::Use::ReadWrite : Port::Use::Read);
-        routes.push_back(port.prepare(input, first ? history : 0));
-    }
-    routes.push_back(output ? ports_.emplace_back(settings_, Port::Use::Write).prepare(*output, 0) : Route{});
+    Routes routes;
+    routes.input = ports_.emplace_back(settings_, output ? Port::Use::Read : Port::Use::ReadWrite)
+                       .prepare(inputs[0], history);
+    for (size_t index = 1; index < inputs.size(); ++index)
+        routes.otherInputs.push_back(
+            ports_.emplace_back(settings_, Port::Use::Read, int(index)).prepare(inputs[index], 0));
+    if (output)
+        routes.output = ports_.emplace_back(settings_, Port::Use::Write).prepare(*output, 0);
     inputCount_ = inputs.size();
     return routes;
-}
-
-Routes Binder::prepare(const StreamConfig& input, const StreamConfig* output, int history) {
-    const std::vector<Route> routes = prepare(std::span(&input, 1), output, history);
-    return {.input = routes.front(), .output = routes.back()};
 }
 
 bool Binder::bind(std::span<const Frame> inputs, const Frame& output, std::span<const Frame> history) {

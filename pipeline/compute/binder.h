@@ -34,9 +34,8 @@ public:
     bool expectsWordAligned(const Layout& layout) const { return settings_.dma || wordAligned(layout); }
 
     /// Imports every buffer that the configurations name. Without `output`, the stage works in place on
-    /// input 0. Only that input has a history. Returns a route for each input, and then the output's.
-    std::vector<Route> prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history);
-    Routes prepare(const StreamConfig& input, const StreamConfig* output, int history);
+    /// input 0. Only that input has a history.
+    Routes prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history);
 
     /// Calls `submit(bindings)`, which returns its job's fence, once the frames are ready or will be by
     /// the time that job runs. The bindings are the planes of input 0, of each past frame, of each further

@@ -211,7 +211,7 @@ bool Port::fill(Slot& slot, const Frame& frame, const Plan& plan) {
         if (plan.method == Plan::Method::Copy) {
             if (!(slot.staging ? slot.stagingBusy : slot.busy).wait(stop) || !frame.fence().wait(stop))
                 return false;
-            settings_.context.countCopy(side(), payloadBytes(format_, slotLayout_), *plan.reason);
+            countCopy(*plan.reason);
             source = planesIn(slot.staging ? *slot.staging : *slot.memory);
             const ReadView pixels = frame.read();
             for (int index = 0; index < pixels.planeCount(); ++index)
@@ -235,8 +235,24 @@ Fence Port::transfer(Queue queue, const Planes& from, const Planes& to, bool cou
         transfers[index] = {from[index], to[index], shape.rowBytes, shape.rows};
     }
     if (counted)
-        settings_.context.countDma(side(), payloadBytes(format_, slotLayout_));
+        countDma();
     return settings_.device.transfer(queue, std::span(transfers).first(slotLayout_.planeCount));
+}
+
+void Port::countCopy(const std::string& reason) const {
+    const size_t bytes = payloadBytes(format_, slotLayout_);
+    if (use_ == Use::Write)
+        settings_.context.countCopy(Side::Output, bytes, reason);
+    else
+        settings_.context.countInputCopy(input_, bytes, reason);
+}
+
+void Port::countDma() const {
+    const size_t bytes = payloadBytes(format_, slotLayout_);
+    if (use_ == Use::Write)
+        settings_.context.countDma(Side::Output, bytes);
+    else
+        settings_.context.countInputDma(input_, bytes);
 }
 
 void Port::submitted(const Fence& job) {
@@ -263,7 +279,7 @@ std::optional<Fence> Port::deliver(Frame& frame, const Fence& job) {
 
     if (!slot.busy.wait(settings_.context.cancel().token()))
         return std::nullopt;
-    settings_.context.countCopy(side(), payloadBytes(format_, slotLayout_), *plan_.reason);
+    countCopy(*plan_.reason);
     const WriteView pixels = frame.write();
     for (int index = 0; index < pixels.planeCount(); ++index)
         device.download(result[index], pixels.plane(index));

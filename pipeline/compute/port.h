@@ -40,8 +40,9 @@ class Port {
 public:
     enum class Use : uint8_t { Read, Write, ReadWrite };
 
-    Port(const PortSettings& settings, Use use)
-        : settings_(settings), use_(use), importer_(settings.device) {}
+    /// `input` is the number of the stage's input, unless the port is its output.
+    Port(const PortSettings& settings, Use use, int input = 0)
+        : settings_(settings), use_(use), input_(input), importer_(settings.device) {}
 
     /// Imports every buffer that `config` names, and allocates what its frames will need. Call it once.
     Route prepare(const StreamConfig& config, int history);
@@ -95,10 +96,12 @@ private:
     bool fill(Slot& slot, const Frame& frame, const Plan& plan);
     /// `counted` is false for a transfer that stays within device memory.
     Fence transfer(Queue queue, const Planes& from, const Planes& to, bool counted);
-    Side side() const { return use_ == Use::Write ? Side::Output : Side::Input; }
+    void countCopy(const std::string& reason) const;
+    void countDma() const;
 
     const PortSettings& settings_;
     Use use_;
+    int input_;
     Importer importer_;
     VideoFormat format_;
     Layout slotLayout_;

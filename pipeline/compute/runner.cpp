@@ -11,8 +11,8 @@
 
 namespace framelane::compute {
 
-std::vector<Route> Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
-                                   const StreamConfig* output) {
+Routes Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
+                       const StreamConfig* output) {
     binder_.drain();
     Device& device = binder_.device();
     const StreamConfig& result = output ? *output : inputs.front();

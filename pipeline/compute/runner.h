@@ -38,16 +38,10 @@ public:
     ExecutionInfo executionInfo() const { return binder_.executionInfo(); }
 
     /// Compiles the kernel, and imports the buffers. Without `output`, the kernel works in place on input 0.
-    std::vector<Route> prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
-                               const StreamConfig* output);
-    Routes prepare(const Kernel& kernel, const StreamConfig& input, const StreamConfig* output) {
-        const std::vector<Route> routes = prepare(kernel, std::span(&input, 1), output);
-        return {.input = routes.front(), .output = routes.back()};
-    }
+    Routes prepare(const Kernel& kernel, std::span<const StreamConfig> inputs, const StreamConfig* output);
     /// Starts the kernel, which reads `values` by fl_value(). See Binder::run().
     Fence run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history = {},
               std::span<const uint32_t> values = {});
-    Fence run(const Frame& input, Frame& output) { return run(std::span(&input, 1), output); }
 
 private:
     /// Offsets can change with any frame, and code for whole words is several times faster.

@@ -10,14 +10,21 @@
 
 namespace framelane::stages {
 
-/// Throws BadInput for formats that no kernel can work on.
-inline graph::Contract deviceContract(const VideoFormat& input, const VideoFormat& output,
+/// Throws BadInput for a format that no kernel can work on.
+inline void checkHasRows(const VideoFormat& format) {
+    if (!hasRows(format))
+        throw Error(ErrorCode::BadInput,
+                    fmt::format("a kernel cannot work on {}, which has no rows", toString(format.pixels)),
+                    "use an uncompressed, linear format");
+}
+
+/// Throws BadInput if the stage cannot turn such inputs into that output.
+inline graph::Contract deviceContract(std::span<const VideoFormat> inputs, const VideoFormat& output,
                                       const compute::Binder& binder, bool inPlace = false, int history = 0) {
-    for (const VideoFormat& format : {input, output})
-        if (!hasRows(format))
-            throw Error(ErrorCode::BadInput,
-                        fmt::format("a kernel cannot work on {}, which has no rows", toString(format.pixels)),
-                        "use an uncompressed, linear format");
+    const VideoFormat& input = inputs.front();
+    for (const VideoFormat& format : inputs)
+        checkHasRows(format);
+    checkHasRows(output);
     checkSize(output);
     if (inPlace && output != input)
         throw Error(

@@ -12,7 +12,9 @@
 #include "base/text.h"
 #include "compute/devices.h"
 #include "compute/kernel_file.h"
+#include "compute/kernel_source.h"
 #include "compute/runner.h"
+#include "graph/tags.h"
 #include "kernels/formats.h"
 #include "stages/common_properties.h"
 #include "stages/device_contract.h"
@@ -59,6 +61,7 @@ public:
           pixels_(properties.find<PixelFormat>("format")),
           width_(properties.find<int>("width")),
           height_(properties.find<int>("height")),
+          tags_(properties),
           tableFiles_(properties.withPrefix(kDataPrefix)) {
         kernel_.fileName = properties.required("file", api == "opencl" ? "invert.cl" : "invert.comp");
         kernel_.entry = properties.get<std::string>("entry");
@@ -84,20 +87,25 @@ public:
         runner_.emplace(compute::deviceForStage(api_, selector_, context), context, access_);
     }
 
-    graph::Contract negotiate(const VideoFormat& input) const override {
-        return deviceContract(input, outputFormat(input), runner_->binder(), inPlace_, kernel_.history);
+    graph::Contract negotiateInputs(std::span<const VideoFormat> inputs) const override {
+        graph::Contract contract = deviceContract(inputs, outputFormat(inputs.front()), runner_->binder(),
+                                                  inPlace_, kernel_.history);
+        contract.output = tags_.appliedTo(contract.output);
+        return contract;
     }
 
-    Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
-        const VideoFormat& result = (output ? *output : input).format;
+    Routes prepareInputs(std::span<const StreamConfig> inputs, const StreamConfig* output) override {
+        const VideoFormat& result = (output ? *output : inputs.front()).format;
         kernel_.grid = {int((result.width + block_[0] - 1) / block_[0]),
                         int((result.height + block_[1] - 1) / block_[1])};
-        return runner_->prepare(kernel_, input, output);
+        return runner_->prepare(kernel_, inputs, output);
     }
 
     Fence process(graph::Work& work) override {
         stretchPlacement(work.input.format(), work.output);
-        return runner_->run({&work.input, 1}, work.output, work.history, values_);
+        if (inPlace_)
+            work.output.reinterpret(tags_.appliedTo(work.output.format()), work.output.layout());
+        return runner_->run(work.inputs, work.output, work.history, values_);
     }
 
     void set(std::string_view key, const Properties& properties) override {
@@ -160,6 +168,7 @@ private:
     std::optional<PixelFormat> pixels_;
     std::optional<int> width_;
     std::optional<int> height_;
+    graph::Tags tags_;
     std::vector<int64_t> block_;
     std::vector<StageSpec::Property> tableFiles_;
     std::vector<std::vector<uint8_t>> tableBytes_;
@@ -185,9 +194,10 @@ graph::StageType kernelStageType(std::string_view api, std::string_view summary,
                 {"block", value::integers("W,H", 2, 1, kMaxSide), "1,1",
                  "Call it once for each block of this many pixels instead"},
                 {"checks", value::flag(), "true", "Clamp loads to the frame, and drop stores outside it"},
-                {"in-place", value::flag(), "false", "Change each frame where it lies"},
+                {"in-place", value::flag(), "false", "Change each frame where it is"},
                 {"device", value::text("N|NAME"), "",
-                 "An index or a part of a name, from `framelane devices`; by default the first GPU"},
+                 "An index or a part of a name, from `framelane devices`; by default a GPU, if possible a "
+                 "discrete one"},
                 accessProperty(),
                 {"format", value::pixelFormat(), "", "The output's pixel format; by default the input's"},
                 {"width", value::side(), "", "The output's width; by default the input's"},
@@ -200,6 +210,8 @@ graph::StageType kernelStageType(std::string_view api, std::string_view summary,
                  FileUse::Reads},
             },
         .feature = api};
+    type.inputs = {.max = compute::kMaxKernelInputs};
+    std::ranges::move(graph::Tags::properties(), std::back_inserter(type.properties));
     if (compute::findBackend(api))
         type.make = [api](const Properties& properties) {
             return std::make_unique<KernelStage>(api, properties);

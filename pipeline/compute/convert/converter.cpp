@@ -58,7 +58,7 @@ public:
         // Drivers finish compiling at the first launch, which would otherwise delay the first frame.
         launch(*expected.program, {}, {}).wait();
 
-        return binder_.prepare(input, &output, 0);
+        return binder_.prepare({&input, 1}, &output, 0);
     }
 
     Fence convert(const Frame& input, Frame& output) override {

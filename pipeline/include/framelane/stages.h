@@ -4,6 +4,7 @@
 // that has no member, such as `name`, use `StageSpec(stage).set(key, value)`.
 #pragma once
 
+#include <framelane/interop.h>
 #include <framelane/options.h>
 #include <framelane/stage.h>
 
@@ -58,10 +59,17 @@ private:
     static std::string text(Gap value) { return word(value, {"repeat", "skip"}); }
     static std::string text(Match value) { return word(value, {"timestamp", "latest"}); }
     static std::string text(On value) { return word(value, {"cpu", "opencl", "vulkan"}); }
+    static std::string text(DeviceAccess value) { return word(value, {"auto", "alias", "dma"}); }
     static std::string text(Provider value) { return word(value, {"auto", "verbs", "tcp"}); }
     static std::string text(Policy value) { return word(value, {"queue", "latest"}); }
     static std::string text(Matrix value) { return word(value, {"", "bt601", "bt709", "bt2020"}); }
     static std::string text(Range value) { return word(value, {"", "limited", "full"}); }
+    static std::string text(Transfer value) {
+        return word(value, {"", "bt709", "srgb", "linear", "pq", "hlg"});
+    }
+    static std::string text(Primaries value) {
+        return word(value, {"", "bt709", "bt601-ntsc", "bt601-pal", "bt2020", "dci-p3"});
+    }
     static std::string text(Field value) { return word(value, {"progressive", "top-first", "bottom-first"}); }
     static std::string text(Allocator value) {
         return word(value, {"", "udmabuf", "memfd", "heap", "cma", "hugepages"});
@@ -163,11 +171,12 @@ struct Convert {
     std::vector<double> mean{}, stdDev{};
     std::optional<On> on{};
     std::string device{};
+    std::optional<DeviceAccess> access{};
 
     operator StageSpec() const {
         return detail::Speller("convert")("format", format)("width", width)("height", height)("crop", crop)
             ("fit", fit)("pad", pad)("filter", filter)("matrix", matrix)("range", range)("mean", mean)
-            ("std", stdDev)("on", on)("device", device);
+            ("std", stdDev)("on", on)("device", device)("access", access);
     }
 };
 
@@ -207,11 +216,21 @@ struct Kernel {
     std::optional<int> width{}, height{}, history{};
     std::map<std::string, double> params{};
     std::map<std::string, std::string> data{};
+    std::optional<DeviceAccess> access{};
+    Matrix matrix{};
+    Range range{};
+    Transfer transfer{};
+    Primaries primaries{};
+    std::optional<Field> field{};
+    std::optional<Match> match{};
+    std::optional<std::chrono::milliseconds> tolerance{};
 
     operator StageSpec() const {
         return detail::Speller(Api == On::OpenCl ? "opencl" : "vulkan")("file", file)("entry", entry)
             ("device", device)("in-place", inPlace)("format", format)("width", width)("height", height)
-            ("history", history)("param.", params)("data.", data);
+            ("history", history)("param.", params)("data.", data)("access", access)("matrix", matrix)
+            ("range", range)("transfer", transfer)("primaries", primaries)("field", field)("match", match)
+            ("tolerance", tolerance);
     }
 };
 

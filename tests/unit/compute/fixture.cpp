@@ -110,7 +110,7 @@ Routes Inverter::prepare(const Frame& input, const Frame& output, bool idle) {
     StreamConfig from = StreamConfig::of(input);
     StreamConfig to = StreamConfig::of(output);
     from.idle = to.idle = idle;
-    return runner.prepare(kernel_, from, &to);
+    return runner.prepare(kernel_, {&from, 1}, &to);
 }
 
 std::string OnEachApi::sample(const std::string& name) const {

@@ -59,7 +59,7 @@ public:
 
     /// Plans for `input` as a frame that is in use, or as an `idle` one.
     Routes prepare(const Frame& input, const Frame& output, bool idle = false);
-    void run(const Frame& input, Frame& output) { runner.run(input, output).wait(); }
+    void run(const Frame& input, Frame& output) { runner.run({&input, 1}, output).wait(); }
 
     void countCopy(Side side, size_t bytes, std::string_view) override { copied[size_t(side)] += bytes; }
     void countIo(size_t) override {}
