@@ -240,6 +240,48 @@ TEST_F(Faults, UnpluggingIsOneEventAndReturningIsAFullReopen) {
     EXPECT_EQ(run.count(EventKind::Disconnected), 1);
 }
 
+TEST_F(Faults, AControlChangesWhileRunningAndOutlastsAReconnection) {
+    Watched run(kWebcam + " format=gray8 control.test_pattern=100_black control.osd_text_mode=none");
+    const auto levelFromNowOn = [&] {
+        // The frame that is being filled may have begun before the change.
+        const int64_t now = monotonicNs();
+        while (run.pull().metadata().timestampNs < now) {
+        }
+        return uint8_t(packedPixels(run.pull()).at(0));
+    };
+    EXPECT_LT(levelFromNowOn(), 32);
+    EXPECT_EQ(run.pull().metadata().durationNs / 1000, 1'000'000 / 60);
+    run.set("control.test_pattern", "100_white");
+    run.set("control.hue", "9");
+    EXPECT_GT(levelFromNowOn(), 224);
+
+    EXPECT_TRUE(fails([&] { run.set("control.hue", "999"); }, ErrorCode::BadInput, {"hue", "-128 to 128"}));
+    EXPECT_TRUE(fails([&] { run.set("control.huw", "1"); }, ErrorCode::BadInput, {"control.hue"}));
+    EXPECT_TRUE(fails([&] { run.set("width", "640"); }, ErrorCode::BadInput, {"width"}));
+    EXPECT_THAT(v4l2Ctl("-C hue"), HasSubstr("hue: 9\n"));
+
+    unplug();
+    run.await(EventKind::Disconnected);
+    EXPECT_TRUE(fails([&] { run.set("control.hue", "1"); }, ErrorCode::Failed, {"not connected"}));
+    plugIn();
+    run.await(EventKind::Connected);
+    EXPECT_GT(levelFromNowOn(), 224);
+    EXPECT_THAT(v4l2Ctl("-C hue"), HasSubstr("hue: 9\n"));
+}
+
+TEST_F(Faults, AControlThatIsRefusedAfterAReconnectionCostsOnlyAWarning) {
+    Watched run(kWebcam + " control.hue=9");
+    run.pull();
+    unplug();
+    run.await(EventKind::Disconnected);
+    const Tap tap([](const Ioctl& call) { return call.request == VIDIOC_S_EXT_CTRLS ? EACCES : call.forward(); });
+    const int64_t returned = monotonicNs();
+    plugIn();
+    EXPECT_THAT(run.await(EventKind::Warning), HasSubstr("cannot set 'hue'"));
+    while (run.pull().metadata().timestampNs < returned) {
+    }
+}
+
 TEST_F(Faults, UnpluggingEndsARunThatMayNotReconnect) {
     Watched run(kWebcam + " reconnect=false");
     run.pull();

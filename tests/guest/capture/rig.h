@@ -56,6 +56,8 @@ public:
     /// Waits for the first event of a kind, and returns its message.
     std::string await(EventKind kind);
     int count(EventKind kind);
+    /// Changes a property of the source.
+    void set(const std::string& key, const std::string& value) { pipeline_.set("v4l2", key, value); }
     Report report() const { return pipeline_.report(); }
     /// Stops the source, takes the frames on their way, and returns the report.
     Report finish();
