@@ -66,7 +66,11 @@ public:
         if (!capture_)
             throw Error(ErrorCode::Failed, "a control can change only while the device is open",
                         "give it in the description");
-        capture_->changeControl(key.substr(kControlPrefix.size()), properties.required(key, "10"));
+        const std::string_view name = key.substr(kControlPrefix.size());
+        if (properties.has(key))
+            capture_->changeControl(name, properties.get<std::string>(key));
+        else
+            capture_->restoreControl(name);
     }
 
     void finish() override {

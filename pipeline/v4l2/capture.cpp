@@ -68,11 +68,11 @@ void Capture::connect() {
         downstream_.context.notify(EventKind::Warning, refusal);
 }
 
-std::vector<std::string> Capture::applyControls(const Device& device) const {
+std::vector<std::string> Capture::applyControls(const Device& device) {
     std::vector<std::string> refusals;
     for (const auto& [name, value] : settings_.controls) {
         try {
-            setControl(device, name, value);
+            applyControl(device, name, value);
         } catch (const DeviceGone&) {
             throw;
         } catch (const Error& error) {
@@ -85,13 +85,31 @@ std::vector<std::string> Capture::applyControls(const Device& device) const {
     return refusals;
 }
 
+bool Capture::applyControl(const Device& device, std::string_view name, const std::string& value) {
+    const std::optional<std::string> before = readControl(device, name);
+    setControl(device, name, value);
+    if (before)
+        originalControls_.try_emplace(controlName(name), *before);
+    return before.has_value();
+}
+
+void Capture::restoreControl(std::string_view name) {
+    const std::lock_guard lock(controlMutex_);
+    const std::string key = controlName(name);
+    // A device that is unplugged comes back with values of its own.
+    if (const auto original = originalControls_.find(key); original != originalControls_.end() && device_)
+        setControl(*device_, name, original->second);
+    originalControls_.erase(key);
+    std::erase_if(settings_.controls, [&](const auto& entry) { return controlName(entry.first) == key; });
+}
+
 void Capture::changeControl(std::string_view name, const std::string& value) {
     const std::lock_guard lock(controlMutex_);
     if (!device_)
         throw Error(ErrorCode::Failed,
                     fmt::format("cannot set {}, as {} is not connected", quote(name), settings_.device),
                     "set it when the device is back");
-    if (!setControl(*device_, name, value))
+    if (!applyControl(*device_, name, value))
         return;
     // An entry keeps its place, so that a mode is still set before the values that depend on it.
     bool listed = false;

@@ -2,13 +2,14 @@
 // Frames from a device, across lost signals, mode changes and unplugging.
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "v4l2/stream.h"
 
 namespace framelane::v4l2 {
 
-/// One thread at a time may use it, and any other may call changeControl(). Its frames may go anywhere, and
+/// One thread at a time may use it, and any other may change its controls. Its frames may go anywhere, and
 /// outlive it.
 class Capture {
 public:
@@ -20,6 +21,8 @@ public:
 
     /// Sets a control now, and again after each reconnection. If it throws, nothing has changed.
     void changeControl(std::string_view name, const std::string& value);
+    /// Gives a control the value that it had before we first set it, and leaves it alone from then on.
+    void restoreControl(std::string_view name);
 
     /// The driver and how its buffers are shared: "uvcvideo export".
     const std::string& method() const { return method_; }
@@ -27,7 +30,9 @@ public:
 private:
     void connect();
     /// Returns the refusals of a device that has come back. On a first connection it throws them.
-    std::vector<std::string> applyControls(const Device& device) const;
+    std::vector<std::string> applyControls(const Device& device);
+    /// Sets a control, and remembers its first value. Returns false if the control keeps no value.
+    bool applyControl(const Device& device, std::string_view name, const std::string& value);
     void disconnect(const DeviceGone& gone);
     /// Makes a stream, if the signal allows one.
     void plan();
@@ -36,9 +41,10 @@ private:
     /// Reports a problem that may pass, unless it was the last one reported.
     void warnOnce(const Error& error);
 
-    /// Guards `settings_.controls`, and `device_` against being replaced during changeControl().
+    /// Guards the controls in `settings_`, `originalControls_`, and `device_` against being replaced.
     std::mutex controlMutex_;
     Settings settings_;
+    std::map<std::string, std::string> originalControls_;  ///< By controlName().
     const Downstream downstream_;
     Numbering numbering_;
     std::optional<Device> device_;

@@ -112,7 +112,7 @@ std::string controlName(std::string_view label) {
     return name;
 }
 
-bool setControl(const Device& device, std::string_view name, const std::string& value) {
+void setControl(const Device& device, std::string_view name, const std::string& value) {
     const v4l2_query_ext_ctrl control = findControl(device, name);
     const std::string refusal =
         fmt::format("{} cannot set {} to {}", device.path(), quote(name), quote(value));
@@ -141,7 +141,29 @@ bool setControl(const Device& device, std::string_view name, const std::string& 
                           inactive ? "an automatic mode governs it; switch that off first"
                                    : "`v4l2-ctl --list-ctrls-menus` shows what it takes");
     }
-    return !(control.flags & V4L2_CTRL_FLAG_WRITE_ONLY);
+}
+
+std::optional<std::string> readControl(const Device& device, std::string_view name) {
+    const v4l2_query_ext_ctrl control = findControl(device, name);
+    std::string text(control.type == V4L2_CTRL_TYPE_STRING ? control.elem_size : 0, '\0');
+    v4l2_ext_control reading{.id = control.id, .size = uint32_t(text.size())};
+    if (!text.empty())
+        reading.string = text.data();
+    v4l2_ext_controls readings{};
+    readings.count = 1;
+    readings.controls = &reading;
+    if (device.attempt(VIDIOC_G_EXT_CTRLS, &readings) != 0)
+        return std::nullopt;
+    switch (control.type) {
+        case V4L2_CTRL_TYPE_STRING:
+            return text.substr(0, text.find('\0'));
+        case V4L2_CTRL_TYPE_INTEGER64:
+            return std::to_string(reading.value64);
+        case V4L2_CTRL_TYPE_BITMASK:
+            return std::to_string(uint32_t(reading.value));
+        default:
+            return std::to_string(reading.value);
+    }
 }
 
 void selectInput(const Device& device, std::string_view input) {

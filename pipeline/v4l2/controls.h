@@ -2,6 +2,8 @@
 // A device's controls and inputs, by name.
 #pragma once
 
+#include <optional>
+
 #include "v4l2/device.h"
 
 namespace framelane::v4l2 {
@@ -10,8 +12,10 @@ namespace framelane::v4l2 {
 std::string controlName(std::string_view label);
 
 /// `value` is a number, a boolean, a menu item's name or index, or text, as the control's type asks.
-/// Returns false if the control keeps no value, as a button does not.
-bool setControl(const Device& device, std::string_view name, const std::string& value);
+void setControl(const Device& device, std::string_view name, const std::string& value);
+
+/// The control's value, as text that setControl() takes. Nothing if it keeps none, as a button does not.
+std::optional<std::string> readControl(const Device& device, std::string_view name);
 
 /// By its index or name.
 void selectInput(const Device& device, std::string_view input);

@@ -48,7 +48,7 @@ check "the probes after a crash run" row 'vulkan 0' '.result == "yes"'
 
 export VK_ICD_FILENAMES=/none VK_DRIVER_FILES=/none
 examine wrong-past-2mb --timeout 600
-check "an import that lies is a no" row 'opencl 0' '.result == "no" and (.cause | test("from byte 2097152")) and (.remedy | test("^choose"))'
+check "an import that lies is a no" row 'opencl 0' '.result == "no" and (.cause | test("from byte 2097152")) and (.remedy | test("^use Vulkan"))'
 
 examine exit-on-load --timeout 600
 check "a driver that exits while it loads is a row" jq -e 'any(.probes[]; .user == "opencl" and .result == "crashed")' table

@@ -269,12 +269,29 @@ TEST_F(Faults, AControlChangesWhileRunningAndOutlastsAReconnection) {
     EXPECT_THAT(v4l2Ctl("-C hue"), HasSubstr("hue: 9\n"));
 }
 
+TEST_F(Faults, ARefusedControlTakesBackTheOthersOfItsBatch) {
+    v4l2Ctl("-c hue=-7,string=abc,bitmask=0x80000010,integer_64_bits=5000000000,menu=4");
+    const std::string query = "-C hue,string,bitmask,integer_64_bits,menu,contrast";
+    Pipeline pipeline = Pipeline::parse(kWebcam + " control.contrast=77 ! discard");
+    pipeline.start();
+    const std::string before = v4l2Ctl(query);
+    EXPECT_TRUE(fails(
+        [&] {
+            pipeline.set({"v4l2.control.hue=1", "v4l2.control.string=xyz", "v4l2.control.bitmask=0",
+                          "v4l2.control.integer_64_bits=2", "v4l2.control.menu=1", "v4l2.control.contrast=3",
+                          "v4l2.control.brightness=999"});
+        },
+        ErrorCode::BadInput, {"brightness"}));
+    EXPECT_EQ(v4l2Ctl(query), before);
+}
+
 TEST_F(Faults, AControlThatIsRefusedAfterAReconnectionCostsOnlyAWarning) {
     Watched run(kWebcam + " control.hue=9");
     run.pull();
     unplug();
     run.await(EventKind::Disconnected);
-    const Tap tap([](const Ioctl& call) { return call.request == VIDIOC_S_EXT_CTRLS ? EACCES : call.forward(); });
+    const Tap tap(
+        [](const Ioctl& call) { return call.request == VIDIOC_S_EXT_CTRLS ? EACCES : call.forward(); });
     const int64_t returned = monotonicNs();
     plugIn();
     EXPECT_THAT(run.await(EventKind::Warning), HasSubstr("cannot set 'hue'"));
