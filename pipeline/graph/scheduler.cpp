@@ -49,7 +49,9 @@ void Scheduler::plan() {
             node->guarded([&] { consumer->open(*node); });
     for (Node* node : graph_.sorted())
         if (node->observer && node->consumer())
-            node->guarded([&] { node->observer->checkStage(*node->consumer()); });
+            node->guarded([&] {
+                node->observer->checkStage(*node->consumer(), node->inputs[0]->from->sharedBecause());
+            });
 
     std::vector<std::optional<StreamConfig>> leaving(tasks_.size());
     for (Node* node : graph_.sorted()) {

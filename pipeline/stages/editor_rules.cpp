@@ -14,7 +14,7 @@ Error notInPlace(const std::string& why) {
 class EditorRules : public graph::DownstreamObserver {
 public:
     /// An editor may start long before its stream does, and a mistake should not wait for that.
-    void checkStage(const graph::Consumer& stage) const override {
+    void checkStage(const graph::Consumer& stage, const std::string& sharedBecause) const override {
         // A stage that passes one of these on untouched, as `convert` may, does not pass both.
         for (const VideoFormat& trial :
              {VideoFormat{.pixels = PixelFormat::Nv12, .width = 1920, .height = 1080},
@@ -25,7 +25,7 @@ public:
             } catch (const std::exception&) {
                 continue;
             }
-            checkContract(contract, trial, {});
+            checkContract(contract, trial, sharedBecause);
         }
     }
 

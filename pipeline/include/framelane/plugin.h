@@ -183,7 +183,7 @@ public:
     virtual ~DownstreamObserver() = default;
 
     /// Throws BadInput for an open stage that could never suit the source.
-    virtual void checkStage(const Consumer& stage) const = 0;
+    virtual void checkStage(const Consumer& stage, const std::string& sharedBecause) const = 0;
     /// Throws BadInput for a plan that does not suit the source. `sharedBecause` is as in StreamConfig.
     virtual void checkContract(const Contract& contract, const VideoFormat& input,
                                const std::string& sharedBecause) const = 0;
