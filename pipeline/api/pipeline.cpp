@@ -6,6 +6,7 @@
 #include "api/file_guard.h"
 #include "api/modules.h"
 #include "api/report_file.h"
+#include "control/server.h"
 #include "graph/live_change.h"
 #include "graph/report.h"
 #include "graph/scheduler.h"
@@ -19,8 +20,10 @@ struct Pipeline::Impl {
     /// Held while properties change, and while the scheduler comes and goes.
     std::mutex schedulerMutex;
     std::unique_ptr<graph::Scheduler> scheduler;
+    /// Guards `failure`, and keeps a report from reading the links while start() resolves the joins.
     std::mutex mutex;
     std::optional<Error> failure;
+    std::unique_ptr<control::Server> control;  ///< Last, because its thread uses all the rest.
 
     graph::Graph& unplannedGraph() {
         if (planned)
@@ -57,6 +60,10 @@ struct Pipeline::Impl {
     }
 
     void start() {
+        control = control::Server::start(
+            graph.context().options(),
+            {.report = [this] { return toJson(report()); },
+             .set = [this](const std::vector<std::string>& assignments) { change(assignments, true); }});
         lockOutputs();
         auto started = std::make_unique<graph::Scheduler>(graph);
         started->plan();
@@ -76,7 +83,19 @@ struct Pipeline::Impl {
             attempt([&] { trace->close(); });
         if (const std::string& path = graph.context().options().reportPath; !path.empty())
             attempt([&] { writeReport(report(), path); });
+        release();
+    }
+
+    /// Frees the names and paths that the run had reserved.
+    void release() {
+        control.reset();
         outputLocks.clear();
+    }
+
+    void complete() {
+        const std::lock_guard lock(mutex);
+        unplannedGraph().complete();
+        graph.checkEnds();
     }
 
     void change(const std::vector<std::string>& assignments, bool keep) {
@@ -93,8 +112,8 @@ struct Pipeline::Impl {
     }
 
     Report report() {
-        Report result = graph::reportOf(graph);
         const std::lock_guard lock(mutex);
+        Report result = graph::reportOf(graph);
         if (failure)
             result.error = oneLine(*failure);
         return result;
@@ -173,8 +192,7 @@ Pipeline& Pipeline::join(std::string_view stage) {
 }
 
 void Pipeline::check(const RunOptions& options) {
-    impl_->unplannedGraph().complete();
-    impl_->graph.checkEnds();
+    impl_->complete();
     checkFiles(impl_->graph, options);
 }
 
@@ -186,12 +204,11 @@ Report Pipeline::explain(const RunOptions& options) {
 }
 
 void Pipeline::start(const RunOptions& options) {
-    impl_->unplannedGraph().complete();
-    impl_->graph.checkEnds();
+    impl_->complete();
     impl_->configure(options);
     impl_->attempt([&] { impl_->start(); });
     if (impl_->failure) {
-        impl_->outputLocks.clear();
+        impl_->release();
         throw Error(*impl_->failure);
     }
 }

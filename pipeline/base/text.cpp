@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <framelane/error.h>
 
 #include <algorithm>
 #include <charconv>
@@ -11,6 +12,8 @@
 
 namespace framelane {
 namespace {
+
+constexpr size_t kLongestPlainName = 64;
 
 /// Insertions, deletions, substitutions and swaps of neighbours.
 size_t editDistance(std::string_view a, std::string_view b) {
@@ -69,6 +72,19 @@ std::string quote(std::string_view text, size_t longest) {
     while (length > 0 && length < text.size() && (uint8_t(text[length]) & 0xC0) == 0x80)
         --length;  // Not inside a UTF-8 character.
     return "'" + printable(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
+}
+
+bool isPlainName(std::string_view name) {
+    return !name.empty() && name.size() <= kLongestPlainName && std::ranges::all_of(name, [](char c) {
+        return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
+               c == '_';
+    });
+}
+
+void checkPlainName(std::string_view name, std::string_view kind) {
+    if (!isPlainName(name))
+        throw Error(ErrorCode::BadInput, fmt::format("{} is not a {} name", quote(name), kind),
+                    fmt::format("use up to {} letters, digits, - and _", kLongestPlainName));
 }
 
 std::string lowerCase(std::string_view text) {

@@ -18,6 +18,11 @@ std::string printable(std::string_view text);
 /// The printable form in single quotes, cut short if it is long.
 std::string quote(std::string_view text, size_t longest = 256);
 
+/// True for 1 to 64 letters, digits, `-` and `_`, which are safe in a file's name.
+bool isPlainName(std::string_view name);
+/// Throws BadInput for any other. `kind` is what it would name: "stream".
+void checkPlainName(std::string_view name, std::string_view kind);
+
 std::string lowerCase(std::string_view text);
 std::string_view trim(std::string_view text);
 /// The trimmed parts between separators.

@@ -6,8 +6,6 @@
 #include <framelane/streams.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/system.h"
 #include "base/text.h"
 #include "share/access.h"
@@ -15,7 +13,6 @@
 namespace framelane {
 namespace {
 
-constexpr size_t kLongestStreamName = 64;
 constexpr std::string_view kSystemDirectory = "/run/framelane";
 
 std::string socketName(const std::string& stream, bool forEditors) {
@@ -25,9 +22,7 @@ std::string socketName(const std::string& stream, bool forEditors) {
 }  // namespace
 
 void checkStreamName(std::string_view name) {
-    if (!share::isStreamName(name))
-        throw Error(ErrorCode::BadInput, fmt::format("{} is not a stream name", quote(name)),
-                    fmt::format("use up to {} letters, digits, - and _", kLongestStreamName));
+    checkPlainName(name, "stream");
 }
 
 std::string streamDirectory() {
@@ -39,13 +34,6 @@ std::string streamDirectory() {
 }
 
 namespace share {
-
-bool isStreamName(std::string_view name) {
-    return !name.empty() && name.size() <= kLongestStreamName && std::ranges::all_of(name, [](char c) {
-        return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
-               c == '_';
-    });
-}
 
 std::vector<std::string> searchPath(const std::string& given) {
     std::vector<std::string> path{given.empty() ? streamDirectory() : given};

@@ -14,8 +14,6 @@ void checkStreamName(std::string_view name);
 
 namespace share {
 
-bool isStreamName(std::string_view name);
-
 /// Where subscribers look: in `given` alone, unless that is empty.
 std::vector<std::string> searchPath(const std::string& given);
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/system.h"
+#include "base/text.h"
 #include "share/directory.h"
 #include "share/status.h"
 
@@ -64,7 +65,7 @@ std::set<std::string> socketsIn(const std::string& directory) {
     const std::unique_ptr<DIR, decltype(closeFolder)> folder(opendir(directory.c_str()));
     std::set<std::string> names;
     while (const dirent* entry = folder ? readdir(folder.get()) : nullptr)
-        if (entry->d_type != DT_REG && entry->d_type != DT_DIR && isStreamName(entry->d_name))
+        if (entry->d_type != DT_REG && entry->d_type != DT_DIR && isPlainName(entry->d_name))
             names.insert(entry->d_name);
     return names;
 }

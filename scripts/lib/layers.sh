@@ -5,7 +5,7 @@ set -euo pipefail
 awk '
 BEGIN {
     # From the bottom. Folders of one layer do not include each other.
-    layers = "framelane kernels base memory frame lending v4l2,files,share,fabric,kms,compute graph stages api apps"
+    layers = "framelane kernels base memory frame lending v4l2,files,share,fabric,kms,compute graph,control stages api apps"
     for (level = split(layers, names, " "); level > 0; level--)
         for (peer = split(names[level], peers, ","); peer > 0; peer--)
             rank[peers[peer]] = level

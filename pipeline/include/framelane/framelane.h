@@ -5,6 +5,7 @@
 #include <framelane/arrival.h>
 #include <framelane/capture.h>
 #include <framelane/catalog.h>
+#include <framelane/control.h>
 #include <framelane/description.h>
 #include <framelane/endpoints.h>
 #include <framelane/pipeline.h>

@@ -1,0 +1,6 @@
+library_sources += files(
+  'client.cpp',
+  'endpoint.cpp',
+  'protocol.cpp',
+  'server.cpp',
+)
