@@ -23,6 +23,14 @@ std::string byteCount(uint64_t bytes) {
     return fmt::format("{:.1f} TB", value);
 }
 
+std::string timeText(uint64_t microseconds) {
+    if (microseconds < 1000)
+        return fmt::format("{} us", microseconds);
+    const double milliseconds = double(microseconds) / 1000;
+    return milliseconds < 1000 ? fmt::format("{:.1f} ms", milliseconds)
+                               : fmt::format("{:.1f} s", milliseconds / 1000);
+}
+
 std::string columns(const std::vector<std::vector<std::string>>& rows) {
     std::vector<size_t> widths;
     for (const std::vector<std::string>& row : rows) {

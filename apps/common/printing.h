@@ -13,6 +13,9 @@ namespace framelane::apps {
 /// "0 B", "3.1 MB".
 std::string byteCount(uint64_t bytes);
 
+/// "40 us", "16.7 ms", "4.0 s".
+std::string timeText(uint64_t microseconds);
+
 /// Indented rows with their columns lined up.
 std::string columns(const std::vector<std::vector<std::string>>& rows);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "arguments.h"
 
+#include <framelane/description.h>
+
 #include <string_view>
 
 namespace framelane::apps {
@@ -18,13 +20,7 @@ std::string requoted(const std::string& word) {
     const std::string_view value = std::string_view(word).substr(equals + 1);
     if (isQuoted(value) || value.find(" ! ") != std::string_view::npos)
         return word;
-    std::string result = word.substr(0, equals + 1) + '"';
-    for (const char c : value) {
-        if (c == '"' || c == '\\')
-            result += '\\';
-        result += c;
-    }
-    return result + '"';
+    return word.substr(0, equals + 1) + quoteValue(value);
 }
 
 }  // namespace

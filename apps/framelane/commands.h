@@ -19,6 +19,8 @@ void explain(const std::string& description, const RunOptions& options, Style st
 void showStages(const std::string& name, Style style);
 void showDevices(Style style);
 void doctor(const DoctorOptions& options, Style style);
+/// Every pipeline if `name` is empty. On a terminal it goes on until the user quits.
+void top(const std::string& name, Style style);
 void showStreams(Style style);
 /// Until SIGINT or SIGTERM.
 void watchStreams(Style style);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The command line of `framelane`.
 #include <framelane/catalog.h>
+#include <framelane/control.h>
 #include <framelane/error.h>
 
 #include <CLI/App.hpp>
@@ -20,6 +21,7 @@ constexpr const char* kOverview = R"(Start here:
   framelane devices                                                  see what this machine has
   framelane doctor                                                   see what works here without a copy
   framelane stages convert                                           see a stage's properties
+  framelane top                                                      see how running pipelines are doing
   framelane run --help                                               learn to write a description
 
 Exit status: 0 done, also after SIGINT, SIGTERM or SIGHUP; 1 failed while running;
@@ -27,7 +29,8 @@ Exit status: 0 done, also after SIGINT, SIGTERM or SIGHUP; 1 failed while runnin
 
 constexpr const char* kDescriptionHelp =
     R"(A description is a source, then stages joined by '!', each with key=value properties.
-It may be one argument or many. 'NAME. !' starts a branch at the tee of that name.
+It may be one argument or many. 'NAME. !' starts a branch at the tee of that name, and '! NAME.'
+joins an input of the stage of that name. A description may have several sources.
 
   framelane run v4l2 device=/dev/video0 frames=300 ! convert format=i420 ! write path=out.y4m
 
@@ -45,6 +48,18 @@ constexpr const char* kStreamsHelp =
 A stream's LATENCY is from capture until readers are offered the frame, and a subscriber's
 from that offer until it takes the frame: the median and the 99th percentile of each.)";
 
+constexpr const char* kTopHelp =
+    R"(For each stage it shows the frames a second that it finishes, the frames dropped on the way to it,
+the share of time that it is busy, its time for one frame, and the age of a frame when it has finished it.
+On a terminal it refreshes every second; q quits. It looks where 'framelane streams' does.)";
+
+constexpr const char* kSetHelp =
+    R"(All the changes are made, or none. 'framelane stages NAME' marks the properties that are live,
+and 'framelane top' shows the names of pipelines and their stages.
+
+  framelane run --name cam v4l2 ! convert crop=0,0,640,360 ! publish stream=cam &
+  framelane set cam v4l2.control.brightness=140 convert.crop=320,180,640,360)";
+
 constexpr const char* kDoctorHelp =
     R"(It hands memory from each allocator and capture device to the CPU, each GPU, CUDA, the display, the
 disk and RDMA, and says whether that works without a copy, by which route and how fast; or why not,
@@ -56,6 +71,7 @@ struct Arguments {
     std::string copies = "warn";
     RunOptions options;
     std::string stage;
+    std::string pipeline;
     DoctorOptions doctor;
     bool json = false;
     bool dot = false;
@@ -98,6 +114,26 @@ int dispatch(int argc, char** argv) {
         ->add_option("--report", given.options.reportPath,
                      "Write routes, copies, drops and times as JSON; - is stdout")
         ->option_text("FILE");
+    runCommand
+        ->add_option("--name", given.options.name,
+                     "What 'top' and 'set' call this run; by default its process ID")
+        ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; })
+        ->option_text("NAME");
+    runCommand
+        ->add_option("--trace", given.options.tracePath,
+                     "Write each frame's time in each stage, in Chrome's trace format, for Perfetto")
+        ->option_text("FILE");
+
+    CLI::App* topCommand =
+        app.add_subcommand("top", "Show which stage of a running pipeline is slow, and how old frames are")
+            ->footer(kTopHelp);
+    topCommand->add_option("PIPELINE", given.pipeline, "Its name; by default all");
+    topCommand->add_flag("--json", given.json, "One snapshot in the report's form; for all, a line each");
+
+    CLI::App* setCommand =
+        app.add_subcommand("set", "Change properties of a running pipeline")->footer(kSetHelp);
+    setCommand->add_option("PIPELINE", given.pipeline, "Its name")->required();
+    setCommand->add_option("ASSIGNMENT", given.words, "STAGE.PROPERTY=VALUE")->required();
 
     CLI::App* explainCommand = addPipelineCommand(
         app, "explain", "Show a pipeline's formats, pools, routes and copies, without running it", given);
@@ -143,6 +179,10 @@ int dispatch(int argc, char** argv) {
 
     if (runCommand->parsed()) {
         run(joinDescription(given.words), given.runOptions());
+    } else if (topCommand->parsed()) {
+        top(given.pipeline, given.style());
+    } else if (setCommand->parsed()) {
+        setProperties(given.pipeline, given.words, {.timeout = std::chrono::seconds(30)});
     } else if (explainCommand->parsed()) {
         explain(joinDescription(given.words), given.runOptions(), given.style());
     } else if (stagesCommand->parsed()) {

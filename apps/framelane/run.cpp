@@ -16,18 +16,13 @@
 #include "common/message_queue.h"
 #include "common/printing.h"
 #include "common/signals.h"
+#include "summary.h"
 
 namespace framelane::apps {
 namespace {
 
 double secondsSince(Time start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-std::string totals(const Report& report, double framesPerSecond) {
-    return fmt::format("{} frames, {:.1f} fps, {} dropped, {} copied, {} of I/O", report.frames,
-                       framesPerSecond, report.dropped, byteCount(report.copiedBytes),
-                       byteCount(report.ioBytes));
 }
 
 /// Stderr, with a status line at its foot if it is a terminal. Any thread may use it.
@@ -98,9 +93,9 @@ private:
     }
 
     void showProgress() {
-        const Report report = pipeline_.report();
-        console_.status(totals(report, double(report.frames - shownFrames_) / secondsSince(shownAt_)));
-        shownFrames_ = report.frames;
+        Report report = pipeline_.report();
+        console_.status(totalsText(report, shown_, secondsSince(shownAt_)));
+        shown_ = std::move(report);
         shownAt_ = Clock::now();
     }
 
@@ -133,7 +128,7 @@ private:
     Console& console_;
     Signals signals_{SIGHUP, SIGINT, SIGTERM};
     Fd done_{eventfd(0, EFD_CLOEXEC)};
-    uint64_t shownFrames_ = 0;
+    Report shown_;
     Time shownAt_ = Clock::now();
     Interruptions interruptions_;
     std::jthread thread_;
@@ -146,15 +141,18 @@ void run(const std::string& description, RunOptions options) {
     Pipeline pipeline = Pipeline::parse(description);
     options.onEvent = [&](const Event& event) { console.event(event); };
 
-    std::string summary;
-    {
-        const Watcher watcher(pipeline, console);
-        pipeline.start(options);
-        const Time start = Clock::now();
-        const Report report = pipeline.wait();
-        summary = totals(report, double(report.frames) / secondsSince(start));
+    const Watcher watcher(pipeline, console);
+    pipeline.start(options);
+    const Time start = Clock::now();
+    try {
+        pipeline.wait();
+    } catch (const Error&) {
+        // What did get through is worth knowing, as when only one branch has failed.
+        if (const Report report = pipeline.report(); report.frames > 0)
+            console.message(summaryText(report, secondsSince(start)));
+        throw;
     }
-    console.message(summary);
+    console.message(summaryText(pipeline.report(), secondsSince(start)));
 }
 
 }  // namespace framelane::apps

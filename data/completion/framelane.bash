@@ -16,6 +16,20 @@ _framelane_options() {
     "$1" ${2:+"$2"} --help | sed -nE 's/^ +(-[a-z], ?)?(--[a-z-]+)( [A-Za-z|]+( |$))?.*/\2\3/p'
 }
 
+# _framelane_running PROGRAM TYPED COMMAND [PIPELINE]: a pipeline's name; after that, for set, STAGE. and then its
+# live properties.
+_framelane_running() {
+    local name type
+    if [[ ! ${4:-} ]]; then
+        "$1" top --json | sed -nE 's/^\{"name":"([^"]*)".*/\1/p'
+    elif [[ $3 == set && $2 != *=* ]]; then
+        "$1" top --json "$4" | sed -nE 's/^ {6}"(name|type)": "(.*)",$/\2/p' | while read -r name && read -r type; do
+            "$1" stages "$type" | awk -v stage="$name" 'match($0, /^  [a-z-]+[=.]/) && /\(.*live\)$/ {
+                print stage "." substr($0, 3, RLENGTH - 2) }'
+        done
+    fi
+}
+
 # _framelane_offers PROGRAM TYPED WORD...: what may follow the words.
 _framelane_offers() {
     local program=$1 typed=$2 command=${3:-} last=${*: -1} stage='' role=source word syntax
@@ -28,6 +42,10 @@ _framelane_offers() {
     elif [[ $last == --* ]]; then
         syntax=$(_framelane_options "$program" "$command" | awk -v name="$last" '$1 == name { print $2 }')
         [[ ! $syntax || $syntax == Excludes ]] || { _framelane_values "$program" "$syntax" "$typed"; return; }
+    fi
+    if [[ $command == top || $command == set ]]; then
+        _framelane_running "$program" "$typed" "$command" "$(printf '%s\n' "${@:4}" | grep -m 1 -v '^-')"
+        return
     fi
     [[ $command == run || $command == explain || $command == stages ]] || return
 

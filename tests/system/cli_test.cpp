@@ -63,6 +63,11 @@ TEST_F(Cli, TheReportAccountsForEveryLinkAndByte) {
               R"(["cpu",7,true,true])");
 }
 
+TEST_F(Cli, TheTraceHasEachFrameOfEachStage) {
+    ASSERT_EQ(sh("framelane run --trace r.json " + kTiny + "frames=3 ! convert width=8 ! discard").status, 0);
+    EXPECT_EQ(json(R"([(.traceEvents? // .)[] | select(.ph == "X" and .name == "convert")] | length)"), "3");
+}
+
 TEST_F(Cli, AReportToStdoutKeepsWhatALogAlreadyHas) {
     writeFile(folder / "log", "earlier\n");
     ASSERT_EQ(sh("framelane run --report /dev/stdout " + kTiny + "frames=1 ! discard >>log").status, 0);
@@ -244,6 +249,9 @@ TEST_F(Cli, EveryStageDocumentsItselfAndIsInTheManual) {
                                sourcePath("docs/pipelines.md") + "' || echo \"$name\"; done");
     EXPECT_EQ(missing.out, "");
     EXPECT_THAT(sh("framelane stages convert").out, HasSubstr("fit=stretch|letterbox|fill"));
+    EXPECT_EQ(json(R"(.[] | select(.name == "convert").properties | map(select(.name | IN("width", "crop")) |
+                      [.type, .max, .live]) | sort | tojson)"),
+              R"([["integer",16384,false],["integers",16384,true]])");
 }
 
 TEST_F(Cli, DevicesListsWhatCanBeUsedAndWhyTheRestCannot) {
