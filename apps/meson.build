@@ -18,7 +18,10 @@ apps_common = declare_dependency(
 apps_base = declare_dependency(
   link_with: static_library(
     'apps-base',
-    files('../pipeline/base/system.cpp', '../pipeline/base/text.cpp'),
+    files(
+      '../pipeline/base/lock_file.cpp', '../pipeline/base/system.cpp', '../pipeline/base/text.cpp',
+      '../pipeline/base/whole_file.cpp', '../pipeline/share/access.cpp',
+    ),
     include_directories: private_includes,
     dependencies: [fmt, threads],
     override_options: apps_options,

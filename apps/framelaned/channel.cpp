@@ -1,25 +1,37 @@
 // SPDX-License-Identifier: MIT
-// What a pipeline's process tells the supervisor.
 #include "framelaned/channel.h"
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
-#include <framelane/description.h>
 #include "base/system.h"
 
 namespace framelane::apps {
 namespace {
 
-/// Only as many stages as there are get sent.
-struct StatusPacket {
-    uint64_t state = 0;
-    uint64_t busyStage = 0;
-    int64_t busyUs = 0;
-    std::array<StageFigures, kMaxStages> stages;
-};
+nlohmann::json encodeMessage(const ChannelMessage& message) {
+    if (const auto* beat = std::get_if<Heartbeat>(&message))
+        return {{"state", beat->state},
+                {"busy_stage", beat->busyStage},
+                {"busy_us", beat->busyFor.count()},
+                {"source_formats", beat->sourceFormats}};
+    if (const auto* request = std::get_if<ChangeRequest>(&message))
+        return {{"undo", request->undo}, {"assignments", request->assignments}};
+    const auto& answer = std::get<ChangeAnswer>(message);
+    return {{"verdict", answer.verdict}, {"cause", answer.cause}, {"remedy", answer.remedy}};
+}
+
+ChannelMessage decodeMessage(const nlohmann::json& json) {
+    if (json.contains("state"))
+        return Heartbeat{json.at("state"), json.at("busy_stage"),
+                         std::chrono::microseconds(json.at("busy_us").get<int64_t>()),
+                         json.at("source_formats")};
+    if (json.contains("assignments"))
+        return ChangeRequest{json.at("undo"), json.at("assignments")};
+    return ChangeAnswer{json.at("verdict"), json.at("cause"), json.at("remedy")};
+}
 
 }  // namespace
 
@@ -35,32 +47,25 @@ std::pair<Channel, Channel> Channel::makePair() {
     return {Channel(Fd(ends[0])), Channel(Fd(ends[1]))};
 }
 
-bool Channel::send(const Status& status) const {
-    StatusPacket packet{
-        .state = uint64_t(status.state), .busyStage = status.busyStage, .busyUs = status.busyFor.count()};
-    std::ranges::copy(status.stages, packet.stages.begin());
-    const size_t size = offsetof(StatusPacket, stages) + status.stages.size() * sizeof(StageFigures);
-    return ::send(fd(), &packet, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 || errno != EPIPE;
+bool Channel::send(const ChannelMessage& message) const {
+    const std::string text =
+        encodeMessage(message).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    const int flags = MSG_NOSIGNAL | (std::holds_alternative<ChangeAnswer>(message) ? 0 : MSG_DONTWAIT);
+    return retryInterrupted([&] { return ::send(fd(), text.data(), text.size(), flags); }) >= 0;
 }
 
-std::optional<Status> Channel::receive() {
-    std::optional<Status> newest;
-    StatusPacket packet;
-    while (socket_) {
-        const ssize_t size = recv(fd(), &packet, sizeof packet, MSG_DONTWAIT);
-        if (size < 0 && errno == EAGAIN)
-            break;
-        if (size < ssize_t(offsetof(StatusPacket, stages))) {
-            socket_.reset();
-        } else {
-            const size_t count = (size_t(size) - offsetof(StatusPacket, stages)) / sizeof(StageFigures);
-            newest = {State(packet.state),
-                      {packet.stages.begin(), packet.stages.begin() + count},
-                      packet.busyStage,
-                      std::chrono::microseconds(packet.busyUs)};
-        }
+std::optional<ChannelMessage> Channel::receive() {
+    const ssize_t size = recv(fd(), nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    if (size < 0 && errno == EAGAIN)
+        return std::nullopt;
+    try {
+        if (std::string text(size_t(std::max<ssize_t>(size, 0)), '\0');
+            size > 0 && recv(fd(), text.data(), text.size(), MSG_DONTWAIT) == size)
+            return decodeMessage(nlohmann::json::parse(text));
+    } catch (const nlohmann::json::exception&) {  // NOLINT(bugprone-empty-catch): it is closed below.
     }
-    return newest;
+    socket_.reset();
+    return std::nullopt;
 }
 
 }  // namespace framelane::apps

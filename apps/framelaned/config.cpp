@@ -15,8 +15,8 @@
 #include "base/whole_file.h"
 #include "framelaned/metrics.h"
 #include "framelaned/recipe.h"
+#include "framelaned/stand_in.h"
 #include "share/access.h"
-#include "share/directory.h"
 
 namespace framelane::apps {
 namespace {
@@ -56,7 +56,7 @@ public:
         // An editor that has not finished saving must not stop every stream.
         if (root.empty())
             throw Error(ErrorCode::BadInput, path_ + ":1: the config is empty", kExampleTable);
-        checkKeys(root, {"directory", "metrics", "timeout", "streams"});
+        checkKeys(root, {"directory", "metrics", "timeout", "control-group", "streams"});
 
         config_.directory = {streamDirectory(), path_};
         if (const toml::node* node = root.get("directory"))
@@ -65,6 +65,7 @@ public:
             readMetrics(*node);
         if (const toml::node* node = root.get("timeout"))
             readTimeout(*node);
+        controlGroup_ = readGroup(root, "control-group");
         if (const toml::node* node = root.get("streams"))
             readStreams(*node);
         return config_;
@@ -181,11 +182,12 @@ private:
         if (!table)
             throw wrong(node, fmt::format("the stream {} is not a table", quote(name)), kExampleTable);
         try {
-            checkStreamName(name);
+            checkPlainName(name, "stream");
         } catch (const Error& error) {
             throw wrong(node, error.cause(), error.remedy());
         }
-        checkKeys(*table, {"pipeline", "group", "edit-group", "restart", "copies", "threads"});
+        checkKeys(*table,
+                  {"pipeline", "group", "edit-group", "control-group", "restart", "copies", "threads"});
         const toml::node* pipeline = table->get("pipeline");
         if (!pipeline)
             throw wrong(node, fmt::format("the stream {} has no pipeline", quote(name)), kExampleTable);
@@ -196,14 +198,16 @@ private:
         config_.streams[name] = {
             .launch = {.description = recipe.description,
                        .directory = config_.directory.value,
+                       .controlGroup = table->contains("control-group") ? readGroup(*table, "control-group")
+                                                                        : controlGroup_,
                        .copies = forbid ? Copies::Forbid : Copies::Warn,
                        .threads = readThreads(*table),
                        .loadedFilesHash = hashOfFiles(recipe.loadedFiles)},
-            .stages = recipe.stages,
             .published = recipe.published,
+            .subscribed = recipe.subscribed,
             .loadedFiles = recipe.loadedFiles,
             .restartAtEnd = either(*table, "restart", "on-failure", "always").value_or(recipe.follows),
-            .standIn = {recipe.standIn, place(*pipeline)},
+            .standIn = {standInFor(recipe.description), place(*pipeline)},
         };
     }
 
@@ -256,6 +260,7 @@ private:
     std::string path_;
     std::string text_;
     Config config_;
+    std::string controlGroup_;              ///< For streams that name none.
     std::map<std::string, size_t> claims_;  ///< With the line of the pipeline that makes each.
 };
 

@@ -14,6 +14,7 @@ namespace framelane::apps {
 struct Launch {
     std::string description;
     std::string directory;
+    std::string controlGroup;
     Copies copies = Copies::Warn;
     int threads = 0;
     size_t loadedFilesHash = 0;  ///< Of the contents of StreamConfig::loadedFiles.
@@ -32,11 +33,11 @@ struct Setting {
 
 struct StreamConfig {
     Launch launch;
-    std::vector<std::string> stages;       ///< Their names, in the report's order.
-    std::vector<std::string> published;    ///< The names of the streams.
+    std::vector<std::string> published;  ///< The names of the streams.
+    std::vector<std::string> subscribed;
     std::vector<std::string> loadedFiles;  ///< As Recipe::loadedFiles.
     bool restartAtEnd = false;
-    Setting standIn;  ///< As Recipe::standIn.
+    Setting standIn;  ///< From standInFor(), with the place of the pipeline.
 };
 
 struct Config {

@@ -2,9 +2,9 @@
 // Keeps a second daemon from running a config that one is running already.
 #pragma once
 
-#include <framelane/fd.h>
-
 #include <string>
+
+#include "base/lock_file.h"
 
 namespace framelane::apps {
 
@@ -13,15 +13,13 @@ class InstanceLock {
 public:
     /// Throws Failed if another daemon runs that config in that directory.
     InstanceLock(const std::string& configPath, const std::string& directory);
-    ~InstanceLock();
 
     /// True if this is the lock for `directory`, by whatever path, and its file is still there.
     bool covers(const std::string& directory) const;
 
 private:
-    std::string name_;
     std::string directory_;
-    Fd file_;
+    LockFile file_;
 };
 
 }  // namespace framelane::apps

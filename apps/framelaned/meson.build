@@ -6,28 +6,29 @@ prometheus = dependency(
   required: get_option('metrics').require(microhttpd.found()),
 )
 
-# It links the archive, and runs each pipeline from its own image. So a package upgrade cannot give a
-# running supervisor workers of another version.
 framelaned_parts = declare_dependency(
   link_with: static_library(
     'framelaned-parts',
     files(
-      'channel.cpp', 'config.cpp', 'instance_lock.cpp', 'log.cpp', 'privileges.cpp', 'process.cpp',
-      'recipe.cpp', 'rehearsal.cpp', 'service.cpp', 'stream.cpp', 'supervisor.cpp', 'worker.cpp',
+      'channel.cpp', 'config.cpp', 'described_stage.cpp', 'instance_lock.cpp', 'live_changes.cpp', 'log.cpp',
+      'pending_config.cpp', 'privileges.cpp', 'process.cpp', 'recipe.cpp', 'rehearsal.cpp', 'service.cpp',
+      'stand_in.cpp', 'stream.cpp', 'supervisor.cpp', 'worker.cpp',
       prometheus.found() ? ['http_server.cpp', 'metrics.cpp'] : 'metrics_absent.cpp',
     ),
     cpp_args: '-DFRAMELANE_HAS_SYSTEMD=@0@'.format(libsystemd.found().to_int()),
     include_directories: private_includes,
-    dependencies: [apps_common, fmt, toml, libsystemd, microhttpd, prometheus],
+    dependencies: [apps_common, fmt, json, toml, libsystemd, microhttpd, prometheus],
     override_options: apps_options,
     gnu_symbol_visibility: 'inlineshidden',
   ),
-  dependencies: [apps_common, framelane_private_dep],
+  include_directories: private_includes,
+  dependencies: apps_common,
 )
 
+# It links the shared library as modules do, so that a process has only one copy of the library's state.
 framelaned = executable(
   'framelaned', 'main.cpp',
-  dependencies: framelaned_parts,
+  dependencies: [framelaned_parts, apps_base, framelane_dep, fmt],
   override_options: apps_options,
   gnu_symbol_visibility: 'inlineshidden',
   install: true,

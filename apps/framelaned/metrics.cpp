@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
-// Prometheus metrics: the pipelines' from their heartbeats, and the streams' from asking their publishers.
+// Prometheus metrics: the pipelines' from their control sockets, and the streams' from their publishers.
 #include "framelaned/metrics.h"
 
 #include <fmt/core.h>
+#include <framelane/control.h>
 #include <framelane/streams.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
 #include <algorithm>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "framelaned/http_server.h"
@@ -51,26 +53,62 @@ private:
     std::vector<prometheus::MetricFamily> families_;
 };
 
-void addPipeline(Scrape& scrape, const StreamSnapshot& stream) {
+/// A field of a stage's report, or of each link that leads to the stage.
+struct ReportMetric {
+    const char* name;
+    const char* help;
+    const char* field;
+    double scale = 1;
+};
+
+constexpr ReportMetric kStageMetrics[] = {
+    {"stage_frames_total", "Frames through the stage", "frames"},
+    {"stage_io_bytes_total", "Bytes that the kernel moved for the stage", "io_bytes"},
+    {"stage_repeated_frames_total", "Frames that the stage repeated to fill time", "repeated"},
+    {"stage_lost_seconds_total", "Stream time that is missing at the stage", "lost_us", 1e-6},
+    {"stage_busy_ratio", "The share of time that the stage spends on its own work", "busy"},
+    {"stage_current_frame_seconds", "How long the stage has worked on one frame", "current_frame_us", 1e-6},
+};
+
+constexpr ReportMetric kLinkMetrics[] = {
+    {"stage_dropped_frames_total", "Frames lost on the links to the stage", "dropped"},
+    {"stage_copied_bytes_total", "Bytes copied on the links to the stage", "copied_bytes"},
+    {"stage_dma_bytes_total", "Bytes moved by DMA on the links to the stage", "dma_bytes"},
+};
+
+void addStages(Scrape& scrape, const Labels& pipeline, const nlohmann::json& report) {
+    for (const nlohmann::json& stage : report.at("stages")) {
+        const Labels labels = with(pipeline, "stage", stage.at("name").get<std::string>());
+        for (const ReportMetric& metric : kStageMetrics)
+            scrape.add(metric.name, metric.help, labels, stage.value(metric.field, 0.0) * metric.scale);
+        for (const ReportMetric& metric : kLinkMetrics) {
+            double sum = 0;
+            for (const nlohmann::json& link : report.at("links"))
+                sum += link.at("to") == stage.at("name") ? link.value(metric.field, 0.0) : 0;
+            scrape.add(metric.name, metric.help, labels, sum);
+        }
+        scrape.addTimes("stage_duration_seconds", "The stage's time for a frame", labels,
+                        {stage.at("p50_us"), stage.at("p99_us")});
+        scrape.addTimes("stage_frame_age_seconds", "From a frame's capture until the stage has finished it",
+                        labels, {stage.at("age_p50_us"), stage.at("age_p99_us")});
+        scrape.add("stage_bottleneck", "1 for the stage that holds the others up", labels,
+                   report.at("bottleneck") == stage.at("name"));
+        scrape.add("stage_failed", "1 while the stage's branch is down because the stage failed", labels,
+                   !stage.at("error").is_null());
+    }
+}
+
+void addPipeline(Scrape& scrape, const StreamSnapshot& stream, const std::vector<PipelineStatus>& running) {
     const Labels labels = with({}, "pipeline", stream.name);
     for (int state = 0; state <= int(State::Finished); ++state)
         scrape.add("pipeline_state", "1 for the state that the pipeline is in",
                    with(labels, "state", toString(State(state))), State(state) == stream.state);
     scrape.add("pipeline_restarts_total", "Starts after a failure or an end", labels, stream.restarts);
 
-    for (size_t index = 0; index < std::min(stream.figures.size(), stream.config.stages.size()); ++index) {
-        const StageFigures& figures = stream.figures[index];
-        const Labels stage = with(labels, "stage", stream.config.stages[index]);
-        scrape.add("stage_frames_total", "Frames through the stage", stage, figures.frames);
-        scrape.add("stage_dropped_frames_total", "Frames lost on the link to the stage", stage,
-                   figures.dropped);
-        scrape.add("stage_copied_bytes_total", "Bytes copied on the link to the stage", stage,
-                   figures.copiedBytes);
-        scrape.add("stage_io_bytes_total", "Bytes that the kernel moved for the stage", stage,
-                   figures.ioBytes);
-        scrape.addTimes("stage_duration_seconds", "The stage's time for a frame", stage,
-                        {figures.p50Us, figures.p99Us});
-    }
+    // Another process could have the name, while ours fails to start for that reason.
+    const auto found = std::ranges::find(running, stream.name, &PipelineStatus::name);
+    if (found != running.end() && found->problem.empty() && found->pid == stream.pid)
+        addStages(scrape, labels, nlohmann::json::parse(found->report));
 }
 
 void addSubscriber(Scrape& scrape, const Labels& stream, const SubscriberStatus& subscriber) {
@@ -124,10 +162,14 @@ public:
         Scrape scrape;
         scrape.add("config_last_reload_successful", "0 if the last reload was refused", {},
                    daemon.lastReloadWorked);
-        const std::vector<StreamStatus> live = ask(daemon.directory);
+        if (daemon.directory.empty())
+            return scrape.text();  // The first config is not in force yet.
+        constexpr std::chrono::seconds kPatience{1};
+        const std::vector<PipelineStatus> running = listPipelines({daemon.directory, kPatience});
+        const std::vector<StreamStatus> live = listStreams(daemon.directory, kPatience);
         for (const StreamSnapshot& pipeline : daemon.streams) {
-            addPipeline(scrape, pipeline);
-            for (const std::string& name : pipeline.config.published) {
+            addPipeline(scrape, pipeline, running);
+            for (const std::string& name : pipeline.published) {
                 const auto found = std::ranges::find(live, name, &StreamStatus::name);
                 addStream(scrape, name, found != live.end() && found->problem.empty() ? &*found : nullptr);
             }
@@ -139,17 +181,6 @@ private:
     DaemonSnapshot snapshot() const {
         const std::lock_guard lock(mutex_);
         return snapshot_;
-    }
-
-    /// Streams that cannot be asked show as down.
-    static std::vector<StreamStatus> ask(const std::string& directory) {
-        try {
-            return directory.empty() ? std::vector<StreamStatus>()
-                                     : listStreams(directory, std::chrono::seconds(1));
-        } catch (const Error& error) {
-            logRateLimited(Level::Warning, "metrics: " + error.cause());
-            return {};
-        }
     }
 
     mutable std::mutex mutex_;

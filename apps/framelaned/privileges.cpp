@@ -6,7 +6,6 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "share/access.h"
-#include "share/directory.h"
 
 namespace framelane::apps {
 

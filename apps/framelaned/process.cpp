@@ -11,6 +11,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 #include "base/system.h"
 
@@ -37,27 +38,43 @@ std::vector<char*> pointersTo(std::vector<std::string>& strings) {
     return pointers;
 }
 
+/// Where this executable was when the daemon started. After an upgrade that path has the one that matches the
+/// installed library and modules, which /proc/self/exe would not.
+const std::string kExecutable = [] {
+    std::error_code ignored;
+    return std::filesystem::read_symlink("/proc/self/exe", ignored).string();
+}();
+
+constexpr size_t kFirstArgument = 3;
+
+std::vector<std::string> commandLineOf(std::string_view flag, const std::vector<std::string>& arguments) {
+    std::vector<std::string> words = {"framelaned", std::string(flag), std::string(kChannelVersion)};
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    return words;
+}
+
 }  // namespace
 
-Process::Process(std::vector<std::string> arguments) : Process(std::move(arguments), Channel::makePair()) {}
+Process::Process(std::string_view flag, const std::vector<std::string>& arguments)
+    : Process(commandLineOf(flag, arguments), Channel::makePair()) {}
 
-Process::Process(std::vector<std::string> arguments, std::pair<Channel, Channel> ends)
+Process::Process(std::vector<std::string> commandLine, std::pair<Channel, Channel> ends)
     : channel_(std::move(ends.first)) {
     std::vector<std::string> environment = workerEnvironment();
-    const std::vector<char*> argv = pointersTo(arguments);
+    const std::vector<char*> argv = pointersTo(commandLine);
     const std::vector<char*> envp = pointersTo(environment);
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends.second.fd(), kChannelFd);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    // The web server marks its sockets close-on-exec only after it has accepted them.
+    // A module, or whatever started the daemon, may have left fds that are not close-on-exec.
     posix_spawn_file_actions_addclosefrom_np(&actions, kChannelFd + 1);
     // The worker inherits our blocked signals, so one that comes before it is ready waits for it.
-    const int number = posix_spawn(&pid_, "/proc/self/exe", &actions, nullptr, argv.data(), envp.data());
+    const int number = posix_spawn(&pid_, kExecutable.c_str(), &actions, nullptr, argv.data(), envp.data());
     posix_spawn_file_actions_destroy(&actions);
     if (number != 0)
-        throw systemError(ErrorCode::Failed, "cannot start a process", number);
+        throw systemError(ErrorCode::Failed, "cannot start " + kExecutable, number);
 }
 
 void Process::stop() const {
@@ -71,15 +88,20 @@ void Process::kill() const {
     ::kill(pid_, SIGKILL);
 }
 
-void becomeChild(const std::vector<std::string>& arguments, size_t count) {
-    if (arguments.size() != count || fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) != 0)
-        throw Error(ErrorCode::BadInput, arguments.at(1) + " is how the daemon starts its own processes",
+std::vector<std::string> becomeChild(const std::vector<std::string>& commandLine, size_t count) {
+    if (fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) != 0)
+        throw Error(ErrorCode::BadInput, commandLine.at(1) + " is how the daemon starts its own processes",
                     "'framelane run' runs one pipeline");
+    if (commandLine.size() != kFirstArgument + count || commandLine[kFirstArgument - 1] != kChannelVersion)
+        throw Error(ErrorCode::BadInput,
+                    "the installed framelaned is of another release than the running daemon",
+                    "restart the daemon");
     // Nothing gentler ends a process that is stopped or stuck, and its device must come free.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "framelaned");
     // A reload that is sent by name, or to the process group, is the supervisor's.
     std::signal(SIGHUP, SIG_IGN);
+    return {commandLine.begin() + kFirstArgument, commandLine.end()};
 }
 
 std::string describeExit(int status) {

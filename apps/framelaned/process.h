@@ -14,8 +14,8 @@ namespace framelane::apps {
 /// as soon as the process has been reaped, since its number may then be given to another.
 class Process {
 public:
-    /// Runs this executable again.
-    explicit Process(std::vector<std::string> arguments);
+    /// Runs `framelaned FLAG VERSION ARGUMENT...`.
+    Process(std::string_view flag, const std::vector<std::string>& arguments);
 
     pid_t pid() const { return pid_; }
     Channel& channel() { return channel_; }
@@ -26,14 +26,14 @@ public:
     void kill() const;
 
 private:
-    Process(std::vector<std::string> arguments, std::pair<Channel, Channel> ends);
+    Process(std::vector<std::string> commandLine, std::pair<Channel, Channel> ends);
 
     Channel channel_;
     pid_t pid_ = -1;
 };
 
-/// The first call inside a Process. Throws if it is none, or lacks that many arguments.
-void becomeChild(const std::vector<std::string>& arguments, size_t count);
+/// The first call inside a Process. Returns its `count` arguments. Throws if this is no such process.
+std::vector<std::string> becomeChild(const std::vector<std::string>& commandLine, size_t count);
 
 /// For a status from waitpid(): "exited with status 1", "was killed by SIGSEGV".
 std::string describeExit(int status);

@@ -7,7 +7,7 @@
 
 namespace framelane::apps {
 
-/// What a stream's table gives each `publish` that does not say otherwise.
+/// What a stream's table gives each stage that shares frames, unless the stage says otherwise.
 struct PublishDefaults {
     std::string stream;
     std::string group;
@@ -17,17 +17,14 @@ struct PublishDefaults {
 struct Recipe {
     /// Spelt one way, however the config spaced and quoted it.
     std::string description;
-    /// The same, but with nothing that a running pipeline may be using, so that it can be planned beside one.
-    /// Empty if only the source knows its format.
-    std::string standIn;
-    std::vector<std::string> stages;
     std::vector<std::string> published;
+    std::vector<std::string> subscribed;
     std::vector<std::string> groups;
     /// Files that stages load as they start, such as kernels, tables and keys.
     std::vector<std::string> loadedFiles;
     /// What no other pipeline may do as well: "publish the stream 'cam'".
     std::vector<std::string> claims;
-    /// Its source is another pipeline's stream, which may come back after it has ended.
+    /// Its first source is another pipeline's stream, which may come back after it has ended.
     bool follows = false;
 };
 

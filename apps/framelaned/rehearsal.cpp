@@ -19,10 +19,10 @@ void rehearse(const Setting& pipeline) {
     }
 }
 
-int runRehearsal(const std::vector<std::string>& arguments) {
-    becomeChild(arguments, 4);
+int runRehearsal(const std::vector<std::string>& commandLine) {
+    const std::vector<std::string> arguments = becomeChild(commandLine, 2);
     try {
-        rehearse({arguments[2], arguments[3]});
+        rehearse({arguments[0], arguments[1]});
         return 0;
     } catch (const Error& error) {
         log(Level::Error, oneLine(error));
@@ -47,9 +47,8 @@ std::optional<AwakeTime> Rehearsal::advance() {
     if (pipelines_.empty())
         return std::nullopt;
     if (!process_) {
-        process_.emplace(std::vector<std::string>{"framelaned", std::string(kRehearseFlag),
-                                                  pipelines_.front().value, pipelines_.front().place});
-        deadline_ = AwakeClock::now() + config_.timeout;
+        process_.emplace(kRehearseFlag, std::vector{pipelines_.front().value, pipelines_.front().place});
+        deadline_ = AwakeClock::now() + timeout_;
     }
     return deadline_;
 }

@@ -16,26 +16,26 @@ inline constexpr std::string_view kRehearseFlag = "--rehearse";
 /// Plans the pipeline in this process. Throws only for a fault in it, and not for one of the machine.
 void rehearse(const Setting& pipeline);
 /// The process that a Rehearsal starts. Returns the exit status.
-int runRehearsal(const std::vector<std::string>& arguments);
+int runRehearsal(const std::vector<std::string>& commandLine);
 
 /// The supervisor's thread alone uses it. No call waits.
 class Rehearsal {
 public:
-    Rehearsal(Config config, std::deque<Setting> pipelines)
-        : config_(std::move(config)), pipelines_(std::move(pipelines)) {}
+    /// A pipeline that takes longer than `timeout` to plan passes unchecked.
+    Rehearsal(std::deque<Setting> pipelines, std::chrono::milliseconds timeout)
+        : pipelines_(std::move(pipelines)), timeout_(timeout) {}
     Rehearsal(const Rehearsal&) = delete;
     Rehearsal& operator=(const Rehearsal&) = delete;
     ~Rehearsal();
 
-    const Config& config() const { return config_; }
     /// When to call again, or nothing once all have passed. Throws if one has not.
     std::optional<AwakeTime> advance();
     /// Takes what waitpid() gave, for any child.
     void exited(pid_t pid, int status);
 
 private:
-    Config config_;
     std::deque<Setting> pipelines_;  ///< The first is the one under way.
+    std::chrono::milliseconds timeout_;
     std::optional<Process> process_;
     AwakeTime deadline_;
     bool refused_ = false;

@@ -2,7 +2,7 @@
 // One table of the config, and the life of the process that runs it.
 #include "framelaned/stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include "base/system.h"
@@ -17,8 +17,30 @@ double inSeconds(std::chrono::milliseconds time) {
 
 }  // namespace
 
+void Stream::startTrial(const StreamConfig& next) {
+    if (!process_ || toldToStop() || config_->launch == next.launch)
+        return;
+    trial_ = liveChanges(*config_, next);
+    if (trial_ && process_->channel().send(ChangeRequest{.assignments = trial_->assignments}))
+        ++unanswered_;
+    else
+        trial_.reset();
+}
+
+void Stream::undoTrial() {
+    if (const std::optional<LiveChanges> trial = std::exchange(trial_, std::nullopt))
+        if (!process_->channel().send(ChangeRequest{.undo = true, .assignments = trial->undo}))
+            stopProcess(State::Stopping);
+}
+
 void Stream::configure(const std::optional<StreamConfig>& config) {
-    const bool same = config && config_ && config->launch == config_->launch;
+    bool same = config && config_ && config->launch == config_->launch;
+    if (const ChangeAnswer* answer = config ? trialAnswer() : nullptr) {
+        same = answer->verdict == ChangeAnswer::Verdict::Accepted;
+        log(Level::Info, same ? fmt::format("{}: set {}", name_, fmt::join(trial_->assignments, " "))
+                              : fmt::format("{}: the new values need a restart: {}", name_, answer->cause));
+    }
+    trial_.reset();
     config_ = config;
     if (!process_) {
         if (same && state_ == State::Finished && !config_->restartAtEnd)
@@ -30,8 +52,6 @@ void Stream::configure(const std::optional<StreamConfig>& config) {
     } else if (!same && state_ != State::Stopping) {
         stopProcess(State::Stopping);
     }
-    if (!same)
-        figures_.clear();
 }
 
 AwakeTime Stream::advance(std::chrono::milliseconds timeout, bool mayStart) {
@@ -43,7 +63,6 @@ AwakeTime Stream::advance(std::chrono::milliseconds timeout, bool mayStart) {
         if (!process_)
             return startAt_;
     }
-    readHeartbeats();
     if (!toldToStop() && busyFor_ >= timeout) {
         log(Level::Error,
             fmt::format("{}: {} hangs: it has worked on one frame for {:g} s; stopping process {}", name_,
@@ -73,27 +92,37 @@ void Stream::start() {
         ++restarts_;
     state_ = State::Starting;
     startAt_ = heardAt_ = AwakeClock::now();
-    figures_.clear();
     busyFor_ = {};
     // The process reads these files as they are now, and the next reload must compare with that.
     config_->launch.loadedFilesHash = hashOfFiles(config_->loadedFiles);
     try {
-        process_.emplace(workerArguments(name_, config_->launch));
+        process_.emplace(kWorkerFlag, workerArguments(name_, config_->launch));
         log(Level::Info, fmt::format("{}: started as process {}", name_, process_->pid()));
     } catch (const Error& error) {
         scheduleRestart(Level::Error, oneLine(error));
     }
 }
 
-void Stream::readHeartbeats() {
-    std::optional<Status> status = process_->channel().receive();
-    if (!status || toldToStop())
+void Stream::readMessages() {
+    while (const std::optional<ChannelMessage> message =
+               process_ ? process_->channel().receive() : std::nullopt) {
+        if (const auto* heartbeat = std::get_if<Heartbeat>(&*message)) {
+            handle(*heartbeat);
+        } else if (const auto* answer = std::get_if<ChangeAnswer>(&*message)) {
+            answer_ = *answer;
+            --unanswered_;
+        }
+    }
+}
+
+void Stream::handle(const Heartbeat& heartbeat) {
+    if (toldToStop())
         return;
     const AwakeTime before = std::exchange(heardAt_, AwakeClock::now());
-    busyFor_ = std::min<AwakeClock::duration>(status->busyFor, busyFor_ + (heardAt_ - before));
-    busyStage_ = status->busyStage < config_->stages.size() ? config_->stages[status->busyStage] : "";
-    state_ = status->state;
-    figures_ = std::move(status->stages);
+    busyFor_ = std::min<AwakeClock::duration>(heartbeat.busyFor, busyFor_ + (heardAt_ - before));
+    busyStage_ = heartbeat.busyStage;
+    sourceFormats_ = heartbeat.sourceFormats;
+    state_ = heartbeat.state;
 }
 
 void Stream::kill(const std::string& why) {
@@ -104,10 +133,12 @@ void Stream::kill(const std::string& why) {
 }
 
 bool Stream::exited(int status) {
-    readHeartbeats();
     const std::string failure = fmt::format("process {} {}", process_->pid(), describeExit(status));
     process_.reset();
     killed_ = false;
+    trial_.reset();
+    unanswered_ = 0;
+    sourceFormats_.clear();
     const bool ended = WIFEXITED(status) && WEXITSTATUS(status) == 0;
     const bool stopped = WIFEXITED(status) && WEXITSTATUS(status) == kStoppedStatus;
 
@@ -140,7 +171,7 @@ void Stream::scheduleRestart(Level level, const std::string& why) {
 }
 
 StreamSnapshot Stream::snapshot() const {
-    return {name_, state_, restarts_, *config_, figures_};
+    return {name_, state_, restarts_, process_ ? process_->pid() : 0, config_->published};
 }
 
 }  // namespace framelane::apps

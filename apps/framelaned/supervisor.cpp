@@ -11,8 +11,8 @@
 #include "base/system.h"
 #include "framelaned/instance_lock.h"
 #include "framelaned/metrics.h"
+#include "framelaned/pending_config.h"
 #include "framelaned/privileges.h"
-#include "framelaned/rehearsal.h"
 #include "framelaned/service.h"
 
 namespace framelane::apps {
@@ -28,8 +28,10 @@ public:
 
     int run() {
         for (;;) {
-            const AwakeTime rehearsed = advanceRehearsal();
-            const AwakeTime next = std::min(rehearsed, advanceStreams());
+            for (auto& [name, stream] : streams_)
+                stream.readMessages();
+            const AwakeTime tried = advancePendingConfig();
+            const AwakeTime next = std::min(tried, advanceStreams());
             if (stopping_ && streams_.empty())
                 return drainedCleanly_ ? 0 : int(ErrorCode::Failed);
             report();
@@ -40,30 +42,19 @@ public:
     }
 
 private:
-    void load() {
-        Config config = loadConfig(path_);
-        std::deque<Setting> untried;
-        for (const auto& [name, stream] : config.streams) {
-            const auto old = streams_.find(name);
-            const bool same = old != streams_.end() && old->second.config() &&
-                              old->second.config()->launch == stream.launch;
-            if (!same && !stream.standIn.value.empty())
-                untried.push_back(stream.standIn);
-        }
-        rehearsal_.emplace(std::move(config), std::move(untried));
-    }
+    void load() { pending_.emplace(loadConfig(path_), streams_); }
 
-    AwakeTime advanceRehearsal() {
-        if (!rehearsal_)
+    AwakeTime advancePendingConfig() {
+        if (!pending_)
             return AwakeTime::max();
         try {
-            if (const std::optional<AwakeTime> next = rehearsal_->advance())
+            if (const std::optional<AwakeTime> next = pending_->advance(streams_))
                 return *next;
-            apply(rehearsal_->config());
+            apply(pending_->config());
         } catch (const Error& error) {
             refuse(error);
         }
-        rehearsal_.reset();
+        pending_.reset();
         return AwakeTime::max();
     }
 
@@ -91,9 +82,16 @@ private:
             log(Level::Info, "reloaded " + path_);
     }
 
+    void dropPendingConfig() {
+        pending_.reset();
+        for (auto& [name, stream] : streams_)
+            stream.undoTrial();
+    }
+
     void refuse(const Error& error) {
         if (!configured_)
             throw Error(error);
+        dropPendingConfig();
         reloadProblem_ = error.cause();
         readyBy_ = AwakeClock::now();
         log(Level::Error, oneLine(error));
@@ -104,7 +102,7 @@ private:
         if (configured_)
             service_.reloading();
         readyBy_.reset();
-        rehearsal_.reset();
+        dropPendingConfig();
         try {
             load();
         } catch (const Error& error) {
@@ -119,7 +117,7 @@ private:
             service_.stopping();
             stopping_ = true;
             readyBy_.reset();
-            rehearsal_.reset();
+            pending_.reset();
         }
         for (auto& [name, stream] : streams_) {
             stream.configure(std::nullopt);
@@ -132,8 +130,8 @@ private:
     void reap() {
         int status = 0;
         for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-            if (rehearsal_)
-                rehearsal_->exited(pid, status);
+            if (pending_)
+                pending_->exited(pid, status);
             for (auto& [name, stream] : streams_)
                 if (stream.process() && stream.process()->pid() == pid && !stream.exited(status) && stopping_)
                     drainedCleanly_ = false;
@@ -169,8 +167,10 @@ private:
     void report() {
         DaemonSnapshot snapshot{.directory = directory_, .lastReloadWorked = reloadProblem_.empty()};
         std::map<State, int> counts;
+        bool settled = true;
         for (const auto& [name, stream] : streams_) {
             ++counts[stream.state()];
+            settled &= stream.state() != State::Starting && stream.state() != State::Stopping;
             if (stream.config())
                 snapshot.streams.push_back(stream.snapshot());
         }
@@ -183,7 +183,6 @@ private:
         const std::string summary = parts.empty() ? "no streams" : fmt::to_string(fmt::join(parts, ", "));
         service_.describe(summary + (reloadProblem_.empty() ? "" : "; not reloaded: " + reloadProblem_));
 
-        const bool settled = !counts.contains(State::Starting) && !counts.contains(State::Stopping);
         if (readyBy_ && (settled || AwakeClock::now() >= *readyBy_)) {
             readyBy_.reset();
             log(Level::Info, "ready: " + summary);
@@ -207,9 +206,8 @@ private:
     Service service_;
     std::unique_ptr<InstanceLock> lock_;
     Metrics metrics_;
-    std::map<std::string, Stream> streams_;
-    /// A config that has been read, and is not in force yet.
-    std::optional<Rehearsal> rehearsal_;
+    Streams streams_;
+    std::optional<PendingConfig> pending_;
     bool configured_ = false;
     std::string directory_;
     std::chrono::milliseconds timeout_{};

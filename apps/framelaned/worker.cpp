@@ -8,152 +8,194 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <mutex>
+#include <set>
 
 #include "base/system.h"
 #include "base/text.h"
 #include "common/signals.h"
 #include "framelaned/log.h"
 #include "framelaned/process.h"
+#include "framelaned/stand_in.h"
 
 namespace framelane::apps {
 namespace {
 
 constexpr int kHeartbeatMs = 250;
 
-std::vector<StageFigures> stageFigures(const Report& report) {
-    std::vector<StageFigures> figures;
-    for (const StageReport& stage : report.stages) {
-        const auto link = std::ranges::find(report.links, stage.name, &LinkReport::to);
-        const bool linked = link != report.links.end();
-        figures.push_back({.frames = stage.frames,
-                           .dropped = linked ? link->dropped : 0,
-                           .copiedBytes = linked ? link->copiedBytes : 0,
-                           .ioBytes = stage.ioBytes,
-                           .p50Us = stage.p50Us,
-                           .p99Us = stage.p99Us});
-    }
-    return figures;
+std::string withRemedyOnSameLine(std::string message) {
+    constexpr std::string_view kBeforeRemedy = "\n  ";
+    const size_t at = message.find(kBeforeRemedy);
+    return at == std::string::npos ? message : message.replace(at, kBeforeRemedy.size(), "; ");
+}
+
+Level levelOf(EventKind kind) {
+    if (kind == EventKind::BranchFailed)
+        return Level::Error;
+    const bool routine = kind == EventKind::Connected || kind == EventKind::SignalRestored ||
+                         kind == EventKind::FormatChanged || kind == EventKind::BranchRestarted;
+    return routine ? Level::Info : Level::Warning;
+}
+
+/// The stages that can be said to hang. Sources and sinks may wait for a signal, a stream, a reader or an
+/// editor for as long as it takes.
+std::set<std::string> filtersOf(const Pipeline& pipeline) {
+    std::set<std::string> names;
+    for (const StageReport& stage : pipeline.report().stages)
+        if (describeStage(stage.type).role == "filter")
+            names.insert(stage.name);
+    return names;
 }
 
 /// Runs the pipeline on the caller's thread, and talks to the supervisor on another.
 class Worker {
 public:
-    Worker(std::string name, const std::string& description)
-        : name_(std::move(name)),
-          pipeline_(Pipeline::parse(description)),
-          thread_(startThread("heartbeat", [this] { converse(); })) {}
+    explicit Worker(const std::string& description)
+        : pipeline_(Pipeline::parse(description)),
+          filters_(filtersOf(pipeline_)),
+          thread_(startThread("heartbeat", [this] { talkToSupervisor(); })) {}
     ~Worker() {
         done_ = true;
-        news_.raise();
+        wakeUp_.raise();
     }
 
     int run(RunOptions options) {
-        options.onEvent = [this](const Event& event) { note(event); };
+        options.onEvent = [this, name = options.name](const Event& event) {
+            trackWaiting(event);
+            logRateLimited(levelOf(event.kind),
+                           fmt::format("{}: {}: {}", name, event.stage, withRemedyOnSameLine(event.message)));
+        };
         pipeline_.start(options);
         started_ = true;
-        news_.raise();
+        wakeUp_.raise();
         pipeline_.wait();
         return stopped_ ? kStoppedStatus : 0;
     }
 
 private:
-    void note(const Event& event) {
-        const EventKind kind = event.kind;
-        if (kind == EventKind::Disconnected || kind == EventKind::Connected)
-            disconnected_ = kind == EventKind::Disconnected;
-        if (kind == EventKind::SignalLost || kind == EventKind::SignalRestored)
-            signalLost_ = kind == EventKind::SignalLost;
-        news_.raise();
-        const bool routine = kind == EventKind::Connected || kind == EventKind::SignalRestored ||
-                             kind == EventKind::FormatChanged;
-        logRateLimited(routine ? Level::Info : Level::Warning,
-                       fmt::format("{}: {}: {}", name_, event.stage, joinRemedy(event.message)));
-    }
-
-    static std::string joinRemedy(std::string message) {
-        constexpr std::string_view kBeforeRemedy = "\n  ";
-        const size_t at = message.find(kBeforeRemedy);
-        return at == std::string::npos ? message : message.replace(at, kBeforeRemedy.size(), "; ");
+    void trackWaiting(const Event& event) {
+        const std::lock_guard lock(mutex_);
+        if (event.kind == EventKind::Disconnected || event.kind == EventKind::SignalLost)
+            waiting_.emplace(event.stage, event.kind);
+        else if (event.kind == EventKind::Connected)
+            waiting_.erase({event.stage, EventKind::Disconnected});
+        else if (event.kind == EventKind::SignalRestored)
+            waiting_.erase({event.stage, EventKind::SignalLost});
+        else
+            return;
+        wakeUp_.raise();
     }
 
     State state() const {
-        if (disconnected_ || signalLost_)
+        const std::lock_guard lock(mutex_);
+        if (!waiting_.empty())
             return State::Waiting;
         return started_ ? State::Running : State::Starting;
     }
 
-    Status status() const {
+    Heartbeat heartbeat() const {
         const Report report = pipeline_.report();
-        Status status{.state = state(), .stages = stageFigures(report)};
-        for (size_t index = 0; index < report.stages.size(); ++index) {
-            // Sources and sinks may wait for a signal, a stream, a reader or an editor for as long as it
-            // takes.
-            const std::chrono::microseconds time(report.stages[index].currentFrameUs);
-            if (time > status.busyFor && describeStage(report.stages[index].type).role == "filter") {
-                status.busyStage = index;
-                status.busyFor = time;
+        Heartbeat beat{.state = state(), .sourceFormats = sourcePatterns(report)};
+        for (const StageReport& stage : report.stages) {
+            const std::chrono::microseconds time(stage.currentFrameUs);
+            if (time > beat.busyFor && filters_.contains(stage.name)) {
+                beat.busyStage = stage.name;
+                beat.busyFor = time;
             }
         }
-        return status;
+        return beat;
     }
 
-    void converse() {
-        for (bool last = false; !last;) {
-            std::array<pollfd, 2> fds = {
-                {{.fd = news_.fd(), .events = POLLIN}, {.fd = signals_.fd(), .events = POLLIN}}};
+    ChangeAnswer change(const std::vector<std::string>& assignments) {
+        using Verdict = ChangeAnswer::Verdict;
+        if (!started_)
+            return {Verdict::Unavailable, "the pipeline has not started yet"};
+        Verdict ifRefused = Verdict::RefusedByPlan;
+        try {
+            pipeline_.checkSet(assignments);
+            ifRefused = Verdict::RefusedByDevice;
+            pipeline_.set(assignments);
+            return {};
+        } catch (const Error& error) {
+            return {error.code() == ErrorCode::Failed ? Verdict::Unavailable : ifRefused, error.cause(),
+                    error.remedy()};
+        }
+    }
+
+    void handle(const ChangeRequest& request) {
+        if (!request.undo) {
+            const ChangeAnswer answer = change(request.assignments);
+            changed_ = answer.verdict == ChangeAnswer::Verdict::Accepted;
+            channel_.send(answer);
+        } else if (changed_ && change(request.assignments).verdict != ChangeAnswer::Verdict::Accepted) {
+            stop();  // The next process has the old values.
+        }
+    }
+
+    void stop() {
+        stopped_ = true;
+        pipeline_.stop();
+    }
+
+    void talkToSupervisor() {
+        while (!done_) {
+            std::array<pollfd, 3> fds = {{{.fd = wakeUp_.fd(), .events = POLLIN},
+                                          {.fd = signals_.fd(), .events = POLLIN},
+                                          {.fd = channel_.fd(), .events = POLLIN}}};
             poll(fds.data(), fds.size(), kHeartbeatMs);
-            news_.lower();
-            last = done_;
-            if (signals_.take() != 0) {
-                stopped_ = true;
-                pipeline_.stop();
-            }
-            // For a supervisor that died before the kernel was asked to watch it.
-            if (!channel_.send(status()))
+            wakeUp_.lower();
+            if (signals_.take() != 0)
+                stop();
+            if (const std::optional<ChannelMessage> message = channel_.receive())
+                handle(std::get<ChangeRequest>(*message));
+            // The supervisor may have died before the kernel was asked to watch it.
+            if (channel_.fd() < 0)
                 _exit(int(ErrorCode::Failed));
+            channel_.send(heartbeat());
         }
     }
 
-    const std::string name_;
     Signals signals_{SIGINT, SIGTERM};
     Channel channel_{Fd(kChannelFd)};
-    Pipeline pipeline_;
-    PollFlag news_;
+    PollFlag wakeUp_;
+    mutable std::mutex mutex_;
+    /// Each stage that waits, with the event that said so.
+    std::set<std::pair<std::string, EventKind>> waiting_;
     std::atomic<bool> started_ = false;
-    std::atomic<bool> disconnected_ = false;
-    std::atomic<bool> signalLost_ = false;
     std::atomic<bool> stopped_ = false;
     std::atomic<bool> done_ = false;
+    bool changed_ = false;  ///< True if the last ChangeRequest was accepted.
+    Pipeline pipeline_;     ///< After all that its events use.
+    const std::set<std::string> filters_;
     std::jthread thread_;
 };
 
 }  // namespace
 
 std::vector<std::string> workerArguments(const std::string& name, const Launch& launch) {
-    return {"framelaned",
-            std::string(kWorkerFlag),
-            name,
+    return {name,
             launch.directory,
+            launch.controlGroup,
             launch.copies == Copies::Forbid ? "forbid" : "warn",
             std::to_string(launch.threads),
             launch.description};
 }
 
-int runWorker(const std::vector<std::string>& arguments) {
-    becomeChild(arguments, 7);
-    const std::string& name = arguments[2];
-    const RunOptions options{.copies = arguments[4] == "forbid" ? Copies::Forbid : Copies::Warn,
-                             .threads = int(parseInteger(arguments[5]).value_or(0)),
-                             .share = {.directory = arguments[3], .supervised = true},
+int runWorker(const std::vector<std::string>& commandLine) {
+    const std::vector<std::string> arguments = becomeChild(commandLine, workerArguments({}, {}).size());
+    const RunOptions options{.copies = arguments[3] == "forbid" ? Copies::Forbid : Copies::Warn,
+                             .threads = int(parseInteger(arguments[4]).value_or(0)),
+                             .share = {.directory = arguments[1], .supervised = true},
+                             .name = arguments[0],
+                             .controlGroup = arguments[2],
+                             .retryBranches = true,
                              .keepFiles = true};
-
     try {
-        return Worker(name, arguments[6]).run(options);
+        return Worker(arguments[5]).run(options);
     } catch (const Error& error) {
-        log(Level::Error, name + ": " + oneLine(error));
+        log(Level::Error, options.name + ": " + oneLine(error));
         return int(error.code());
     }
 }

@@ -8,10 +8,10 @@ namespace framelane::apps {
 
 inline constexpr std::string_view kWorkerFlag = "--worker";
 
-/// The command line that runs a stream's pipeline.
+/// The arguments of the Process that runs a stream's pipeline.
 std::vector<std::string> workerArguments(const std::string& name, const Launch& launch);
 
-/// Takes what workerArguments() made, and returns the exit status.
-int runWorker(const std::vector<std::string>& arguments);
+/// The body of that Process. Returns the exit status.
+int runWorker(const std::vector<std::string>& commandLine);
 
 }  // namespace framelane::apps

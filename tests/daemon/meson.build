@@ -11,19 +11,29 @@ if libsystemd.found()
     meson.project_build_root(),
   )
 endif
+nap_module = shared_module(
+  'nap', 'nap_module.cpp',
+  name_prefix: '',
+  dependencies: framelane_dep,
+  override_options: test_options,
+)
+daemon_test_args += '-DFRAMELANE_TEST_MODULES="@0@"'.format(meson.current_build_dir())
 daemon_fixture = static_library('daemon-fixture', 'daemon.cpp', dependencies: test_dep, override_options: test_options)
 
 test(
   'daemon',
   executable(
     'daemon-tests',
-    files('config_test.cpp', 'observing_test.cpp', 'resilience_test.cpp', 'supervisor_test.cpp'),
+    files(
+      'config_test.cpp', 'control_test.cpp', 'live_test.cpp', 'observing_test.cpp', 'resilience_test.cpp',
+      'supervisor_test.cpp',
+    ),
     cpp_args: daemon_test_args,
     link_with: daemon_fixture,
     dependencies: [framelaned_parts, test_dep],
     override_options: test_options,
   ),
-  depends: [framelane_cli, framelaned],
+  depends: [framelane_cli, framelaned, nap_module],
   protocol: 'gtest',
   suite: 'daemon',
   timeout: 1200,

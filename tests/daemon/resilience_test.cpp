@@ -167,8 +167,8 @@ TEST(Daemon, AKernelThatHangsIsNamedAndItsPipelineRestarted) {
               "    volatile uint value = x + y == 0 ? fl_load8(job, 0, 0, 0) : 0;\n"
               "    while (value != 0) {}\n"
               "}\n");
-    daemon.start("timeout = 3\n" + patternTable("cam", "! opencl name=stuck file=k.cl"));
-    ASSERT_TRUE(daemon.logs("cam: stuck hangs: it has worked on one frame for 3 s"));
+    daemon.start("timeout = 2\n" + patternTable("cam", "! opencl name=stuck file=k.cl"));
+    ASSERT_TRUE(daemon.logs("cam: stuck hangs: it has worked on one frame for 2 s"));
     const int starts = occurrences(daemon.log(), "cam: started");
     writeFile(daemon.folder() / "k.cl", kernelThatStores("1"));
     ASSERT_TRUE(daemon.logs("cam: started", starts + 1));

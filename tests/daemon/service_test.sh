@@ -14,7 +14,7 @@ framelane=$build/apps/framelane/framelane
 install_service() {
     local folder
     modprobe overlay
-    mkdir -p /run/etc/{upper,work} /run/units /run/bin
+    mkdir -p /run/etc/{upper,work} /run/units /run/bin/{apps/framelaned,pipeline}
     mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work etc /etc
     for folder in lib cache log tmp; do
         mount -t tmpfs -o mode=755 tmpfs "/var/$folder"
@@ -27,8 +27,10 @@ install_service() {
     chgrp kvm /dev/closed
     chmod 660 /dev/video0 /dev/udmabuf /dev/closed
 
-    cp "$build/apps/framelaned/framelaned" /run/bin/
-    sed 's|=/.*/framelaned --|=/run/bin/framelaned --|' "$build/apps/framelaned/framelaned.service" \
+    # In the build's layout, where it looks for its library.
+    cp "$build/apps/framelaned/framelaned" /run/bin/apps/framelaned/
+    cp "$build"/pipeline/libframelane.so.? /run/bin/pipeline/
+    sed 's|=/.*/framelaned --|=/run/bin/apps/framelaned/framelaned --|' "$build/apps/framelaned/framelaned.service" \
         >/run/units/framelaned.service
     cp /lib/systemd/system/systemd-journald.{service,socket} /run/units/
     for folder in sysinit basic shutdown; do
@@ -39,7 +41,7 @@ install_service() {
 timeout = 600
 metrics = "127.0.0.1:9477"
 [streams.cam]
-pipeline = "v4l2 device=/dev/video0 width=320 height=180"
+pipeline = "v4l2 device=/dev/video0 width=320 height=180 control.brightness=100"
 group = "video"
 [streams.bars]
 pipeline = "pattern width=64 height=16 fps=5 live=true allocator=udmabuf"
@@ -69,6 +71,27 @@ runs_as_its_user() { [[ $(stat -c %U "/proc/$(stream cam .pid)") == framelane ]]
 captures() { frames_of cam && [[ $(stat -c %G:%a /run/framelane/cam) == video:660 ]]; }
 allocates() { frames_of bars && [[ $(stream bars .memory) == dma-buf ]]; }
 serves_metrics() { curl -sf --max-time 300 --noproxy '*' http://127.0.0.1:9477/metrics | grep -c 'stream_frames_total{' >/dev/null; }
+
+brightness() { v4l2-ctl -d /dev/video0 -C brightness; }
+
+# reload_with_brightness VALUE TEXT: reloads, and waits until the journal has the text.
+reload_with_brightness() {
+    local tries=0
+    sed -i -E "s/(control.brightness=)[0-9]+/\\1$1/" "$config"
+    inside systemctl reload framelaned || return
+    until inside journalctl -q -u framelaned | grep -c "$2" >/dev/null; do
+        ((++tries < 100)) || return
+        sleep 0.5
+    done
+}
+
+changes_a_control_in_place() {
+    local before
+    before=$(stream cam .pid)
+    reload_with_brightness 999 'the reload changed nothing' && [[ $(brightness) == *' 100' ]] &&
+        reload_with_brightness 150 'cam: set v4l2.control.brightness=150' && [[ $(brightness) == *' 150' ]] &&
+        [[ $(stream cam .pid) == "$before" ]]
+}
 
 refuses_a_bad_reload() {
     echo oops >>"$config"
@@ -123,6 +146,7 @@ check "it runs as its own user" runs_as_its_user
 check "it captures, and gives the stream to its group" captures
 check "it allocates udmabufs" allocates
 check "it serves metrics" serves_metrics
+check "a reload changes a control in place, and refuses a value that the camera does" changes_a_control_in_place
 check "reloading a bad config fails, and the streams go on" refuses_a_bad_reload
 check "a reload adds a stream, which cannot open another device of the user's groups" keeps_other_devices_closed
 check "a reload mends a stream that keeps failing" mends_a_stream

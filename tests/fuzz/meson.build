@@ -4,22 +4,23 @@ endif
 
 # Meson never builds this: libFuzzer needs clang. scripts/fuzz and the linter take its files and flags from
 # compile_commands.json.
-fuzz_targets = files('files.cpp', 'publisher.cpp', 'subscriber.cpp', 'target.cpp', 'text.cpp')
-fuzz_deps = [framelaned_parts, toml]
+fuzz_targets = files('control.cpp', 'files.cpp', 'publisher.cpp', 'subscriber.cpp', 'target.cpp', 'text.cpp')
+fuzz_deps = [framelaned_parts, framelane_private_dep, toml]
 
 # What reads untrusted bytes. These are instrumented; whatever else they call is the ordinary build's.
 fuzzed = {
   'apps/framelane': ['arguments'],
-  'apps/framelaned': ['config', 'recipe'],
+  'apps/framelaned': ['config', 'described_stage', 'recipe', 'stand_in'],
   'kernels': ['formats'],
   'pipeline/base': ['text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],
+  'pipeline/control': ['protocol'],
   'pipeline/files': [
     'demuxer', 'frame_reader', 'index', 'index_format', 'input_file', 'numbered_path', 'packing', 'runs',
     'written_data', 'y4m',
   ],
   'pipeline/frame': ['format', 'frame', 'layout', 'lease', 'wire'],
-  'pipeline/graph': ['description', 'graph', 'lookup', 'properties', 'queue_rules'],
+  'pipeline/graph': ['description', 'graph', 'live_change', 'lookup', 'properties', 'queue_rules'],
   'pipeline/share': [
     'catalog', 'client', 'client_handler', 'connections', 'editor_positions', 'editors', 'generations',
     'mailbox', 'pool_keeper', 'protocol', 'readers', 'server', 'session', 'socket', 'status',

@@ -71,7 +71,7 @@ void fuzzConfig(std::string_view input) {
         return;
     for (const auto& [name, stream] : config.streams) {
         const apps::Recipe again = apps::makeRecipe(stream.launch.description, {.stream = name});
-        require(again.description == stream.launch.description && again.stages == stream.stages,
+        require(again.description == stream.launch.description && again.published == stream.published,
                 "a pipeline's process reads the description as the supervisor did");
     }
 }
