@@ -42,19 +42,23 @@ std::string planText(const Report& plan) {
 
     std::vector<std::vector<std::string>> links;
     std::vector<std::vector<std::string>> copies;
+    std::vector<std::vector<std::string>> choices;
     bool complete = true;
     for (const LinkReport& link : plan.links) {
         const std::string name = link.from + " -> " + link.to;
         links.push_back({name, formatSummary(link), link.memory, link.route});
         if (!link.reason.empty())
             copies.push_back({name, link.reason});
+        if (!link.note.empty())
+            choices.push_back({name, link.note});
         complete = complete && link.format;
     }
     if (copies.empty())
         copies.push_back({complete ? "none" : "known at the first frame"});
 
-    return fmt::format("Stages\n{}\nLinks\n{}\nPools\n{}\nCopies\n{}", columns(stages), columns(links),
-                       columns(pools), columns(copies));
+    return fmt::format("Stages\n{}\nLinks\n{}\n{}Pools\n{}\nCopies\n{}", columns(stages), columns(links),
+                       choices.empty() ? "" : "Choices\n" + columns(choices) + "\n", columns(pools),
+                       columns(copies));
 }
 
 std::string dotString(const std::string& text) {

@@ -214,6 +214,10 @@ TEST_P(DeviceLocal, AutoChoosesByTheDeviceAndSaysWhy) {
     EXPECT_THAT(stage.report().links.at(0).note, HasSubstr(discrete ? "chose dma, as the device is discrete"
                                                                     : "chose alias, as the device shares"));
     EXPECT_EQ(stage.report().dmaBytes, discrete ? 2 * kFrameBytes : 0);
+    EXPECT_THAT(
+        shell("framelane explain pattern width=16 height=16 ! convert format=bgra on=" + api() + " ! discard")
+            .out,
+        HasSubstr("access=auto chose"));
     EXPECT_TRUE(fails([] { Processor("convert access=dma"); }, ErrorCode::BadInput, {"access", "on=opencl"}));
 }
 
