@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <memory_resource>
 #include <unordered_set>
 
 #include "lending/policy.h"
@@ -13,7 +12,7 @@
 
 namespace framelane::share {
 
-using FrameList = std::pmr::vector<Frame>;
+using FrameList = std::vector<Frame>;
 
 /// A publisher's account of one connection. Nothing that the peer does can make a call wait. No locking.
 class Client {

@@ -35,15 +35,26 @@ void StreamState::throwIfFailed() const {
 }
 
 void StreamLock::unlock() noexcept {
-    FrameList frames = std::move(state_.pendingRelease);
-    std::vector<std::string> warnings = std::move(state_.pendingWarnings);
-    state_.mutex.unlock();
-    frames.clear();
+    std::vector<std::string> warnings = std::exchange(state_.pendingWarnings, {});
+    // Frames are taken off the list one at a time. If this thread is descheduled, the next to unlock releases
+    // the rest, so the pool is never short of more than one.
+    for (FrameList& pending = state_.pendingRelease;; lock()) {
+        Frame frame;
+        if (!pending.empty()) {
+            frame = std::move(pending.back());
+            pending.pop_back();
+        }
+        const bool more = !pending.empty();
+        state_.mutex.unlock();
+        frame = {};
+        if (!more)
+            break;
+    }
     try {
         for (std::string& warning : warnings)
             state_.context.notify(EventKind::Warning, std::move(warning));
     } catch (const std::exception& error) {
-        const std::lock_guard lock(state_.mutex);
+        const std::lock_guard guard(state_.mutex);
         state_.fail(error);
     }
 }

@@ -84,7 +84,7 @@ struct StreamState {
     uint64_t dropped = 0;
 
     // These run other people's code, so StreamLock sees to them once it has unlocked.
-    FrameList pendingRelease{&recordMemory()};
+    FrameList pendingRelease;
     std::vector<std::string> pendingWarnings;
 };
 

@@ -57,7 +57,8 @@ protected:
 
     void TearDown() override {
         step();
-        EXPECT_TRUE(eventually([&] { return pool.available() == wholePool && pool.size() == wholePool; }));
+        EXPECT_TRUE(eventually([&] { return pool.available() == wholePool && pool.size() == wholePool; }))
+            << pool.available() << " free of " << pool.size() << ", not " << wholePool;
     }
 
     Publisher source = publisher({.deadline = kNever});
@@ -208,6 +209,8 @@ TEST_F(BadClients, AnEvictedEditorsBuffersAreReplacedInEveryPool) {
         ASSERT_TRUE(eventually([&] { return source.status().generations == 1; }));
     }
     ASSERT_TRUE(awaitSubscribers(1));
+    // A pool cannot shrink while all of its frames are out.
+    ASSERT_TRUE(eventually([&] { return pool.size() == wholePool && pool.available() == wholePool; }));
     // All at once, so that the editor's buffer is among them.
     std::vector<Frame> frames;
     while (pool.available() > 0)
