@@ -63,8 +63,8 @@ write_launchers() {
         chmod +x "$work/bin/${program##*/}"
     done
     export PATH=$work/bin:$PATH FRAMELANE_PROGRAM_DIRS=$work/bin FRAMELANE_SOURCE_DIR=$kit/tree
-    FRAMELANE_PLUGIN_PATH=$(printf '%s:' "$kit"/tree/build/modules/ "$kit"/tree/build/modules/*/)
-    export FRAMELANE_PLUGIN_PATH=${FRAMELANE_PLUGIN_PATH%:}
+    FRAMELANE_PLUGIN_PATH=$(find "$kit/tree/build" -name '*.so' -printf '%h\n' | sort -u | paste -sd :)
+    export FRAMELANE_PLUGIN_PATH
 }
 
 # is_unlisted LIBRARY FOLDER...: true if the machine has this driver, and no manifest in the folders names it.
