@@ -16,3 +16,17 @@ test(
   suite: ['install', 'no-sanitizer'],
   timeout: 600,
 )
+
+if have_opencl and have_vulkan
+  test(
+    'release-0.1',
+    executable(
+      'release-0.1-test', 'release_0_1_test.cpp',
+      dependencies: [framelane_dep, gtest, opencl, vulkan],
+      override_options: test_options,
+    ),
+    protocol: 'gtest',
+    suite: ['install', 'no-sanitizer'],
+    timeout: 300,
+  )
+endif
