@@ -66,7 +66,8 @@ if layer_test_sources.length() > 0
     env: driver_profile_env,
     depends: driver_profile_depends,
     protocol: 'gtest',
-    suite: 'profiles',
+    # It unloads the drivers, and LeakSanitizer then cannot tell their leaks from ours.
+    suite: ['profiles', 'no-sanitizer'],
     timeout: 600,
   )
 endif

@@ -11,6 +11,7 @@
 #include <cstdarg>
 #include <cstdlib>
 #include <mutex>
+#include <new>
 
 namespace framelane::test {
 namespace {
@@ -70,9 +71,14 @@ extern "C" int close(int fd) {
     return result;
 }
 
-void* operator new(size_t size) {
+// A sanitizer has its own version of this form too, whose memory the operators below must not free.
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
     ++framelane::test::allocationCount;
-    if (void* memory = std::malloc(size))
+    return std::malloc(size);
+}
+
+void* operator new(size_t size) {
+    if (void* memory = operator new(size, std::nothrow))
         return memory;
     throw std::bad_alloc();
 }

@@ -4,8 +4,9 @@ gpu_convert_tests = executable(
   override_options: test_options,
 )
 
-# PoCL spends minutes on these under a sanitizer, which sees the same code of ours when Vulkan runs them.
-slow_to_compile = '-*.CommonWorkloadsMatchTheModel/opencl:*.SpecialisedProgramsMatchTheModel/opencl'
+# These are slow under a sanitizer, which sees the same code of ours when Vulkan runs them, and when every pair is
+# converted at whole ratios.
+slow_to_compile = '-*.EveryPairMatchesTheModel/*:*.CommonWorkloadsMatchTheModel/opencl:*.SpecialisedProgramsMatchTheModel/opencl'
 
 foreach api : ['opencl', 'vulkan']
   if get_variable('have_' + api)
