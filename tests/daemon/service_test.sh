@@ -29,7 +29,7 @@ install_service() {
 
     # In the build's layout, where it looks for its library.
     cp "$build/apps/framelaned/framelaned" /run/bin/apps/framelaned/
-    cp "$build"/pipeline/libframelane.so.? /run/bin/pipeline/
+    cp "$(ldd "$build/apps/framelaned/framelaned" | awk '/libframelane/ { print $3 }')" /run/bin/pipeline/
     sed 's|=/.*/framelaned --|=/run/bin/apps/framelaned/framelaned --|' "$build/apps/framelaned/framelaned.service" \
         >/run/units/framelaned.service
     cp /lib/systemd/system/systemd-journald.{service,socket} /run/units/
@@ -98,6 +98,11 @@ refuses_a_bad_reload() {
     ! inside systemctl reload framelaned 2>/dev/null && sed -i '$d' "$config" && frames_of cam
 }
 
+refuses_to_record_in_its_private_tmp() {
+    printf '[streams.lost]\npipeline = "pattern width=8 height=8 frames=1 ! write path=/tmp/a.y4m"\n' >>"$config"
+    ! inside systemctl reload framelaned 2>/dev/null && sed -i '/streams.lost/,$d' "$config"
+}
+
 keeps_other_devices_closed() {
     local before tries=0
     before=$(stream cam .pid)
@@ -148,6 +153,7 @@ check "it allocates udmabufs" allocates
 check "it serves metrics" serves_metrics
 check "a reload changes a control in place, and refuses a value that the camera does" changes_a_control_in_place
 check "reloading a bad config fails, and the streams go on" refuses_a_bad_reload
+check "a recording in /tmp, which would go with the service, is refused" refuses_to_record_in_its_private_tmp
 check "a reload adds a stream, which cannot open another device of the user's groups" keeps_other_devices_closed
 check "a reload mends a stream that keeps failing" mends_a_stream
 check "it stops cleanly, and leaves the directory for subscribers" stops_cleanly
