@@ -15,22 +15,27 @@
 namespace framelane::apps {
 namespace {
 
-// The alternate screen, with no cursor and no wrapping of long lines.
-constexpr const char* kEnterScreen = "\033[?1049h\033[?25l\033[?7l";
-constexpr const char* kLeaveScreen = "\033[?7h\033[?25h\033[?1049l";
+// The alternate screen, with no cursor.
+constexpr const char* kEnterScreen = "\033[?1049h\033[?25l";
+constexpr const char* kLeaveScreen = "\033[?25h\033[?1049l";
 
 void draw(const std::string& text, const char* footer) {
     winsize size{};
-    const int rows = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0)
+        size = {.ws_row = 24, .ws_col = 80};
     std::istringstream lines(text);
-    std::string page = "\033[H";
-    int count = 0;
-    for (std::string line; std::getline(lines, line); ++count)
-        if (count < rows - 1)
-            page += "\033[K" + line + "\n";
-    const std::string hidden =
-        count < rows ? "" : fmt::format("{} more lines do not fit. ", count - rows + 1);
-    printResult(fmt::format("{}\033[J{}{}", page, hidden, footer));
+    std::string page = "\033[H\033[J";
+    size_t rows = 0;
+    int hidden = 0;
+    for (std::string line; std::getline(lines, line);) {
+        // A long line wraps. No character is wider than its UTF-8 is long, so this never counts too few rows.
+        rows += (std::max<size_t>(line.size(), 1) + size.ws_col - 1) / size.ws_col;
+        if (rows < size.ws_row)
+            page += line + "\n";
+        else
+            ++hidden;
+    }
+    printResult(page + (hidden > 0 ? fmt::format("{} more lines. ", hidden) : "") + footer);
 }
 
 }  // namespace

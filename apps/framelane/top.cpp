@@ -46,6 +46,13 @@ uint64_t sumInto(const Json& report, const Json& stage, const char* key) {
     return sum;
 }
 
+/// A source's time for a frame is mostly waiting for it, and would make it look slow.
+bool isSource(const Json& report, const Json& stage) {
+    const Json& links = report.at("links");
+    return std::none_of(links.begin(), links.end(),
+                        [&](const Json& link) { return link.at("to") == stage.at("name"); });
+}
+
 /// "4.2/11", from the median and the 99th percentile.
 std::string millisecondsText(const Json& stage, const char* median, const char* high) {
     const auto number = [&](const char* key) {
@@ -56,7 +63,7 @@ std::string millisecondsText(const Json& stage, const char* median, const char* 
 }
 
 std::string busyText(double share) {
-    constexpr int kWidth = 10;
+    constexpr int kWidth = 5;
     const auto filled = size_t(std::lround(std::clamp(share, 0.0, 1.0) * kWidth));
     return fmt::format("{:.<{}} {:3.0f}%", std::string(filled, '#'), kWidth, share * 100);
 }
@@ -117,7 +124,7 @@ private:
                 {name, textIn(stage, "on"),
                  rateText({pipeline.directory, pipeline.name, pipeline.pid, name}, stage.at("frames")),
                  std::to_string(sumInto(report, stage, "dropped")), busyText(stage.at("busy")),
-                 millisecondsText(stage, "p50_us", "p99_us"),
+                 isSource(report, stage) ? "-" : millisecondsText(stage, "p50_us", "p99_us"),
                  millisecondsText(stage, "age_p50_us", "age_p99_us"), name == bottleneck ? "<- slow" : ""});
             addNotes(notes, report, stage);
         }
