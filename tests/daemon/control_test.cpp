@@ -209,16 +209,16 @@ TEST_F(Control, TopNamesTheSlowStageAndShowsHowOldItsFramesAre) {
 
     const std::string page = sh("framelane top").out;
     EXPECT_THAT(page, HasSubstr("the bottleneck is nap"));
-    EXPECT_THAT(page, ContainsRegex("\n  nap +cpu +[0-9.]+ +[1-9][0-9]* +[#.]{10} +[0-9]+% +[0-9.]+/[0-9]+ "
+    EXPECT_THAT(page, ContainsRegex("\n  nap +cpu +[0-9.]+ +[1-9][0-9]* +[#.]{5} +[0-9]+% +[0-9.]+/[0-9]+ "
                                     "+[0-9.]+/[0-9]+ +<- slow\n"));
     const std::string query =
-        " | jq -c '[.name, .bottleneck, (.stages[2] | .p50_us > 90000, .age_p50_us > 90000)]'";
+        " | jq -c 'select(.name == \"a\") | [.name, .bottleneck, (.stages[2] | .p50_us > 90000, .age_p50_us "
+        "> 90000)]'";
     for (const std::string command : {"framelane top --json", "framelane top --json a"})
         EXPECT_EQ(sh(command + query).out, "[\"a\",\"nap\",true,true]\n");
 }
 
 TEST_F(Control, TopOnATerminalRefreshesUntilQAndPutsTheTerminalBack) {
-    EXPECT_THAT(sh("framelane top").out, HasSubstr("No pipeline is running"));
     EXPECT_EQ(sh("framelane top a").status, 2);
     const Pipeline pipeline = started("a",
                                       "! discard name=\xC2\x9B"

@@ -31,7 +31,8 @@ char processState(pid_t pid) {
 
 void Daemon::start(const std::string& config, const std::string& prefix) {
     writeFile(folder_ / "config.toml", config);
-    process_.emplace(beside(prefix + " exec framelaned --config config.toml"));
+    // If the test is killed, a daemon that lived on could restart a spinning kernel for ever.
+    process_.emplace(beside(prefix + " exec setpriv --pdeathsig KILL framelaned --config config.toml"));
 }
 
 void Daemon::startReady(const std::string& config) {

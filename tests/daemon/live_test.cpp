@@ -59,7 +59,7 @@ TEST(Reload, ChangesLivePropertiesWithNoRestartAndABadValueChangesNothing) {
     ASSERT_TRUE(daemon.reload(start + relayTable("a", "0,0,16,8") + relayTable("b", "0,0,32,8")));
     EXPECT_TRUE(eventually([&] { return nextFormat(daemon, "a").width == 16; }));
 
-    // Only the running pipeline knows that its frames are too small for this.
+    // Only the running pipeline's format shows that the frames are too small for this.
     EXPECT_FALSE(daemon.reload(start + relayTable("a", "0,0,8,8") + relayTable("b", "60,0,32,8") +
                                patternTable("new")));
     EXPECT_THAT(daemon.log(), HasSubstr("config.toml:7: convert: "));
@@ -72,6 +72,23 @@ TEST(Reload, ChangesLivePropertiesWithNoRestartAndABadValueChangesNothing) {
     kill(daemon.worker("a"), SIGKILL);
     ASSERT_TRUE(daemon.logs("a: started", 2));
     EXPECT_EQ(nextFormat(daemon, "a").width, 16);
+}
+
+TEST(Reload, AValueThatOnlyADeviceRefusesTakesBackTheOtherStreamsChanges) {
+    Daemon daemon;
+    const auto config = [](const std::string& width, const std::string& level) {
+        return kPatient + patternTable("cam", "! convert crop=0,0," + width + ",8") +
+               "[streams.z]\npipeline = 'dial level=" + level + "'";
+    };
+    daemon.start(config("32", "1"), kWithModules);
+    ASSERT_TRUE(daemon.logs("ready: 2 running"));
+    EXPECT_FALSE(daemon.reload(config("16", "11")));
+    EXPECT_THAT(daemon.log(), HasSubstr("config.toml:5: dial: level='11'"));
+    const uint64_t frames = daemon.status("cam").frames;
+    ASSERT_TRUE(eventually([&] { return daemon.status("cam").frames > frames + 20; }));
+    EXPECT_TRUE(eventually([&] { return nextFormat(daemon, "cam").width == 32; }));
+    EXPECT_TRUE(daemon.reload(config("32", "2")));
+    EXPECT_EQ(occurrences(daemon.log(), ": started"), 2);
 }
 
 TEST(Reload, AValueThatSuitsOnlyTheNewFormatOfItsInputIsGood) {

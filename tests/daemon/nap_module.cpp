@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
-// A module whose one stage sleeps on each frame, and so is as slow as a test wants at no cost in CPU time.
+// A module for the tests. `nap` sleeps on each frame, and so is as slow as a test wants at no cost in CPU
+// time. `dial` stands for a camera with no signal: only it knows which values its control takes.
 #include <framelane/plugin.h>
 
+#include <condition_variable>
+#include <mutex>
 #include <thread>
 
 namespace {
@@ -25,6 +28,39 @@ private:
     std::chrono::milliseconds time_{};
 };
 
+class Dial : public graph::Source {
+public:
+    explicit Dial(const Properties& /*properties*/) {}
+
+    bool live() const override { return true; }
+    void open(graph::SourceContext& context) override { context_ = &context; }
+
+    void set(std::string_view key, const Properties& properties) override {
+        if (properties.get<int>(key) > 10)
+            throw properties.wrong(key, "a level up to 10");
+    }
+
+    Frame next() override {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any().wait(lock, context_->stopToken(), [] { return false; });
+        return {};
+    }
+
+private:
+    StageContext* context_ = nullptr;
+};
+
+graph::StageType dialType() {
+    return {
+        .name = "dial",
+        .role = graph::Role::Source,
+        .summary = "Gives no frames",
+        .example = "dial ! discard",
+        .properties = {{"level", value::integer(0), "0", "Any", FileUse::None, Mutability::BetweenFrames}},
+        .make = graph::makeStage<Dial>};
+}
+
 graph::StageType napType() {
     return {.name = "nap",
             .summary = "Sleeps on each frame",
@@ -36,4 +72,4 @@ graph::StageType napType() {
 
 }  // namespace
 
-FRAMELANE_MODULE(napType());
+FRAMELANE_MODULE(dialType(), napType());
