@@ -13,8 +13,8 @@
 
 #include "base/text.h"
 #include "base/whole_file.h"
+#include "framelaned/completed_pipeline.h"
 #include "framelaned/metrics.h"
-#include "framelaned/recipe.h"
 #include "framelaned/stand_in.h"
 #include "share/access.h"
 
@@ -192,42 +192,42 @@ private:
         if (!pipeline)
             throw wrong(node, fmt::format("the stream {} has no pipeline", quote(name)), kExampleTable);
 
-        const Recipe recipe =
+        const CompletedPipeline completed =
             readPipeline(*pipeline, {name, readGroup(*table, "group"), readGroup(*table, "edit-group")});
         const bool forbid = either(*table, "copies", "warn", "forbid").value_or(false);
         config_.streams[name] = {
-            .launch = {.description = recipe.description,
+            .launch = {.description = completed.description,
                        .directory = config_.directory.value,
                        .controlGroup = table->contains("control-group") ? readGroup(*table, "control-group")
                                                                         : controlGroup_,
                        .copies = forbid ? Copies::Forbid : Copies::Warn,
                        .threads = readThreads(*table),
-                       .loadedFilesHash = hashOfFiles(recipe.loadedFiles)},
-            .published = recipe.published,
-            .subscribed = recipe.subscribed,
-            .loadedFiles = recipe.loadedFiles,
-            .restartAtEnd = either(*table, "restart", "on-failure", "always").value_or(recipe.follows),
-            .standIn = {standInFor(recipe.description), place(*pipeline)},
+                       .loadedFilesHash = hashOfFiles(completed.loadedFiles)},
+            .published = completed.published,
+            .subscribed = completed.subscribed,
+            .loadedFiles = completed.loadedFiles,
+            .restartAtEnd = either(*table, "restart", "on-failure", "always").value_or(completed.follows),
+            .standIn = {standInFor(completed.description), place(*pipeline)},
         };
     }
 
-    Recipe readPipeline(const toml::node& node, const PublishDefaults& defaults) {
+    CompletedPipeline readPipeline(const toml::node& node, const PublishDefaults& defaults) {
         const Setting pipeline{text(node, "pipeline", "v4l2 device=/dev/video0"), place(node)};
-        Recipe recipe;
+        CompletedPipeline completed;
         try {
-            recipe = makeRecipe(pipeline.value, defaults);
+            completed = completePipeline(pipeline.value, defaults);
         } catch (const Error& error) {
             throw pipeline.blame(error);
         }
-        for (const std::string& group : recipe.groups)
+        for (const std::string& group : completed.groups)
             addGroup(node, group);
-        for (const std::string& claim : recipe.claims) {
+        for (const std::string& claim : completed.claims) {
             const auto [first, fresh] = claims_.emplace(claim, node.source().begin.line);
             if (!fresh)
                 throw wrong(node, fmt::format("it would {}, as line {} does already", claim, first->second),
                             "only one stage can; others may subscribe to its stream");
         }
-        return recipe;
+        return completed;
     }
 
     std::string readGroup(const toml::table& table, std::string_view key) {

@@ -35,7 +35,7 @@ struct StreamConfig {
     Launch launch;
     std::vector<std::string> published;  ///< The names of the streams.
     std::vector<std::string> subscribed;
-    std::vector<std::string> loadedFiles;  ///< As Recipe::loadedFiles.
+    std::vector<std::string> loadedFiles;  ///< As CompletedPipeline::loadedFiles.
     bool restartAtEnd = false;
     Setting standIn;  ///< From standInFor(), with the place of the pipeline.
 };

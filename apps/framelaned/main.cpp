@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "common/printing.h"
 #include "common/program.h"
-#include "framelaned/rehearsal.h"
+#include "framelaned/dry_run.h"
 #include "framelaned/supervisor.h"
 #include "framelaned/worker.h"
 
@@ -46,7 +46,7 @@ void checkConfig(const Config& config) {
     std::string text;
     for (const auto& [name, stream] : config.streams) {
         if (!stream.standIn.value.empty())
-            rehearse(stream.standIn);
+            planStandIn(stream.standIn);
         text += fmt::format("{}: {}\n", name, printable(stream.launch.description));
     }
     printResult(text);
@@ -56,8 +56,8 @@ void checkConfig(const Config& config) {
 int runDaemon(const std::vector<std::string>& arguments) {
     if (arguments.size() > 1 && arguments[1] == kWorkerFlag)
         return runWorker(arguments);
-    if (arguments.size() > 1 && arguments[1] == kRehearseFlag)
-        return runRehearsal(arguments);
+    if (arguments.size() > 1 && arguments[1] == kDryRunFlag)
+        return runDryRunProcess(arguments);
 
     std::optional<std::string> path;
     bool check = false;

@@ -52,7 +52,7 @@ SourcePatterns lastingSources(const Stream& stream, const StreamConfig& next) {
 PendingConfig::PendingConfig(Config config, const Streams& streams)
     : config_(std::move(config)),
       downstreamOfChange_(tablesDownstreamOfChange(config_, streams)),
-      rehearsal_(chooseStandIns(streams), config_.timeout) {}
+      dryRun_(chooseStandIns(streams), config_.timeout) {}
 
 std::deque<Setting> PendingConfig::chooseStandIns(const Streams& streams) {
     std::deque<Setting> standIns;
@@ -66,7 +66,7 @@ std::deque<Setting> PendingConfig::chooseStandIns(const Streams& streams) {
             standIn.value = standInFor(next.launch.description, lastingSources(*running, next));
         if (!standIn.value.empty()) {
             standIns.push_back(standIn);
-            rehearsed_.insert(name);
+            planned_.insert(name);
         }
     }
     return standIns;
@@ -76,14 +76,14 @@ std::deque<Setting> PendingConfig::chooseStandIns(const Streams& streams) {
 /// input is about to change. Then the stream is restarted.
 void PendingConfig::checkAnswer(const std::string& name, const ChangeAnswer& answer) const {
     using Verdict = ChangeAnswer::Verdict;
-    const bool restartMayHelp = rehearsed_.contains(name) || downstreamOfChange_.contains(name);
+    const bool restartMayHelp = planned_.contains(name) || downstreamOfChange_.contains(name);
     if (answer.verdict == Verdict::RefusedByDevice ||
         (answer.verdict == Verdict::RefusedByPlan && !restartMayHelp))
         throw config_.streams.at(name).standIn.blame(Error(ErrorCode::BadInput, answer.cause, answer.remedy));
 }
 
 std::optional<AwakeTime> PendingConfig::advance(Streams& streams) {
-    if (const std::optional<AwakeTime> next = rehearsal_.advance())
+    if (const std::optional<AwakeTime> next = dryRun_.advance())
         return next;
     const bool first = !std::exchange(onTrial_, true);
     bool waiting = false;

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "framelaned/rehearsal.h"
+#include "framelaned/dry_run.h"
 #include "framelaned/stream.h"
 
 namespace framelane::apps {
@@ -22,7 +22,7 @@ public:
     /// caller must end the streams' trials.
     std::optional<AwakeTime> advance(Streams& streams);
     /// Takes what waitpid() gave, for any child.
-    void exited(pid_t pid, int status) { rehearsal_.exited(pid, status); }
+    void exited(pid_t pid, int status) { dryRun_.exited(pid, status); }
 
 private:
     std::deque<Setting> chooseStandIns(const Streams& streams);
@@ -31,8 +31,8 @@ private:
     Config config_;
     /// The tables that subscribe to a stream whose format this config may change.
     std::set<std::string> downstreamOfChange_;
-    std::set<std::string> rehearsed_;
-    Rehearsal rehearsal_;
+    std::set<std::string> planned_;
+    DryRun dryRun_;
     bool onTrial_ = false;
 };
 

@@ -10,7 +10,7 @@ fuzz_deps = [framelaned_parts, framelane_private_dep, toml]
 # What reads untrusted bytes. These are instrumented; whatever else they call is the ordinary build's.
 fuzzed = {
   'apps/framelane': ['arguments'],
-  'apps/framelaned': ['config', 'described_stage', 'recipe', 'stand_in'],
+  'apps/framelaned': ['completed_pipeline', 'config', 'described_stage', 'stand_in'],
   'kernels': ['formats'],
   'pipeline/base': ['text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],

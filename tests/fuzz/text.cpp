@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "compute/kernel_file.h"
 #include "framelane/arguments.h"
+#include "framelaned/completed_pipeline.h"
 #include "framelaned/config.h"
-#include "framelaned/recipe.h"
 #include "graph/queue_rules.h"
 #include "stages/table.h"
 #include "tests/fuzz/target.h"
@@ -70,7 +70,8 @@ void fuzzConfig(std::string_view input) {
     if (!accepts([&] { config = apps::loadConfig(fileWith("config", input)); }))
         return;
     for (const auto& [name, stream] : config.streams) {
-        const apps::Recipe again = apps::makeRecipe(stream.launch.description, {.stream = name});
+        const apps::CompletedPipeline again =
+            apps::completePipeline(stream.launch.description, {.stream = name});
         require(again.description == stream.launch.description && again.published == stream.published,
                 "a pipeline's process reads the description as the supervisor did");
     }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Turns a configured pipeline into the one that runs, and checks it as far as opening nothing allows.
-#include "framelaned/recipe.h"
+#include "framelaned/completed_pipeline.h"
 
 #include <fmt/core.h>
 #include <framelane/description.h>
@@ -81,12 +81,13 @@ std::string fullPath(const std::string& path) {
     return error ? path : full.string();
 }
 
-void examineFile(const DescribedStage& stage, const std::string& key, FileUse use, Recipe& recipe) {
+void examineFile(const DescribedStage& stage, const std::string& key, FileUse use,
+                 CompletedPipeline& completed) {
     const std::string path = stage.value(key);
     std::error_code ignored;
     if (use != FileUse::Reads) {
         if (path != "-" && !std::filesystem::is_character_file(path, ignored))
-            recipe.claims.push_back("write to " + quote(fullPath(path)));
+            completed.claims.push_back("write to " + quote(fullPath(path)));
         return;
     }
     if (path == "-")
@@ -97,24 +98,24 @@ void examineFile(const DescribedStage& stage, const std::string& key, FileUse us
                           ENOENT, "a relative path starts at the daemon's working directory");
     // A source's `path` is its video, which may still be growing.
     if (!stage.isSource() || key != "path")
-        recipe.loadedFiles.push_back(path);
+        completed.loadedFiles.push_back(path);
 }
 
-void examine(const DescribedStage& stage, Recipe& recipe) {
+void examine(const DescribedStage& stage, CompletedPipeline& completed) {
     for (const char* key : {"group", "edit-group"})
         if (const std::optional<std::string> group = stage.spec.find(key))
-            recipe.groups.push_back(*group);
+            completed.groups.push_back(*group);
     if (stage.spec.type() == "publish") {
-        recipe.published.push_back(stage.value("stream"));
-        recipe.claims.push_back("publish the stream " + quote(recipe.published.back()));
+        completed.published.push_back(stage.value("stream"));
+        completed.claims.push_back("publish the stream " + quote(completed.published.back()));
     }
     if (stage.spec.type() == "subscribe")
-        recipe.subscribed.push_back(stage.value("stream"));
+        completed.subscribed.push_back(stage.value("stream"));
     if (stage.spec.type() == "v4l2")
-        recipe.claims.push_back("capture from " + quote(fullPath(stage.value("device"))));
+        completed.claims.push_back("capture from " + quote(fullPath(stage.value("device"))));
     for (const auto& [key, value] : stage.spec.properties())
         if (const PropertyInfo* property = stage.property(key); property && property->file != FileUse::None)
-            examineFile(stage, key, property->file, recipe);
+            examineFile(stage, key, property->file, completed);
 }
 
 /// A source that reconnects by default gets its frames from another pipeline.
@@ -125,7 +126,7 @@ bool followsAnotherPipeline(const DescribedStage& source) {
 
 }  // namespace
 
-Recipe makeRecipe(std::string_view description, const PublishDefaults& defaults) {
+CompletedPipeline completePipeline(std::string_view description, const PublishDefaults& defaults) {
     std::vector<Chain> chains = parseDescription(description);
     applyDefaults(chains, defaults);
     if (const std::vector<DescribedStage> given = describeStages(toString(chains)); needsPublish(given)) {
@@ -133,17 +134,17 @@ Recipe makeRecipe(std::string_view description, const PublishDefaults& defaults)
         applyDefaults(chains, defaults);
     }
 
-    Recipe recipe{.description = toString(chains)};
-    Pipeline::parse(recipe.description).check();
-    const std::vector<DescribedStage> stages = describeStages(recipe.description);
+    CompletedPipeline completed{.description = toString(chains)};
+    Pipeline::parse(completed.description).check();
+    const std::vector<DescribedStage> stages = describeStages(completed.description);
     for (const DescribedStage& stage : stages)
-        examine(stage, recipe);
-    for (const std::string& input : recipe.subscribed)
-        if (std::ranges::count(recipe.published, input) > 0)
+        examine(stage, completed);
+    for (const std::string& input : completed.subscribed)
+        if (std::ranges::count(completed.published, input) > 0)
             throw Error(ErrorCode::BadInput, "it would subscribe to its own stream " + quote(input),
                         "give the table, or its publish, another name");
-    recipe.follows = followsAnotherPipeline(*std::ranges::find_if(stages, &DescribedStage::isSource));
-    return recipe;
+    completed.follows = followsAnotherPipeline(*std::ranges::find_if(stages, &DescribedStage::isSource));
+    return completed;
 }
 
 }  // namespace framelane::apps

@@ -14,7 +14,7 @@ struct PublishDefaults {
     std::string editGroup;
 };
 
-struct Recipe {
+struct CompletedPipeline {
     /// Spelt one way, however the config spaced and quoted it.
     std::string description;
     std::vector<std::string> published;
@@ -29,6 +29,6 @@ struct Recipe {
 };
 
 /// Throws BadInput.
-Recipe makeRecipe(std::string_view description, const PublishDefaults& defaults);
+CompletedPipeline completePipeline(std::string_view description, const PublishDefaults& defaults);
 
 }  // namespace framelane::apps

@@ -11,22 +11,22 @@
 
 namespace framelane::apps {
 
-inline constexpr std::string_view kRehearseFlag = "--rehearse";
+inline constexpr std::string_view kDryRunFlag = "--dry-run";
 
 /// Plans the pipeline in this process. Throws only for a fault in it, and not for one of the machine.
-void rehearse(const Setting& pipeline);
-/// The process that a Rehearsal starts. Returns the exit status.
-int runRehearsal(const std::vector<std::string>& commandLine);
+void planStandIn(const Setting& pipeline);
+/// The process that a DryRun starts. Returns the exit status.
+int runDryRunProcess(const std::vector<std::string>& commandLine);
 
 /// The supervisor's thread alone uses it. No call waits.
-class Rehearsal {
+class DryRun {
 public:
     /// A pipeline that takes longer than `timeout` to plan passes unchecked.
-    Rehearsal(std::deque<Setting> pipelines, std::chrono::milliseconds timeout)
+    DryRun(std::deque<Setting> pipelines, std::chrono::milliseconds timeout)
         : pipelines_(std::move(pipelines)), timeout_(timeout) {}
-    Rehearsal(const Rehearsal&) = delete;
-    Rehearsal& operator=(const Rehearsal&) = delete;
-    ~Rehearsal();
+    DryRun(const DryRun&) = delete;
+    DryRun& operator=(const DryRun&) = delete;
+    ~DryRun();
 
     /// When to call again, or nothing once all have passed. Throws if one has not.
     std::optional<AwakeTime> advance();

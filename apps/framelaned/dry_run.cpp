@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Plans a config's new pipelines before any running one is touched.
-#include "framelaned/rehearsal.h"
+#include "framelaned/dry_run.h"
 
 #include <framelane/pipeline.h>
 #include <sys/wait.h>
@@ -10,7 +10,7 @@
 
 namespace framelane::apps {
 
-void rehearse(const Setting& pipeline) {
+void planStandIn(const Setting& pipeline) {
     try {
         Pipeline::parse(pipeline.value).explain({.threads = 1, .onEvent = [](const Event&) {}});
     } catch (const Error& error) {
@@ -19,10 +19,10 @@ void rehearse(const Setting& pipeline) {
     }
 }
 
-int runRehearsal(const std::vector<std::string>& commandLine) {
+int runDryRunProcess(const std::vector<std::string>& commandLine) {
     const std::vector<std::string> arguments = becomeChild(commandLine, 2);
     try {
-        rehearse({arguments[0], arguments[1]});
+        planStandIn({arguments[0], arguments[1]});
         return 0;
     } catch (const Error& error) {
         log(Level::Error, oneLine(error));
@@ -30,12 +30,12 @@ int runRehearsal(const std::vector<std::string>& commandLine) {
     }
 }
 
-Rehearsal::~Rehearsal() {
+DryRun::~DryRun() {
     if (process_)
         process_->kill();
 }
 
-std::optional<AwakeTime> Rehearsal::advance() {
+std::optional<AwakeTime> DryRun::advance() {
     if (refused_)
         throw pipelines_.front().blame(Error(ErrorCode::BadInput, "that pipeline cannot run"));
     if (process_ && AwakeClock::now() >= deadline_) {
@@ -47,13 +47,13 @@ std::optional<AwakeTime> Rehearsal::advance() {
     if (pipelines_.empty())
         return std::nullopt;
     if (!process_) {
-        process_.emplace(kRehearseFlag, std::vector{pipelines_.front().value, pipelines_.front().place});
+        process_.emplace(kDryRunFlag, std::vector{pipelines_.front().value, pipelines_.front().place});
         deadline_ = AwakeClock::now() + timeout_;
     }
     return deadline_;
 }
 
-void Rehearsal::exited(pid_t pid, int status) {
+void DryRun::exited(pid_t pid, int status) {
     if (!process_ || process_->pid() != pid)
         return;
     process_.reset();
