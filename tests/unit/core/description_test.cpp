@@ -67,6 +67,16 @@ TEST(Description, EachMistakeIsNamedWithItsRemedy) {
         {"pattern ! tee name=t ! discard u. ! discard", "no tee named 'u'", "tee name=t"},
         {"pattern ! queue name=q ! discard q. ! discard", "no tee named 'q'", "tee name=t"},
         {"pattern ! tee name=t ! discard t. discard", "needs '!'", "t. ! discard"},
+        {"pattern ! compose name=c ! discard  pattern ! d.", "pattern-2: there is no stage named 'd'",
+         "compose name=c"},
+        {"pattern ! compose name=c ! tee name=t ! discard  t. ! c.", "c: its frames come back to it",
+         "c ! t ! c"},
+        {"compose name=c ! discard", "c: it has no input", "'! c.'"},
+        {"pattern ! convert name=c ! discard  pattern ! c.", "c: it takes one input, and has 2", "compose"},
+        {"pattern name=p ! discard  pattern ! p.", "p: it is a source", "compose"},
+        {"pattern ! compose name=c  pattern ! c. ! discard", "a chain ends where it joins", "c. ! ..."},
+        {"pattern ! discard ! c.", "c: it cannot follow discard", "tee name=t"},
+        {"pattern ! rate ! discard", "rate: it needs a value for fps", "fps=30"},
         {"pattern name=a ! discard name=a", "two stages are named 'a'", "rename"},
         {"pattern name='a\nb' ! discard", "a\\x0ab", "control characters"},
         {std::string("pattern\0", 8), "NUL", "UTF-8"},
@@ -78,6 +88,11 @@ TEST(Description, EachMistakeIsNamedWithItsRemedy) {
                           {std::get<1>(mistake), std::get<2>(mistake)}))
             << text.substr(0, 80);
     }
+}
+
+TEST(Description, IsPrintedSoThatItReadsTheSame) {
+    const std::string text = R"(a p="my \"clip\"!" q="" ! tee name=t ! c.  t. ! b ! c.  d name=c  c. ! e)";
+    EXPECT_EQ(toString(parseDescription(text)), text);
 }
 
 TEST(Description, TheNumberOfStagesIsLimited) {

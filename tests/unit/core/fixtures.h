@@ -3,6 +3,7 @@
 #pragma once
 
 #include <framelane/framelane.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -71,6 +72,8 @@ struct Script {
     bool live = false;
     /// Called before each frame, for its format. Nothing ends the stream.
     std::function<std::optional<VideoFormat>(uint64_t sequence)> step;
+    /// Fills in a frame's metadata, apart from its sequence number.
+    std::function<void(Metadata&)> describe{};
 };
 
 class ScriptedSource : public graph::Source {
@@ -93,6 +96,8 @@ public:
             throw Error(ErrorCode::Failed, "the plan's pool ran dry");
         fill(frame, uint8_t(sequence_));
         frame.metadata().sequence = sequence_++;
+        if (script_.describe)
+            script_.describe(frame.metadata());
         return frame;
     }
 
@@ -114,6 +119,45 @@ inline StageSpec scripted(const Script& script) {
 inline StageSpec counting(uint64_t frames, bool live = false) {
     return scripted({live, [](uint64_t) { return kSmall; }}).set("frames", std::to_string(frames));
 }
+
+inline constexpr int64_t kMillisecond = 1'000'000;
+
+/// A source that is not live, with a frame at each of these times.
+inline StageSpec framesAtMs(const std::vector<int64_t>& times, int64_t durationMs) {
+    return scripted(
+        {.step = [count = times.size()](
+                     uint64_t sequence) { return sequence < count ? std::optional(kSmall) : std::nullopt; },
+         .describe =
+             [=](Metadata& metadata) {
+                 metadata.timestampNs = times[metadata.sequence] * kMillisecond;
+                 metadata.durationNs = durationMs * kMillisecond;
+             }});
+}
+
+/// Collects a run's events.
+class EventLog {
+public:
+    RunOptions options(RunOptions base = {}) {
+        base.onEvent = [this](const Event& event) {
+            const std::lock_guard lock(mutex_);
+            events_.push_back(event);
+        };
+        return base;
+    }
+    /// Each as "STAGE: MESSAGE".
+    std::vector<std::string> of(EventKind kind) {
+        const std::lock_guard lock(mutex_);
+        std::vector<std::string> lines;
+        for (const Event& event : events_)
+            if (event.kind == kind)
+                lines.push_back(event.stage + ": " + event.message);
+        return lines;
+    }
+
+private:
+    std::mutex mutex_;
+    std::vector<Event> events_;
+};
 
 /// A filter with a fixed contract, whose output has the input's format.
 inline StageSpec filterWith(const graph::Contract& contract,
@@ -152,6 +196,11 @@ inline std::vector<int> upTo(int count, int first = 0) {
     for (int index = 0; index < count; ++index)
         values.push_back((first + index) % 256);
     return values;
+}
+
+inline StageReport stageOf(const Report& report, const std::string& name) {
+    const auto found = std::ranges::find(report.stages, name, &StageReport::name);
+    return found == report.stages.end() ? throw std::runtime_error("no stage " + name) : *found;
 }
 
 inline LinkReport linkTo(const Report& report, const std::string& stage) {
