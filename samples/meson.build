@@ -38,3 +38,5 @@ foreach name, dependencies : samples
     override_options: ['optimization=0'],
   )
 endforeach
+
+shared_module('threshold', 'threshold.cpp', name_prefix: '', dependencies: framelane_dep, override_options: ['optimization=0'])
