@@ -4,6 +4,7 @@ capture_tests = executable(
   'chain_test.cpp',
   'faults_test.cpp',
   'formats_test.cpp',
+  'join_test.cpp',
   'memory_test.cpp',
   'rig.cpp',
   'tap.cpp',
@@ -27,7 +28,7 @@ test(
   guest,
   args: [
     vivid_guest, capture_gpus ? '--mesa' : [],
-    capture_tests, '--gtest_filter=-' + (capture_gpus ? slow_chains : 'Chain.*'),
+    capture_tests, '--gtest_filter=-' + (capture_gpus ? slow_chains : 'Chain*'),
   ],
   env: capture_gpus ? strict_gpu_env : {},
   depends: [framelane_cli, strict_gpu_depends, get_variable('sample_programs', [])],
