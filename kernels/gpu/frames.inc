@@ -22,7 +22,7 @@ FL_FUNCTION int fl_nearest(int index, int count) {
     // Both branches must use `high`. Otherwise LLVM rewrites this as a minimum, which it never proves
     // needless, and a CPU then gathers its loads one by one at a third of the speed.
     int high = FL_HIGH_BITS(index, count);
-    return fl_uint(high) < fl_uint(count) ? index : clamp(high, 0, count > 0 ? count - 1 : 0);
+    return fl_uint(high) < fl_uint(count) ? index : clamp(high, 0, count - 1);
 #endif
 }
 
@@ -90,16 +90,38 @@ FL_FUNCTION void fl_end_call(fl_job job) {
 #endif
 }
 
-// Loads element `i` of a row of input `n`, or the nearest one. Only input 0 has an `age` other than 0.
-FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int n, int age, int plane, int i, int y) {
-    int source = fl_nearest(n, FL_INPUTS);
-    int p = fl_nearest(plane, FL_INPUT_PLANES(source));
-    int slot = FL_INPUT_SLOT(source) + fl_nearest(age, FL_HISTORY + 1) * FL_IN_PLANES + p;
-    int count = FL_INPUT_ROW_BYTES(source, p) / bytes;
-    int at = fl_nearest(i, count);
-    int row = fl_nearest(y, FL_INPUT_ROWS(source, p));
-    if (count == 0)
-        return 0u;
+#ifdef __OPENCL_VERSION__
+#if FL_CALLS_PER_ITEM > 1
+// Starts to fetch the part of a plane that lies under the same calls in the grid's next row. A kernel whose
+// calls each cover more than four rows may well skip most of them.
+FL_FUNCTION void fl_prefetch_plane(fl_job job, int slot, int planeRows, int rowBytes, int x, int y) {
+    int rows = planeRows / FL_GRID_HEIGHT;
+    int bytes = rowBytes / FL_GRID_WIDTH;
+    if (rows > 4 || y + 1 >= FL_GRID_HEIGHT)
+        return;
+#ifdef __clang__
+    for (int row = 0; row < rows; ++row)
+        for (int at = 0; at < FL_CALLS_PER_ITEM * bytes; at += 64)
+            __builtin_prefetch((void*)(size_t)(fl_row(job, slot, (y + 1) * rows + row) + x * bytes + at));
+#endif
+}
+
+// PoCL would not unroll a loop over the planes, and a variable slot keeps all of `job` in memory.
+#define FL_PREFETCH_PLANE(p)                                                  \
+    if (p < FL_IN_PLANES)                                                     \
+        fl_prefetch_plane(job, p, FL_IN_ROWS(p), FL_IN_ROW_BYTES(p), x, y);   \
+    if (p < (FL_IN_PLACE ? 0 : FL_OUT_PLANES))                                \
+        fl_prefetch_plane(job, FL_OUT_SLOT + p, FL_OUT_ROWS(p), FL_OUT_ROW_BYTES(p), x, y);
+
+FL_FUNCTION void fl_prefetch(fl_job job, int x, int y) {
+    FL_PREFETCH_PLANE(0) FL_PREFETCH_PLANE(1) FL_PREFETCH_PLANE(2)
+}
+#endif
+#endif
+
+// Loads element `at` of a row of plane `p` of an input, with no checks. Only input 0 has an `age` above 0.
+FL_FUNCTION uint fl_element(fl_job job, int bytes, int source, int age, int p, int at, int row) {
+    int slot = FL_INPUT_SLOT(source) + age * FL_IN_PLANES + p;
 #if FL_IN_ALIGNED
     uint value = bytes == 1   ? fl_read8(job, slot, at, row)
                  : bytes == 2 ? fl_read16(job, slot, at, row)
@@ -118,6 +140,17 @@ FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int n, int age, int plane, int 
     value = (value & ~mask) | (word.bits >> shift & mask);
 #endif
     return value;
+}
+
+// Loads element `i` of a row of input `n`, or the nearest one.
+FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int n, int age, int plane, int i, int y) {
+    int source = fl_nearest(n, FL_INPUTS);
+    int p = fl_nearest(plane, FL_INPUT_PLANES(source));
+    int count = FL_INPUT_ROW_BYTES(source, p) / bytes;
+    if (count == 0)
+        return 0u;
+    return fl_element(job, bytes, source, fl_nearest(age, FL_HISTORY + 1), p, fl_nearest(i, count),
+                      fl_nearest(y, FL_INPUT_ROWS(source, p)));
 }
 
 // Stores element `i` of an output row, unless it lies outside the frame.

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 // What every OpenCL program starts with: its buffers and values, under the names that GLSL has too.
 //
-// The host defines FL_BUFFERS, FL_VALUES, FL_GRID_WIDTH, FL_EXACT_GRID, and FL_EACH_READ(F) and
-// FL_EACH_WRITTEN(F), which apply F to the number of each buffer. The program defines fl_main().
+// The host defines FL_BUFFERS, FL_VALUES, FL_GRID_WIDTH, FL_EXACT_GRID, FL_CALLS_PER_ITEM, and
+// FL_EACH_READ(F) and FL_EACH_WRITTEN(F), which apply F to the number of each buffer. The program defines
+// fl_main(), and also fl_prefetch() if a work item makes several calls.
 
 #define FL_FUNCTION static inline __attribute__((always_inline))
 #define fl_int(value) ((int)(value))
@@ -80,6 +81,21 @@ FL_FUNCTION void fl_modify32(fl_job job, int slot, int i, int y, uint mask, uint
 }
 
 FL_FUNCTION void fl_main(fl_job job, int x, int y);
+#if FL_CALLS_PER_ITEM > 1
+FL_FUNCTION void fl_prefetch(fl_job job, int x, int y);
+#endif
+
+FL_FUNCTION void fl_call(fl_job job, int x, int y) {
+#if FL_EXACT_GRID && defined(__clang__)
+    // A test here would mask every vector load and store, which takes a CPU three times as long.
+    __builtin_assume(x >= 0);
+    __builtin_assume(x < FL_GRID_WIDTH);
+#else
+    if (x < 0 || x >= FL_GRID_WIDTH)
+        return;
+#endif
+    fl_main(job, x, y);
+}
 
 // No store changes a buffer that is only read. Knowing that, the compiler loads each of its words once.
 #define FL_READ_PARAMETER(n) , __global uchar* restrict buffer##n
@@ -99,13 +115,11 @@ __kernel void fl_kernel(const fl_arguments arguments FL_EACH_READ(FL_READ_PARAME
     int y = (int)get_global_id(1);
     if (get_global_id(1) >= arguments.rows)
         return;
-#if FL_EXACT_GRID && defined(__clang__)
-    // A test here would mask every vector load and store, which takes a CPU three times as long.
-    __builtin_assume(x >= 0);
-    __builtin_assume(x < FL_GRID_WIDTH);
+#if FL_CALLS_PER_ITEM > 1
+    fl_prefetch(job, x * FL_CALLS_PER_ITEM, y);
+    for (int call = 0; call < FL_CALLS_PER_ITEM; ++call)
+        fl_call(job, x * FL_CALLS_PER_ITEM + call, y);
 #else
-    if (x < 0 || x >= FL_GRID_WIDTH)
-        return;
+    fl_call(job, x, y);
 #endif
-    fl_main(job, x, y);
 }

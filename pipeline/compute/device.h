@@ -120,6 +120,8 @@ struct Source {
     uint32_t written = 0;   ///< A bit for each buffer that the program may write.
     std::string defines{};  ///< Goes before the prelude.
     int gridWidth = 0;      ///< That of every job, if it is known. The program then gets no x beyond it.
+    /// A CPU device should make several consecutive calls in each work item, after one of fl_prefetch().
+    bool prefetches = false;
 };
 
 /// A compiled Source. It must not outlive its Device, nor be destroyed while a job uses it.

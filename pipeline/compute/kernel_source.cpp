@@ -161,6 +161,12 @@ void markWrongComponents(std::string& source, std::string_view function, Model m
     }
 }
 
+/// Whether the source may use OpenCL's functions that take each call to be a work item of its own.
+bool usesWorkItems(std::string_view source) {
+    return std::ranges::any_of(std::array{"get_global", "get_local", "_group", "barrier"},
+                               [&](const char* part) { return source.find(part) != std::string_view::npos; });
+}
+
 }  // namespace
 
 Source kernelSource(const Kernel& kernel, std::span<const VideoFormat> inputs, const VideoFormat* output) {
@@ -191,14 +197,17 @@ Source kernelSource(const Kernel& kernel, std::span<const VideoFormat> inputs, c
     const Grid grid = kernel.grid.value_or(Grid{result.width, result.height});
     const int blockWidth = (result.width + grid.width - 1) / grid.width;
     Source source{.buffers = buffers + int(kernel.tables.size()), .gridWidth = grid.width};
+    // A CPU's own prefetcher keeps up with a kernel that reads one row at a time, and not with several.
+    source.prefetches = inputs.front().height >= 2 * grid.height - 1 && !usesWorkItems(text);
     // Device::compile() refuses a program with more buffers than this has bits.
     source.written = outputSlot < kMaxBuffers ? ((1U << out.info.planeCount) - 1) << outputSlot : 0;
     source.defines =
         kernel.defines + defineInputs(in, slots) + out.define("OUT") +
         defineNumber("SAME_FORMAT", inputs.front().pixels == result.pixels) +
         defineNumber("IN_PLACE", !output) + defineNumber("HISTORY", kernel.history) +
-        defineNumber("OUT_SLOT", outputSlot) + defineNumber("TABLE_SLOT", buffers) +
-        defineNumber("HAS_RGB", !allAre(Model::Yuv)) + defineNumber("HAS_YUV", !allAre(Model::Rgb)) +
+        defineNumber("GRID_HEIGHT", grid.height) + defineNumber("OUT_SLOT", outputSlot) +
+        defineNumber("TABLE_SLOT", buffers) + defineNumber("HAS_RGB", !allAre(Model::Yuv)) +
+        defineNumber("HAS_YUV", !allAre(Model::Rgb)) +
         defineNumber("COMBINED_PLANES", hasWord(text, "fl_set") ? combinedPlanes(out.info, blockWidth) : 0);
     for (size_t index = 0; index < kernel.tables.size(); ++index)
         source.defines += defineNumber("DATA_" + kernel.tables[index].name, int64_t(index));
@@ -206,7 +215,8 @@ Source kernelSource(const Kernel& kernel, std::span<const VideoFormat> inputs, c
     source.text = fmt::format(
         "{frames}FL_FUNCTION void {entry}(fl_job job, int x, int y);\n"
         "FL_FUNCTION void fl_main(fl_job job, int x, int y) {{\n"
-        "    if (y >= 0 && y < {height}) {{  // True, and it lets the compiler drop the checks on rows.\n"
+        "    if (y >= 0 && y < FL_GRID_HEIGHT) {{  // True, and it lets the compiler drop the checks on "
+        "rows.\n"
         "        fl_begin_call(job);\n"
         "        {entry}(job, x, y);\n"
         "        fl_end_call(job);\n"
@@ -220,8 +230,8 @@ Source kernelSource(const Kernel& kernel, std::span<const VideoFormat> inputs, c
         "#ifdef POCL_DEVICE_ADDRESS_BITS\n"
         "#pragma clang attribute pop\n"
         "#endif\n",
-        fmt::arg("frames", kFramesSource), fmt::arg("entry", kernel.entry), fmt::arg("height", grid.height),
-        fmt::arg("file", kFileMarker), fmt::arg("source", text));
+        fmt::arg("frames", kFramesSource), fmt::arg("entry", kernel.entry), fmt::arg("file", kFileMarker),
+        fmt::arg("source", text));
     return source;
 }
 

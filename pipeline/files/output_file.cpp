@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "base/standard_output.h"
 #include "base/text.h"
 #include "files/index.h"
 #include "files/paths.h"
@@ -87,7 +88,7 @@ void OutputFile::check() {
     if (const std::optional<int> inherited = inheritedOutput(path_)) {
         if (wasClosed(*inherited))
             throw Error(ErrorCode::BadInput, name() + " is closed", "pipe it into a program, or name a file");
-        fstat(*inherited, &status);
+        fstat(duplicateForData(*inherited).get(), &status);
         direct_ = DirectIo(S_ISREG(status.st_mode) ? kSharedStdout : "");
         return;
     }
@@ -135,17 +136,18 @@ void OutputFile::reserveFreeName() {
 
 // O_NONBLOCK on stdout itself would reach every program that shares it. A pipe can be opened anew.
 void OutputFile::adopt(int inherited) {
+    Fd shared = duplicateForData(inherited);
     struct stat status {};
-    fstat(inherited, &status);
+    fstat(shared.get(), &status);
     if (S_ISFIFO(status.st_mode))
         fd_.reset(
-            ::open(fmt::format("/proc/self/fd/{}", inherited).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+            ::open(fmt::format("/proc/self/fd/{}", shared.get()).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
     kind_ = fd_                        ? Kind::NonBlocking
             : S_ISREG(status.st_mode)  ? Kind::File
             : S_ISSOCK(status.st_mode) ? Kind::Socket
                                        : Kind::Blocking;
     if (!fd_)
-        fd_ = Fd::duplicate(inherited);
+        fd_ = std::move(shared);
 }
 
 bool OutputFile::tryOpen() {

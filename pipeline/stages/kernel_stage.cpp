@@ -9,6 +9,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/standard_output.h"
 #include "base/text.h"
 #include "compute/devices.h"
 #include "compute/kernel_file.h"
@@ -84,6 +85,7 @@ public:
         for (const auto& [name, path] : tableFiles_)
             kernel_.tables.push_back({name, tableBytes_.emplace_back(compute::readTableFile(path))});
         warnOfUnusedNames(context);
+        prints_ = compute::hasWord(kernel_.source, "printf");
         runner_.emplace(compute::deviceForStage(api_, selector_, context), context, access_);
     }
 
@@ -102,6 +104,8 @@ public:
     }
 
     Fence process(graph::Work& work) override {
+        if (prints_ && !diversion_)
+            diversion_ = divertStandardOutput();
         stretchPlacement(work.input.format(), work.output);
         if (inPlace_)
             work.output.reinterpret(tags_.appliedTo(work.output.format()), work.output.layout());
@@ -175,6 +179,9 @@ private:
     std::vector<std::string> paramNames_;
     std::vector<uint32_t> values_;
     compute::Kernel kernel_;
+    /// OpenCL drivers send printf() to standard output, which may be carrying video.
+    bool prints_ = false;
+    std::shared_ptr<void> diversion_;  ///< Outlives the runner, which waits for the last job.
     std::optional<compute::Runner> runner_;
 };
 

@@ -32,6 +32,7 @@ struct Program : compute::Program {
     /// The buffers in the order of the kernel's parameters.
     std::vector<int> parameters;
     std::array<size_t, 2> group{};
+    int callsPerItem = 1;  ///< Divides the grid's width.
 };
 
 class Device : public compute::Device {

@@ -26,17 +26,28 @@ std::array<size_t, 2> chooseGroup(cl_device_id device, bool gpu, size_t gridWidt
     return {kShortestLoop, 1};
 }
 
+/// Enough calls for a vector loop, and few enough that the prefetches before them do not stall.
+int chooseCallsPerItem(int gridWidth) {
+    for (const int calls : {16, 8})
+        if (gridWidth % calls == 0)
+            return calls;
+    return 1;
+}
+
 }  // namespace
 
 std::unique_ptr<compute::Program> Device::doCompile(const Source& source) {
     auto program = std::make_unique<Program>(source.buffers);
     std::array<size_t, 2>& group = program->group;
-    group = chooseGroup(device_, capabilities().gpu, size_t(source.gridWidth));
-    const bool exact =
-        !capabilities().gpu && source.gridWidth > 0 && size_t(source.gridWidth) % group[0] == 0;
+    const bool gpu = capabilities().gpu;
+    program->callsPerItem = source.prefetches && !gpu ? chooseCallsPerItem(source.gridWidth) : 1;
+    const auto items = size_t(source.gridWidth / program->callsPerItem);
+    group = chooseGroup(device_, gpu, items);
+    const bool exact = !gpu && items > 0 && items % group[0] == 0;
 
     const std::string text =
-        fmt::format("{}#define FL_EXACT_GRID {:d}\n{}{}", source.defines, exact, kOpenClPrelude, source.text);
+        fmt::format("{}#define FL_EXACT_GRID {:d}\n#define FL_CALLS_PER_ITEM {}\n{}{}", source.defines, exact,
+                    program->callsPerItem, kOpenClPrelude, source.text);
     const char* start = text.c_str();
     const size_t length = text.size();
     cl_int status = CL_SUCCESS;

@@ -98,7 +98,7 @@ Fence Device::doSubmit(const Job& job) {
             check(clSetKernelArg(kernel, index++, sizeof(cl_mem), static_cast<const void*>(&memory)),
                   "clSetKernelArg");
         }
-        const std::array size{roundUp(std::max(job.grid.width, 1), program.group[0]),
+        const std::array size{roundUp(std::max(job.grid.width / program.callsPerItem, 1), program.group[0]),
                               roundUp(std::max(job.grid.height, 1), program.group[1])};
         check(clEnqueueNDRangeKernel(queue, kernel, 2, nullptr, size.data(), program.group.data(), 0, nullptr,
                                      nullptr),

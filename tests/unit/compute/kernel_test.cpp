@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "config.h"
 #include "fixture.h"
 
 namespace framelane::test {
@@ -199,6 +200,26 @@ TEST_P(Kernels, AnotherFormatSizeEntryAndBlockReachTheKernel) {
                   (std::array{1, 2, 3, 256}[index % 7 / 2]) + 0.25 * int(index / 14));
 }
 
+TEST_P(Kernels, EveryBlockOfSeveralRowsIsCalledOnceAtAnyWidth) {
+    // A CPU joins calls into work items, unless the kernel asks which work item it is.
+    const std::string column = api() == "opencl" ? "get_global_id(0)" : "gl_GlobalInvocationID.x";
+    for (const auto& [width, x] : {std::pair{192, std::string("x")}, {40, "x"}, {100, "x"}, {192, column}}) {
+        const VideoFormat format{PixelFormat::Gray8, width, 5};
+        const std::string source = fmt::format(R"(void process(fl_job job, int x, int y) {{
+            for (int row = 2 * y; row < 2 * y + 2; ++row)
+                fl_store8(job, 0, x, row, fl_load8(job, 0, x, row) + fl_uint({}) + 1u);
+        }})",
+                                               x);
+        const Bytes pixels = noise(format, 8);
+        Bytes expected = pixels;
+        for (size_t index = 0; index < expected.size(); ++index)
+            expected[index] += index % width + 1;
+        EXPECT_TRUE(
+            same(through(kernel(source, {{"block", "1,2"}, {"in-place", "true"}}), format, pixels), expected))
+            << width << " " << x;
+    }
+}
+
 TEST_P(Kernels, ParametersChangeBetweenFramesAndFramesInFlightKeepTheirOwn) {
     const VideoFormat format{PixelFormat::Bgra, 2, 1};
     const char* source = R"(void process(fl_job job, int x, int y) {
@@ -292,6 +313,23 @@ TEST_P(Kernels, ACompileErrorNamesTheUsersFileAndLineAndLeavesTheOutputAlone) {
     EXPECT_THAT(outcome.err, HasSubstr("oops"));
     EXPECT_EQ(readFile(folder_ / "out.raw"), "precious");
 }
+
+#if FRAMELANE_HAVE_OPENCL
+TEST(OpenClKernels, PrintfGoesToStandardErrorWhileVideoGoesToStandardOutput) {
+    const TempDir folder;
+    writeFile(folder / "talk.cl", R"(void process(fl_job job, int x, int y) {
+        if (x + y == 0)
+            printf("hello\n");
+        fl_store8(job, 0, x, y, 'v');
+    })");
+    const std::string start =
+        "framelane run pattern format=gray8 width=4 height=2 frames=3 ! opencl file=talk.cl ! ";
+    const Outcome piped = shell(start + "write path=- container=raw | cat", folder.path());
+    EXPECT_EQ(piped.out, std::string(24, 'v')) << piped.err;
+    EXPECT_THAT(piped.err, HasSubstr("hello"));
+    EXPECT_EQ(shell(start + "discard", folder.path()).out, "hello\nhello\nhello\n");
+}
+#endif
 
 TEST_P(Kernels, BadInputIsRefusedWithItsCauseAndRemedy) {
     const std::string good = "void process(fl_job job, int x, int y) {}";
