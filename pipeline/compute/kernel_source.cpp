@@ -195,10 +195,13 @@ Source kernelSource(const Kernel& kernel, std::span<const VideoFormat> inputs, c
     }
 
     const Grid grid = kernel.grid.value_or(Grid{result.width, result.height});
+    const bool setsComponents = hasWord(text, "fl_set");
     const int blockWidth = (result.width + grid.width - 1) / grid.width;
     Source source{.buffers = buffers + int(kernel.tables.size()), .gridWidth = grid.width};
-    // A CPU's own prefetcher keeps up with a kernel that reads one row at a time, and not with several.
-    source.prefetches = inputs.front().height >= 2 * grid.height - 1 && !usesWorkItems(text);
+    // A CPU's own prefetcher keeps up with a kernel that reads one row at a time, and not with several. One
+    // that works by components is limited by its arithmetic instead.
+    source.prefetches =
+        inputs.front().height >= 2 * grid.height - 1 && !usesWorkItems(text) && !setsComponents;
     // Device::compile() refuses a program with more buffers than this has bits.
     source.written = outputSlot < kMaxBuffers ? ((1U << out.info.planeCount) - 1) << outputSlot : 0;
     source.defines =
@@ -208,7 +211,7 @@ Source kernelSource(const Kernel& kernel, std::span<const VideoFormat> inputs, c
         defineNumber("GRID_HEIGHT", grid.height) + defineNumber("OUT_SLOT", outputSlot) +
         defineNumber("TABLE_SLOT", buffers) + defineNumber("HAS_RGB", !allAre(Model::Yuv)) +
         defineNumber("HAS_YUV", !allAre(Model::Rgb)) +
-        defineNumber("COMBINED_PLANES", hasWord(text, "fl_set") ? combinedPlanes(out.info, blockWidth) : 0);
+        defineNumber("COMBINED_PLANES", setsComponents ? combinedPlanes(out.info, blockWidth) : 0);
     for (size_t index = 0; index < kernel.tables.size(); ++index)
         source.defines += defineNumber("DATA_" + kernel.tables[index].name, int64_t(index));
     // The declaration makes OpenCL compilers inline the entry, and puts a wrong signature on the user's line.

@@ -49,6 +49,17 @@ foreach profile : driver_profiles
     )
   endforeach
 endforeach
+if have_opencl and have_vulkan
+  test(
+    'dma-bufs-under-profiles', find_program(meson.project_source_root() / 'scripts/guest'),
+    args: ['--mesa', '--module', 'vivid', '--timeout', '1700', files('profiles-in-guest'), compute_tests],
+    env: driver_profile_env,
+    depends: [driver_profile_depends, framelane_cli],
+    suite: ['guest', 'profiles', 'extended'],
+    priority: 1,
+    timeout: 1800,
+  )
+endif
 test(
   'compute-dma-buf', find_program(meson.project_source_root() / 'scripts/guest'),
   args: [

@@ -141,7 +141,7 @@ protected:
     static uint8_t lookUp(int sum) { return uint8_t(sum * sum / 7); }
 
     /// convert, a kernel with history and a table, one in place, and one that changes the frame's size.
-    void addStages(Pipeline& pipeline) {
+    void addStages(Pipeline& pipeline, int height) {
         std::string table;
         for (int sum = 0; sum <= 3 * 255; ++sum)
             table += char(lookUp(sum));
@@ -156,18 +156,22 @@ protected:
                             "fl_past8(job, 2, 0, x, y))",
                             {{"format", "gray8"}, {"history", "2"}, {"data.table", folder_ / "table"}}))
             .then(eachPixel("~fl_load8(job, 0, x, y)", {{"in-place", "true"}}))
-            .then(
-                eachPixel("fl_load8(job, 0, x, 2 * y)", {{"height", std::to_string(kCaptured.height / 2)}}));
+            .then(eachPixel("fl_load8(job, 0, x, 2 * y)", {{"height", std::to_string(height / 2)}}));
+    }
+
+    /// What the stages make of a UYVY frame and the two before it.
+    static Bytes resultOf(const std::array<Bytes, 3>& past, int width) {
+        Bytes result;
+        for (size_t pixel = 0; pixel < past[0].size() / 2; ++pixel)
+            if (const size_t luma = 2 * pixel + 1; pixel / width % 2 == 0)
+                result.push_back(255 - lookUp(past[0][luma] + past[1][luma] + past[2][luma]));
+        return result;
     }
 
     static Bytes expected(unsigned number) {
-        const std::array past{noise(kCaptured, number), noise(kCaptured, std::max(number, 1U) - 1),
-                              noise(kCaptured, std::max(number, 2U) - 2)};
-        Bytes result;
-        for (size_t pixel = 0; pixel < kPixels; ++pixel)
-            if (const size_t luma = 2 * pixel + 1; pixel / kCaptured.width % 2 == 0)
-                result.push_back(255 - lookUp(past[0][luma] + past[1][luma] + past[2][luma]));
-        return result;
+        return resultOf({noise(kCaptured, number), noise(kCaptured, std::max(number, 1U) - 1),
+                         noise(kCaptured, std::max(number, 2U) - 2)},
+                        kCaptured.width);
     }
 };
 FRAMELANE_ON_EACH_API(DiscreteProfile);
@@ -181,7 +185,7 @@ TEST_P(DiscreteProfile, EachFrameCrossesTheBusOnceEachWayWithThreeInFlight) {
 
     Input camera;
     Pipeline pipeline(camera.stage());
-    addStages(pipeline);
+    addStages(pipeline, kCaptured.height);
     pipeline.then("publish stream=result wait=1");
     Pipeline subscriber = Pipeline::parse("subscribe stream=result policy=queue");
     subscriber.then(compareWith(expected));
@@ -250,6 +254,37 @@ TEST_P(DiscreteProfile, AliasingRunsKernelsAcrossTheBusInstead) {
     EXPECT_TRUE(same(pixelsOf(output), inverted(pixels)));
     EXPECT_EQ(counters_.kernelHostBytes >= 2 * pixels.size(), sharesOwnPools(api()));
     EXPECT_EQ(counters_.bytesUp + counters_.bytesDown, sharesOwnPools(api()) ? 0 : 2 * pixels.size());
+}
+
+using GuestProfile = DiscreteProfile;
+FRAMELANE_ON_EACH_API(GuestProfile);
+
+TEST_P(GuestProfile, VividsFramesCrossTheBusOnceEachWay) {
+    constexpr int kWidth = 320;
+    constexpr int kHeight = 180;
+    constexpr size_t kBytesUp = size_t{2} * kWidth * kHeight;
+    constexpr size_t kBytesDown = kBytesUp / 4;
+    // Without its text the picture is still, so it does not matter which frames a slow machine drops.
+    const std::string camera =
+        fmt::format("v4l2 format=uyvy width={} height={} control.osd_text_mode=2", kWidth, kHeight);
+    Bytes picture;
+    Pipeline::parse(camera + " frames=1")
+        .then([&](const Frame& frame) { picture = pixelsOf(frame); })
+        .run(options_);
+
+    Pipeline pipeline = Pipeline::parse(camera + " frames=12");
+    addStages(pipeline, kHeight);
+    pipeline.then(compareWith([&](unsigned) { return resultOf({picture, picture, picture}, kWidth); }));
+    const Report report = pipeline.run(options_);
+
+    EXPECT_GT(compared_, 0U);
+    EXPECT_EQ(report.links.front().memory, "dma-buf");
+    EXPECT_EQ(report.copiedBytes, 0U) << report.links.front().reason;
+    // The divisions leave out the tables and the probes' sums, which are much smaller than a frame.
+    EXPECT_EQ(counters_.bytesUp / kBytesUp, report.stages.at(1).frames);
+    EXPECT_EQ(counters_.bytesDown / kBytesDown, report.stages.at(4).frames);
+    EXPECT_EQ(report.dmaBytes,
+              report.stages.at(1).frames * kBytesUp + report.stages.at(4).frames * kBytesDown);
 }
 
 }  // namespace
