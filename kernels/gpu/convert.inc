@@ -2,10 +2,12 @@
 // The arithmetic of docs/convert.md, in OpenCL C and GLSL alike. It follows convert_formats.inc.
 //
 // An invocation makes one block: the few pixels that fill whole words in every plane of the output.
-// Grid 0 holds every component but subsampled chroma, which lies on grid 1. A path, `2 * from + to`, leads
-// from a grid of the input to one of the output, and has a line of taps, `2 * path + axis`, for each axis.
+// Subsampled chroma lies on sampling grid 1, and every other component on grid 0. A path, numbered
+// `2 * from + to`, resamples a grid of the input to a grid of the output. Each path has a filter for each
+// axis, which is called a line of taps and is numbered `2 * path + axis`.
 //
-// Where a block would read too much, an earlier launch sums each sample's input rows in FL_SLICES slices.
+// If one invocation would read too many samples, an earlier launch computes partial sums: it splits each
+// output sample's input rows into FL_SLICES slices, and sums each slice.
 
 #define FL_X 0
 #define FL_Y 1
@@ -17,16 +19,16 @@ struct fl_pixel {
 typedef struct fl_pixel fl_pixel;
 #endif
 
-// Compilers may drop the addition of -0, and not that of 0.
-FL_FUNCTION fl_pixel fl_nothing() {
+// An empty sum. It starts at -0 because a compiler may remove an addition of -0, but not one of +0.
+FL_FUNCTION fl_pixel fl_zero_sum() {
     fl_pixel pixel;
     FL_ALWAYS_UNROLL for (int c = 0; c < 4; ++c)
         pixel.component[c] = -0.0f;
     return pixel;
 }
 
-// The table holds a line's entry for each output sample: its first and last input, and then its weights.
-// A line of boxes needs none, as each output is the mean of the next FL_TAPS inputs.
+// Where output sample `i` has its entry in the table: its first and last input, and then its weights.
+// A box filter needs no table, as each output is the mean of the next FL_TAPS inputs.
 FL_FUNCTION int fl_entry(fl_job job, int line, int i) {
     return FL_ENTRIES(line) + i * (FL_TAPS(line) + 1);
 }
@@ -44,19 +46,18 @@ FL_FUNCTION float fl_tap_weight(fl_job job, int line, int i, int k) {
     return fl_as_float(fl_uint(FL_TABLE(fl_entry(job, line, i) + 1 + k)));
 }
 
-// Adds to `sum` the components that come along a path to sample (x, y) of the picture, by the taps down from
-// `begin` to `end`.
+// Adds a path's contribution to output sample (x, y) to `sum`, for the vertical taps from `begin` to `end`.
 FL_FUNCTION fl_pixel fl_add_rows(fl_job job, fl_pixel sum, int path, int block, int column, int x, int y,
                                  int begin, int end) {
     int across = 2 * path + FL_X;
     int down = 2 * path + FL_Y;
-    // Where each block reads words of its own, counting from them makes every shift a constant.
+    // If no two blocks share an input word, indices count from the block's first word, so shifts are constant.
     int span = FL_OWN_SAMPLES(path);
     int from = span != 0 ? column : x;
 
     FL_UNROLL_TAPS for (int j = begin; j < end; ++j) {
         int row = fl_tap_index(job, down, y, j);
-        fl_pixel part = fl_nothing();
+        fl_pixel part = fl_zero_sum();
         FL_UNROLL_TAPS for (int k = 0; k < FL_TAPS(across); ++k) {
             int i = fl_tap_index(job, across, from, k);
             float weight = fl_tap_weight(job, across, from, k);
@@ -88,7 +89,7 @@ FL_FUNCTION void fl_sum_slice(fl_job job, int x, int row) {
             int taps = FL_TAPS(2 * path + FL_Y);
             int share = (taps + FL_SLICES - 1) / FL_SLICES;
             int begin = (row - y * FL_SLICES) * share;
-            fl_pixel sum = fl_add_rows(job, fl_nothing(), path, 0, 0, x, y, begin, min(begin + share, taps));
+            fl_pixel sum = fl_add_rows(job, fl_zero_sum(), path, 0, 0, x, y, begin, min(begin + share, taps));
             FL_ALWAYS_UNROLL for (int c = 0; c < 4; ++c)
                 fl_write32(job, FL_SUMS_SLOT, fl_sum_index(path, x, c), row, fl_as_uint(sum.component[c]));
         }
@@ -96,7 +97,7 @@ FL_FUNCTION void fl_sum_slice(fl_job job, int x, int row) {
 }
 #endif
 
-// As fl_add_rows(), by all the taps.
+// Adds a path's whole contribution to output sample (x, y) to `sum`.
 FL_FUNCTION fl_pixel fl_resample(fl_job job, fl_pixel sum, int path, int block, int column, int x, int y) {
 #if FL_SLICED
     FL_NEVER_UNROLL for (int row = y * FL_SLICES; row < (y + 1) * FL_SLICES; ++row) {
@@ -120,16 +121,16 @@ FL_FUNCTION float fl_colour(fl_job job, fl_pixel pixel, int k) {
     return value < FL_HIGH(k) ? value : FL_HIGH(k);
 }
 
-// The output's components at one sample of a grid, which is in `column` of its block.
+// Computes the output's components at sample (x, y) of a grid. The sample is in `column` of its block.
 FL_FUNCTION fl_pixel fl_make(fl_job job, int grid, int block, int column, int x, int y) {
     bool shown = true;
     if (FL_RAGGED != 0) {
-        // A row's last sample fills the rest of its group.
+        // Past the end of a row, the last sample is repeated to fill the pixel group.
         x = min(x, FL_GRID_SPAN(grid) - 1) - FL_PICTURE_X(grid);
         y -= FL_PICTURE_Y(grid);
         shown = x >= 0 && x < FL_PICTURE_WIDTH(grid) && y >= 0 && y < FL_PICTURE_HEIGHT(grid);
     }
-    fl_pixel sum = fl_nothing();
+    fl_pixel sum = fl_zero_sum();
     if (shown) {
         FL_UNROLL for (int from = 0; from < 2; ++from)
             if (FL_READS(2 * from + grid) != 0)

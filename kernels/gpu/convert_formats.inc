@@ -22,7 +22,7 @@ FL_FUNCTION int fl_bit_of(fl_job job, int side, int component, int i) {
 #define FL_READ_PLANE(read, i, y) \
     (plane == 0 ? read(job, 0, i, y) : plane == 1 ? read(job, 1, i, y) : read(job, 2, i, y))
 
-// Sample `i` of an input row, counting from the one that its word number `word` starts with.
+// Reads sample `i` of an input row, where sample 0 is the first one in word number `word`.
 FL_FUNCTION float fl_read_sample(fl_job job, int component, int word, int i, int y) {
     int plane = FL_PLANE(4 * FL_IN + component);
     int bit = fl_bit_of(job, FL_IN, component, i);
@@ -54,8 +54,8 @@ FL_FUNCTION uint fl_encode(fl_job job, float value) {
     return FL_DEPTH(FL_OUT) == 32 ? fl_as_uint(value) : fl_uint(fl_int(value + 0.5f));
 }
 
-// Stores as much of word `i` as the output's row has. Only a word that is wholly this row's is stored as
-// a word, because the rest of one in memory can be padding, or the next row and so another invocation's.
+// Stores the part of word `i` that lies inside the output's row. A partial word is stored by bytes, because
+// its other bytes may be padding, or belong to the next row and so to another invocation.
 FL_FUNCTION void fl_write_word(fl_job job, int plane, int i, int y, uint word) {
     int room = FL_RAGGED != 0 ? FL_ROW_BYTES(plane) - 4 * i : 4;
     if (FL_ALIGNED(FL_OUT) != 0 && room >= 4) {

@@ -154,7 +154,7 @@ FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int n, int age, int plane, int 
 }
 
 // Stores element `i` of an output row, unless it lies outside the frame.
-FL_FUNCTION void fl_deliver(fl_job job, int bytes, int plane, int i, int y, uint value) {
+FL_FUNCTION void fl_store(fl_job job, int bytes, int plane, int i, int y, uint value) {
 #ifndef FL_UNCHECKED
     if (!FL_WITHIN(y, FL_OUT_ROWS(plane)) || !FL_WITHIN(i, FL_OUT_ROW_BYTES(plane) / bytes) ||
         !FL_WITHIN(plane, FL_OUT_PLANES))
@@ -182,10 +182,10 @@ FL_FUNCTION void fl_deliver(fl_job job, int bytes, int plane, int i, int y, uint
 #define fl_input32(job, n, plane, i, y) fl_fetch(job, 4, n, 0, plane, i, y)
 #define fl_inputf(job, n, plane, i, y) fl_as_float(fl_fetch(job, 4, n, 0, plane, i, y))
 
-#define fl_store8(job, plane, i, y, value) fl_deliver(job, 1, plane, i, y, fl_uint(value))
-#define fl_store16(job, plane, i, y, value) fl_deliver(job, 2, plane, i, y, fl_uint(value))
-#define fl_store32(job, plane, i, y, value) fl_deliver(job, 4, plane, i, y, fl_uint(value))
-#define fl_storef(job, plane, i, y, value) fl_deliver(job, 4, plane, i, y, fl_as_uint(fl_float(value)))
+#define fl_store8(job, plane, i, y, value) fl_store(job, 1, plane, i, y, fl_uint(value))
+#define fl_store16(job, plane, i, y, value) fl_store(job, 2, plane, i, y, fl_uint(value))
+#define fl_store32(job, plane, i, y, value) fl_store(job, 4, plane, i, y, fl_uint(value))
+#define fl_storef(job, plane, i, y, value) fl_store(job, 4, plane, i, y, fl_as_uint(fl_float(value)))
 
 FL_FUNCTION uint fl_lookup(fl_job job, int bytes, int table, int i) {
     int slot = FL_TABLE_SLOT + table;

@@ -30,7 +30,7 @@ layout(std140, binding = FL_BUFFERS) uniform fl_Arguments {
     uvec4 values[FL_VALUES / 4];
 } fl_arguments;
 
-// GLSL's buffers are global. This stands where OpenCL C passes its pointers.
+// GLSL's buffers are global, so a job is empty. It exists so that kernels look the same as in OpenCL C.
 struct fl_job {
     int unused;
 };
@@ -70,7 +70,8 @@ uint fl_address(int slot, int byte, int y) {
     return fl_arguments.places[slot].offset + uint(y) * fl_arguments.places[slot].stride + uint(byte);
 }
 
-// An array of buffers would need one index for a whole group. These tests fold away for a constant slot.
+// An array of buffers would need the same index throughout a work group, so each buffer is tested in turn.
+// The compiler removes the tests where the slot is a constant.
 #define FL_GET_WORD(n) if (slot == n) word = fl_words##n[at >> 2];
 #define FL_PUT_WORD(n) if (slot == n) fl_words##n[at >> 2] = value;
 #define FL_PUT_PAIR(n) if (slot == n) fl_pairs##n[at >> 1] = u8vec2(uvec2(value, value >> 8));
