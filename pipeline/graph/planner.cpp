@@ -79,7 +79,7 @@ private:
         if (contract->output.width != format.width || contract->output.height != format.height)
             further.allocator = nullptr;
         // The CPU copies a shared frame for a stage that works in place, so it must be in host memory.
-        if (further.memory.writes && contract->history + contract->inputRequirements.frames > 0)
+        if (further.memory.writes && keepsInput(*contract))
             further.memory = {};
         if (contract->flow != Flow::Produce)
             total += further;
@@ -162,6 +162,11 @@ void checkFormatChange(const Node& node, const VideoFormat& output) {
         formats[size_t(link->port)] = output;
         checkFormatChange(next, negotiate(next, formats).output);
     }
+}
+
+bool keepsInput(const Contract& contract) {
+    return contract.history + contract.inputRequirements.frames > 0 ||
+           (contract.flow == Flow::Pass && contract.inFlight > 0);
 }
 
 std::string whyShared(const StreamConfig& config) {

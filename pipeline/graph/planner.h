@@ -23,4 +23,7 @@ void checkFormatChange(const Node& node, const VideoFormat& output);
 /// Why these frames may not be written in place. Empty if they may.
 std::string whyShared(const StreamConfig& config);
 
+/// True if the stage still holds a frame of input 0 after the call in which it got it.
+bool keepsInput(const Contract& contract);
+
 }  // namespace framelane::graph

@@ -129,9 +129,7 @@ StreamConfig StagePlan::plan(std::vector<StreamConfig> inputs, const Frame* targ
 
     output.format = contract_.output;
     output.layout = routes.view.value_or(output.layout);
-    const bool keepsFrames = contract_.history + contract_.inputRequirements.frames > 0 ||
-                             (contract_.flow == Flow::Pass && contract_.inFlight > 0);
-    if (!produces && keepsFrames)
+    if (!produces && keepsInput(contract_))
         output.sharedBecause =
             fmt::format("{} still holds the frames; work in place before it, or not in place", node_.name);
     node_.setSharedBecause(output.sharedBecause);
