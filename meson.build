@@ -41,6 +41,7 @@ config.set_quoted('FRAMELANE_VERSION', meson.project_version())
 
 subdir('kernels')
 subdir('pipeline')
+subdir('modules')
 if get_option('samples').allowed()
   subdir('samples')
 endif

@@ -1,5 +1,6 @@
 library_sources += files(
   'catalog.cpp',
+  'cuda.cpp',
   'file_guard.cpp',
   'functions.cpp',
   'input.cpp',

@@ -64,6 +64,8 @@ std::span<const std::shared_ptr<Buffer>> Frame::buffers() const {
 
 void Frame::reinterpret(const VideoFormat& format, const Layout& layout) {
     checkLayout(format, layout, buffers());
+    if (layout != data_->layout || format.pixels != data_->format.pixels)
+        data_->cudaMirror.reset();
     data_->format = format;
     data_->layout = layout;
 }

@@ -91,6 +91,7 @@ Frame::Frame(const Frame& other) : Frame(other ? records().new_object<Data>() : 
     data_->format = other.data_->format;
     data_->layout = other.data_->layout;
     data_->copyTracker = other.data_->copyTracker;
+    data_->cudaMirror = other.data_->cudaMirror;
     inheritDescription(other, *this);
 }
 
@@ -118,6 +119,7 @@ void Frame::setFence(Fence fence) {
         throw Error(ErrorCode::BadInput, "cannot set the fence of a frame that others hold",
                     "set it before copying the Frame");
     lease.fence = std::move(fence);
+    data_->cudaMirror.reset();
 }
 
 Frame sublease(Frame frame, Access access, std::shared_ptr<void> lender, std::function<void()> onRelease) {
@@ -127,6 +129,7 @@ Frame sublease(Frame frame, Access access, std::shared_ptr<void> lender, std::fu
     lease.writable = access == Access::ReadWrite && frame.exclusive();
     lease.fence = frame.fence();
     inheritDescription(frame, child);
+    Internals::of(child).cudaMirror = Internals::of(frame).cudaMirror;
     lease.parent = std::move(frame);
     return child;
 }

@@ -14,6 +14,9 @@ namespace framelane {
 
 class Pool;
 class Supply;
+namespace cuda {
+class Mirror;
+}
 
 /// Recycles the small records below, so that a running pipeline does not allocate. It is never destroyed.
 std::pmr::memory_resource& recordMemory();
@@ -47,6 +50,8 @@ struct Frame::Data {
     int64_t captureNs = 0;
     /// Copies of the frame share it, so that its use count tells how many of them there are.
     std::shared_ptr<void> copyTracker;
+    /// The pixels as CUDA reaches them. Whatever changes the pixels or their layout resets it.
+    std::shared_ptr<cuda::Mirror> cudaMirror;
 };
 
 inline int64_t captureTime(const Frame& frame) {

@@ -58,6 +58,7 @@ WriteView Frame::write() & {
     if (!exclusive())
         throw Error(ErrorCode::BadInput, "cannot write to a frame that is shared or read-only",
                     "change frames in an edit() stage, or compute new ones in a transform() stage");
+    data().cudaMirror.reset();
     return WriteView(*this);
 }
 

@@ -298,6 +298,12 @@ struct Pull {
 using OpenCl = Kernel<On::OpenCl>;
 using Vulkan = Kernel<On::Vulkan>;
 
+struct Cuda {
+    std::optional<int> device{};
+
+    operator StageSpec() const { return detail::Speller("cuda")("device", device); }
+};
+
 struct Tee {
     std::string name{};
 
