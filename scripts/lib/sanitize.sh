@@ -14,7 +14,7 @@ configure_sanitized() {
     local loops=kernels/libsimd-loops.a.p/cpu_simd_kernels.cpp.o
     compile "${build:?}" "$loops"
     configure_for_tests "$sanitizer_compiler" "$1" "-Db_sanitize=$2" -Db_lundef=false \
-        "-Dcpp_args=-g1 $3" "-Dcpp_link_args=$4" -Doptimization=0 -Dunity_size=1000 \
+        "-Dcpp_args=-g1 -Wno-deprecated-declarations $3" "-Dcpp_link_args=$4" -Doptimization=0 -Dunity_size=1000 \
         "-Dsimd_object=$(realpath "$build/$loops")" "${@:5}"
 }
 
