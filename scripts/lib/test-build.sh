@@ -43,7 +43,7 @@ configure_build() {
     tsan)
         # The GPU drivers and GStreamer synchronise in ways that ThreadSanitizer cannot see.
         configure_sanitized "$folder" thread '' '' \
-            -Dauto_features=disabled -D{daemon,metrics,systemd,fabric}=enabled
+            -Dauto_features=disabled -D{daemon,metrics,systemd,fabric,png}=enabled
         ;;
     debian-13)
         # This is the one build that compiles each file alone, as the packages do, so it finds missing includes.
