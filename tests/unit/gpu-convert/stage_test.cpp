@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // `convert on=opencl` and `on=vulkan` as users meet them: real sizes and layouts, fences and caches.
 #include <framelane/framelane.h>
+#include <framelane/plugin.h>
 
 #include <atomic>
 #include <thread>
@@ -229,6 +230,27 @@ private:
     Fence fence_;
 };
 
+/// A sink that keeps frames as they arrive. For any other, the graph would first wait for their fences.
+class PendingFrameKeeper : public graph::Filter {
+public:
+    PendingFrameKeeper(std::span<Frame> frames, std::atomic<int>& count) : frames_(frames), count_(count) {}
+
+    graph::Contract negotiate(const VideoFormat& input) const override {
+        return {.output = input,
+                .inputRequirements = {.frames = int(frames_.size())},
+                .takesPendingFrames = true};
+    }
+    Fence process(graph::Work& work) override {
+        frames_[count_] = work.input;
+        ++count_;
+        return {};
+    }
+
+private:
+    std::span<Frame> frames_;
+    std::atomic<int>& count_;
+};
+
 /// A real GPU would not see the gate open, or would reset itself first.
 using SoftwareDeviceStage = GpuStage;
 
@@ -240,12 +262,9 @@ TEST_P(SoftwareDeviceStage, ConsecutiveStagesQueueSeveralFramesWithoutWaitingFor
     Input input;
     Pipeline pipeline(input.stage());
     pipeline.then(stage("format=nv12")).then(stage("format=bgra width=40 height=20"));
-    pipeline.then(inspect(
-        [&](const Frame& frame) {
-            results.at(arrived) = frame;
-            ++arrived;
-        },
-        int(results.size())));
+    pipeline.then(graph::customStage({.name = "keep", .make = [&](const Properties&) {
+                                          return std::make_unique<PendingFrameKeeper>(results, arrived);
+                                      }}));
     pipeline.start(strictestOptions(GetParam()));
 
     // Planning does wait for the device, so one frame goes first.
