@@ -249,13 +249,17 @@ TEST_F(Cuda, FramesThatTheUserKeepsOutliveThePipeline) {
 }
 
 TEST_F(Cuda, WorkQueuedBeforeAnExceptionFinishesBeforeTheFrameGoes) {
-    Pipeline pipeline = newPipeline();
-    pipeline.then("cuda").then(cuda::inspect([&](const cuda::DeviceFrame& frame) {
+    const auto failing = [&](const cuda::DeviceFrame& frame) {
         readback_->queue(frame);
-        throw std::runtime_error("the user's own");
-    }));
-    EXPECT_TRUE(fails([&] { feed(pipeline); }, ErrorCode::Failed, {"the user's own"}));
-    EXPECT_TRUE(readback_->saw(1, source));
+        throw Error(ErrorCode::Failed, "the user's own");
+    };
+    Pipeline pipeline = Pipeline::parse("pattern format=bgra width=70 height=18 frames=1 ! cuda");
+    pipeline.then([&](const Frame& frame) {
+        EXPECT_TRUE(
+            fails([&] { cuda::submit(frame, failing).wait(); }, ErrorCode::Failed, {"the user's own"}));
+        EXPECT_TRUE(readback_->saw(1, [&](unsigned) { return hostPixels(frame); }));
+    });
+    EXPECT_EQ(pipeline.run().frames, 1U);
 }
 
 TEST_F(Cuda, MemoryThatCannotBeRegisteredIsADeclaredCopy) {
