@@ -135,8 +135,11 @@ Device::Device(cl_command_queue queue)
     compute.outOfOrder =
         (queryValue<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
          CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
-    for (CommandQueue& each : queues_)
-        each.timeline = std::make_shared<Timeline>(!capabilities().gpu);
+    std::shared_ptr<Timeline> upstream;
+    for (const Queue each : {Queue::Upload, Queue::Compute, Queue::Download}) {
+        upstream = std::make_shared<Timeline>(!capabilities().gpu, upstream);
+        queues_[size_t(each)].timeline = upstream;
+    }
 }
 
 Device::~Device() {

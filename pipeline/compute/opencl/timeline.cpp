@@ -77,6 +77,16 @@ void Timeline::collectLocked() {
     pending_.erase(pending_.begin(), event);
 }
 
+void Timeline::checkUpstream() const {
+    // OpenCL does not promise that a failure spreads to other queues, and only a frame's last fence is
+    // waited for. A download would otherwise deliver whatever a failed kernel had left in the buffer.
+    for (Timeline* other = upstream_.get(); other; other = other->upstream_.get()) {
+        const std::lock_guard lock(other->mutex_);
+        other->collectLocked();
+        check(other->failure_, "a job on the OpenCL device");
+    }
+}
+
 bool Timeline::wait(uint64_t point, std::chrono::nanoseconds timeout) {
     using namespace std::chrono_literals;
     using std::chrono::nanoseconds;
@@ -90,8 +100,10 @@ bool Timeline::wait(uint64_t point, std::chrono::nanoseconds timeout) {
                 collectLocked();
             if (point >= firstFailed_ && completed_ >= point)
                 check(failure_, "a job on the OpenCL device");
-            if (completed_ >= point)
+            if (completed_ >= point) {
+                checkUpstream();
                 return true;
+            }
         }
         const nanoseconds waited = std::chrono::steady_clock::now() - start;
         if (waited >= timeout)

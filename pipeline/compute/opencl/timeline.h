@@ -15,8 +15,9 @@ class Timeline : public Fence::Timeline, public std::enable_shared_from_this<Tim
 public:
     /// With `callbacks`, the driver wakes waiters, so that they need not poll often. That suits a device that
     /// shares the CPU with them. On GPUs, a callback may come many milliseconds late, or cost a spinning
-    /// thread.
-    explicit Timeline(bool callbacks) : callbacks_(callbacks) {}
+    /// thread. `upstream` is the timeline of the queue whose results this queue's jobs use, if there is one.
+    Timeline(bool callbacks, std::shared_ptr<Timeline> upstream)
+        : callbacks_(callbacks), upstream_(std::move(upstream)) {}
 
     /// `done` must not complete before the previous one.
     Fence append(EventHandle done);
@@ -30,8 +31,11 @@ public:
 
 private:
     void collectLocked();
+    /// Throws if a job has failed on any queue that is upstream of this one.
+    void checkUpstream() const;
 
     const bool callbacks_;
+    const std::shared_ptr<Timeline> upstream_;
     std::mutex mutex_;
     std::vector<EventHandle> pending_;  ///< Of the jobs after `completed_`, in order.
     uint64_t completed_ = 0;

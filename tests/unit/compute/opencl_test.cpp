@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // OpenCL's routes against the drivers that the strict test layer plays, and that layer's own strictness.
 #include "compute/opencl/device.h"
-#include "fixture.h"
 #include "drivers/opencl_layer.h"
+#include "fixture.h"
 
 namespace framelane::test {
 namespace {
@@ -55,6 +55,28 @@ TEST(OpenClDrivers, AHostPointerThatIsCopiedRefusedOrCutShortIsNotTrusted) {
     const std::string refused = routeOnDriver("khr,refuse-host-pointer", Allocator::Memfd).reason;
     EXPECT_THAT(refused, HasSubstr("CL_INVALID_HOST_PTR"));
     EXPECT_THAT(refused, HasSubstr("/dev/udmabuf"));
+}
+
+TEST(OpenClDrivers, ADownloadAfterAFailedJobFailsToo) {
+    using compute::Queue;
+    const auto opened = compute::findBackend("opencl")->open(0);
+    auto& device = static_cast<compute::opencl::Device&>(*opened);
+    cl_context context = nullptr;
+    const auto nothing = [&](cl_command_queue queue) {
+        context = compute::opencl::queryValue<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+        return compute::opencl::EventHandle();
+    };
+    const Fence good = device.runOn(Queue::Compute, {}, nothing);
+    ASSERT_TRUE(device.runOn(Queue::Download, {}, nothing).wait());
+
+    // PoCL aborts if a command waits for a failed event, so the event goes straight into the timeline.
+    compute::opencl::EventHandle failure(clCreateUserEvent(context, nullptr));
+    clSetUserEventStatus(failure.get(), CL_OUT_OF_RESOURCES);
+    const Fence job = static_cast<compute::opencl::Timeline&>(*good.timeline()).append(std::move(failure));
+    ASSERT_TRUE(eventually([&] { return device.lost(); }));
+
+    ASSERT_TRUE(device.follow(Queue::Download, job));
+    EXPECT_THROW(device.runOn(Queue::Download, {}, nothing).wait(), Error);
 }
 
 TEST(GuestOpenClDrivers, ADmaBufImportThatDoesNotAliasGivesWayToTheNextRoute) {
