@@ -20,7 +20,8 @@ using enum HostPointers;
 
 constexpr Profile kProfiles[] = {
     // No one vendor's card. Its OpenCL locks host pages and reaches them across the bus, as ROCm does.
-    {.name = "discrete", .discrete = true},
+    // Intel's Arc cards may offer a single copy engine, and so a single transfer queue.
+    {.name = "discrete", .discrete = true, .transferQueues = 1},
     // Mesa's anv makes an i915 userptr without the read-only flag, and the kernel pins it only at execbuf.
     // Intel's OpenCL imports dma-bufs, and copies read-only mappings.
     {.name = "anv",

@@ -37,6 +37,8 @@ struct Profile {
 
     HostPointers vulkanPointers = HostPointers::Writable;
     MemoryTypes memoryTypes = MemoryTypes::Discrete;
+    /// The number of queues in a discrete card's transfer family.
+    uint32_t transferQueues = 2;
     uint32_t maxStorageBuffers = UINT32_MAX;
     /// The device reads this far past the end of a buffer, so an imported dma-buf must be larger.
     size_t readAheadBytes = 0;

@@ -88,6 +88,7 @@ struct DeviceRecord {
     /// The address of each is a transfer queue's handle.
     std::array<void*, kTransferQueues> transferQueues{};
     std::array<Progress, 1 + kTransferQueues> queueProgress{};
+    std::array<bool, 1 + kTransferQueues> queueHasDownloaded{};
     Progress hostProgress{};
     std::map<std::pair<VkSemaphore, uint64_t>, Progress> signalled;
     std::map<VkFence, Progress> fenceProgress;

@@ -8,10 +8,6 @@
 namespace framelane::test::layer {
 namespace {
 
-constexpr VkQueueFamilyProperties kTransferFamilyProperties{.queueFlags = VK_QUEUE_TRANSFER_BIT,
-                                                            .queueCount = kTransferQueues,
-                                                            .minImageTransferGranularity = {1, 1, 1}};
-
 void mergeInto(Progress& progress, const Progress& other) {
     std::ranges::transform(progress, other, progress.begin(), std::ranges::max);
 }
@@ -57,7 +53,9 @@ std::vector<VkQueueFamilyProperties> withTransferFamily(std::vector<VkQueueFamil
     if (const Profile* profile = currentProfile(); profile && profile->discrete) {
         if (families.size() != kTransferFamily)
             breach("the layer expects a driver with one queue family");
-        families.push_back(kTransferFamilyProperties);
+        families.push_back({.queueFlags = VK_QUEUE_TRANSFER_BIT,
+                            .queueCount = profile->transferQueues,
+                            .minImageTransferGranularity = {1, 1, 1}});
     }
     return families;
 }
@@ -78,7 +76,12 @@ void checkOrder(DeviceRecord& device, VkQueue queue, std::span<const VkSubmitInf
                       device.signalled[{batch.pWaitSemaphores[index], values->pWaitSemaphoreValues[index]}]);
         ++progress[number];
         for (VkCommandBuffer commands : std::span(batch.pCommandBuffers, batch.commandBufferCount)) {
-            for (VkBuffer handle : device.recordings[commands].buffers) {
+            const Recording& recording = device.recordings[commands];
+            // This is valid Vulkan, but a download waits for a kernel, so nothing would overlap.
+            if (number > 0 && recording.bytesUp > 0 && device.queueHasDownloaded[number])
+                breach("an upload is queued behind a download on one transfer queue");
+            device.queueHasDownloaded[number] |= recording.bytesDown > 0;
+            for (VkBuffer handle : recording.buffers) {
                 BufferRecord& buffer = device.buffers.at(handle);
                 if (!buffer.inHost && progress[buffer.lastQueue] < buffer.lastSubmit)
                     breach(

@@ -192,8 +192,11 @@ std::shared_ptr<compute::Device> openOne(size_t index) {
         const VkDeviceQueueCreateInfo& last = queues.back();
         context.transferFamily = last.queueFamilyIndex;
         vkGetDeviceQueue(context.device, last.queueFamilyIndex, 0, &context.transferQueues.front());
-        vkGetDeviceQueue(context.device, last.queueFamilyIndex, last.queueCount - 1,
-                         &context.transferQueues.back());
+        // A download waits for its job. In one queue with the uploads it would hold up the next frame's, and
+        // nothing would overlap. So where the family has only one queue, downloads follow the jobs in theirs.
+        context.transferQueues.back() = context.queue;
+        if (last.queueCount > 1)
+            vkGetDeviceQueue(context.device, last.queueFamilyIndex, 1, &context.transferQueues.back());
     }
     return std::make_shared<Device>(std::move(context));
 }
@@ -227,7 +230,7 @@ Device::Device(Context context)
     addQueue(context_.queue, context_.family);
     for (VkQueue queue : context_.transferQueues)
         if (queue)
-            addQueue(queue, context_.transferFamily);
+            addQueue(queue, queue == context_.queue ? context_.family : context_.transferFamily);
 }
 
 Device::~Device() {

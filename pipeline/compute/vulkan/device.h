@@ -47,8 +47,8 @@ struct Context {
     std::vector<std::string> extensions{};
     bool byteStorage = false;
     std::shared_ptr<void> owner{};  ///< Destroys `device`, if it is ours.
-    /// The queues for uploads and downloads, which may be one queue, or `queue` itself. They need timeline
-    /// semaphores. Without them, transfers take their turn among the jobs.
+    /// The queues for uploads and downloads. Each is of `transferFamily`, or is `queue` itself. They are null
+    /// on a device without timeline semaphores, where transfers take their turn among the jobs.
     std::array<VkQueue, 2> transferQueues{};
     uint32_t transferFamily = 0;
 
