@@ -21,7 +21,8 @@ struct Output::State {
     std::mutex mutex;
     std::condition_variable_any changed;
     Ring<Frame> ready;
-    int lent = 0;  ///< Frames in `ready` or in the program's hands.
+    int lent = 0;        ///< Frames in `ready` or in the program's hands.
+    bool leaky = false;  ///< `hold` limits `ready` alone.
     bool claimed = false;
     bool ended = false;  ///< By the pipeline.
     bool gone = false;   ///< The program has destroyed its Output.
@@ -48,11 +49,14 @@ public:
     void abandon() noexcept override { end(); }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
+        if (state_->leaky)
+            return {.output = input, .inputRequirements = BufferRequirements::none()};
         return {.output = input, .inputRequirements = {.frames = state_->hold}, .takesPendingFrames = true};
     }
 
     Fence process(graph::Work& work) override {
         State& state = *state_;
+        Frame oldest;  // Released after the lock.
         std::unique_lock lock(state.mutex);
         if (!state.changed.wait(lock, context_->cancel().token(),
                                 [&] { return state.lent < state.hold || state.gone; }))
@@ -61,9 +65,17 @@ public:
             context_->countDropped(1);
             return {};
         }
-        state.ready.push(sublease(std::move(work.input), Access::ReadWrite, state_,
-                                  [&state] { state.update([&] { --state.lent; }); }));
-        ++state.lent;
+        if (state.leaky) {
+            if (state.ready.size() == size_t(state.hold)) {
+                oldest = state.ready.pop();
+                context_->countDropped(1);
+            }
+            state.ready.push(std::move(work.input));
+        } else {
+            state.ready.push(sublease(std::move(work.input), Access::ReadWrite, state_,
+                                      [&state] { state.update([&] { --state.lent; }); }));
+            ++state.lent;
+        }
         state.changed.notify_all();
         return {};
     }
@@ -81,6 +93,10 @@ Output::Output(int hold) {
     if (hold < 1 || hold > graph::kMaxHold)
         throw Error(ErrorCode::BadInput, fmt::format("output: hold must be from 1 to {}", graph::kMaxHold));
     state_ = std::make_shared<State>(hold);
+}
+
+Output::Output(Leaky leaky) : Output(leaky.frames) {
+    state_->leaky = true;
 }
 
 Output::~Output() {

@@ -1,4 +1,5 @@
 library_sources += files(
+  'adapter.cpp',
   'pool_reservation.cpp',
   'copier.cpp',
   'stream_config.cpp',

@@ -2,6 +2,7 @@
 #include "graph/stage_plan.h"
 
 #include <fmt/core.h>
+#include <framelane/adapter.h>
 
 #include "base/cancel.h"
 #include "frame/downstream_allocator.h"
@@ -183,8 +184,7 @@ Frame StagePlan::acquire() {
     if (!pool_)
         throw Error(ErrorCode::Failed, "it asked for a new frame, but its contract is not to produce any");
     if (whenStarved_ == WhenStarved::Grow && pool_->available() == 0) {
-        const std::shared_ptr<Buffer> buffer = Buffer::allocate(pool_->buffers().front()->size());
-        pool_->add({&buffer, 1});
+        growPool(*pool_);
         node_.describePool(StreamConfig::of(*pool_));
     }
     Frame frame = pool_->acquire(node_.cancel().token());
@@ -197,9 +197,7 @@ bool StagePlan::replaceWithCopy(Frame& frame) {
     Frame copy = acquire();
     if (copy) {
         node_.countCopy(Side::Input, payloadBytes(frame.format(), frame.layout()), copyReason_);
-        copy.reinterpret(frame.format(), copy.layout());
-        copyPixels(frame, copy);
-        inheritDescription(frame, copy);
+        copyFrame(frame, copy);
     }
     frame = std::move(copy);
     return bool(frame);

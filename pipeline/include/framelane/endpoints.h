@@ -38,6 +38,12 @@ class FRAMELANE_API Output {
 public:
     /// The pools cover `hold` frames in your hands. While you hold that many, no more arrive.
     explicit Output(int hold = 2);
+    /// An Output that never makes its branch wait: `frames` wait for pull(), and then the oldest is dropped.
+    /// It neither limits the frames in your hands nor covers them; a `queue` before it enlarges the pools.
+    struct Leaky {
+        int frames;
+    };
+    explicit Output(Leaky leaky);
     Output(const Output&) = delete;
     Output& operator=(const Output&) = delete;
     /// Later frames are dropped.
