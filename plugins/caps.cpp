@@ -2,6 +2,7 @@
 #include "caps.h"
 
 #include <fmt/core.h>
+#include <framelane/adapter.h>
 #include <framelane/error.h>
 #include <gst/allocators/allocators.h>
 
@@ -17,41 +18,32 @@ constexpr const char* kTensor = "video/x-framelane";
 struct CapsName {
     const char* media;
     const char* format;  ///< Null if the media type says it all.
-    const char* ours;
+    PixelFormat pixels;
 };
 
-/// The first row with a format of ours is its name. A source that is free to choose takes the first of all.
-constexpr CapsName kCapsNames[] = {
-    {kRaw, "I420", "i420"},
-    {kRaw, "YV12", "i420"},
-    {kRaw, "NV12", "nv12"},
-    {kRaw, "NV21", "nv21"},
-    {kRaw, "UYVY", "uyvy"},
-    {kRaw, "YUY2", "yuyv"},
-    {kRaw, "NV16", "nv16"},
-    {kRaw, "Y42B", "yuv422p"},
-    {kRaw, "Y444", "yuv444p"},
-    {kRaw, "BGRA", "bgra"},
-    {kRaw, "RGBA", "rgba"},
-    {kRaw, "BGRx", "bgrx"},
-    {kRaw, "RGB", "rgb"},
-    {kRaw, "BGR", "bgr"},
-    {kRaw, "P010_10LE", "p010"},
-    {kRaw, "I420_10LE", "yuv420p10"},
-    {kRaw, "I422_10LE", "yuv422p10"},
-    {kRaw, "Y444_10LE", "yuv444p10"},
-    {kRaw, "Y210", "y210"},
-    {kRaw, "v210", "v210"},
-    {kRaw, "GRAY8", "gray8"},
-    {kRaw, "GRAY16_LE", "gray16"},
-    {kTensor, "rgbp-f32", "rgbp-f32"},
-    {"video/x-bayer", "bggr", "bggr8"},
-    {"video/x-bayer", "gbrg", "gbrg8"},
-    {"video/x-bayer", "grbg", "grbg8"},
-    {"video/x-bayer", "rggb", "rggb8"},
-    {"image/jpeg", nullptr, "mjpeg"},
-    {"video/x-h264", nullptr, "h264"},
-};
+/// The library's formats as caps, grouped by media type. The first row with a pixel format is the one that we
+/// write. A source that is free to choose takes the first of all.
+const std::vector<CapsName>& capsNames() {
+    static const std::vector<CapsName> names = [] {
+        // YV12 is I420 with its chroma planes swapped, which a Layout can express.
+        std::vector<CapsName> rows{{kRaw, "I420", PixelFormat::I420}, {kRaw, "YV12", PixelFormat::I420}};
+        std::vector<CapsName> others{{kTensor, "rgbp-f32", PixelFormat::RgbpF32}};
+        for (const PixelFormatInfo& info : listPixelFormats()) {
+            if (info.gstreamerName.empty() || info.pixels == PixelFormat::I420)
+                continue;
+            const char* name = g_intern_string(std::string(info.gstreamerName).c_str());
+            if (info.convertible)
+                rows.push_back({kRaw, name, info.pixels});
+            else if (gst_video_format_from_string(name) == GST_VIDEO_FORMAT_UNKNOWN)
+                others.push_back({"video/x-bayer", name, info.pixels});
+        }
+        rows.insert(rows.end(), others.begin(), others.end());
+        rows.push_back({"image/jpeg", nullptr, PixelFormat::Mjpeg});
+        rows.push_back({"video/x-h264", nullptr, PixelFormat::H264});
+        return rows;
+    }();
+    return names;
+}
 
 // Of several rows with one value of ours, the first is what we write.
 constexpr std::pair<GstVideoColorMatrix, Matrix> kMatrices[] = {
@@ -96,9 +88,8 @@ Theirs theirsFor(const std::pair<Theirs, Ours> (&table)[Size], Ours value, Their
 }
 
 const CapsName* nameOf(PixelFormat pixels) {
-    const auto* name =
-        std::ranges::find(kCapsNames, pixels, [](const CapsName& row) { return parsePixelFormat(row.ours); });
-    return name == std::end(kCapsNames) ? nullptr : name;
+    const auto name = std::ranges::find(capsNames(), pixels, &CapsName::pixels);
+    return name == capsNames().end() ? nullptr : &*name;
 }
 
 GstStructure* newStructure(const CapsName& name) {
@@ -204,16 +195,16 @@ Video Video::of(const GstCaps* caps) {
     if (!gst_caps_is_fixed(plain.get()))
         throw refusal();
     const GstStructure* structure = gst_caps_get_structure(plain.get(), 0);
-    const auto* name = std::ranges::find_if(kCapsNames, [&](const CapsName& row) {
+    const auto name = std::ranges::find_if(capsNames(), [&](const CapsName& row) {
         return gst_structure_has_name(structure, row.media) &&
                (!row.format || allows(structure, "format", row.format));
     });
     Video video{.dmaDrm = isDmaDrm(caps, 0)};
     VideoFormat& format = video.format;
-    if (name == std::end(kCapsNames) || !gst_structure_get_int(structure, "width", &format.width) ||
+    if (name == capsNames().end() || !gst_structure_get_int(structure, "width", &format.width) ||
         !gst_structure_get_int(structure, "height", &format.height))
         throw refusal();
-    format.pixels = parsePixelFormat(name->ours);
+    format.pixels = name->pixels;
     for (const auto& [field, value] :
          {std::pair{"framerate", &format.rate}, {"pixel-aspect-ratio", &format.pixelAspect}})
         if (int num = 0, den = 1; gst_structure_get_fraction(structure, field, &num, &den) && num > 0)
@@ -244,7 +235,7 @@ size_t Video::planeLength(int plane, size_t stride) const {
 
 Owned<GstCaps> templateCaps(Formats formats) {
     Owned<GstCaps> plain = own(gst_caps_new_empty());
-    for (const CapsName& name : kCapsNames) {
+    for (const CapsName& name : capsNames()) {
         const std::string_view media = name.media;
         if (media != kRaw && formats < (media == kTensor ? Formats::WithTensors : Formats::All))
             continue;
@@ -252,7 +243,7 @@ Owned<GstCaps> templateCaps(Formats formats) {
             size > 0 && gst_structure_has_name(gst_caps_get_structure(plain.get(), size - 1), name.media))
             continue;
         std::vector<std::string> names;
-        for (const CapsName& row : kCapsNames)
+        for (const CapsName& row : capsNames())
             if (row.media == media && row.format)
                 names.emplace_back(row.format);
         GstStructure* structure = newStructure(name);
@@ -291,7 +282,8 @@ Owned<GstCaps> capsOf(const VideoFormat& format) {
         const GstVideoFormatInfo* info =
             gst_video_format_get_info(gst_video_format_from_string(name->format));
         if (GST_VIDEO_FORMAT_INFO_IS_YUV(info) && info->w_sub[1] != 0) {
-            const auto site = theirsFor(kSitings, format.colour.siting, GST_VIDEO_CHROMA_SITE_MPEG2);
+            const auto site =
+                theirsFor(kSitings, colourWithDefaults(format).siting, GST_VIDEO_CHROMA_SITE_MPEG2);
             gst_structure_set(structure, "chroma-site", G_TYPE_STRING,
                               own(gst_video_chroma_site_to_string(site)).get(), nullptr);
         }
@@ -330,7 +322,7 @@ Owned<GstCaps> toDmaDrm(const GstCaps* caps) {
     for (guint index = 0; index < gst_caps_get_size(caps); ++index) {
         const GstStructure* plain = gst_caps_get_structure(caps, index);
         std::vector<std::string> names;
-        for (const CapsName& name : kCapsNames)
+        for (const CapsName& name : capsNames())
             if (std::string drm = drmName(name);
                 !drm.empty() && gst_structure_has_name(plain, kRaw) && allows(plain, "format", name.format))
                 names.push_back(std::move(drm));
@@ -351,7 +343,7 @@ Owned<GstCaps> toPlain(const GstCaps* caps) {
         Owned<GstStructure> structure = own(gst_structure_copy(gst_caps_get_structure(caps, index)));
         if (isDmaDrm(caps, index)) {
             std::vector<std::string> names;
-            for (const CapsName& name : kCapsNames)
+            for (const CapsName& name : capsNames())
                 if (const std::string drm = drmName(name);
                     !drm.empty() && allows(structure.get(), "drm-format", drm))
                     names.emplace_back(name.format);
@@ -374,10 +366,9 @@ GstVideoColorimetry colorimetryOf(const VideoFormat& format) {
     const CapsName* name = nameOf(format.pixels);
     const GstVideoFormatInfo* info = gst_video_format_get_info(
         name && name->format ? gst_video_format_from_string(name->format) : GST_VIDEO_FORMAT_UNKNOWN);
-    const Colour& colour = format.colour;
+    const Colour colour = colourWithDefaults(format);
     const bool yuv = GST_VIDEO_FORMAT_INFO_IS_YUV(info);
-    const bool standard =
-        colour.matrix == Matrix::Unspecified ? format.height <= 576 : colour.matrix == Matrix::Bt601;
+    const bool standard = colour.matrix == Matrix::Bt601;
     const char* bt2020 =
         info->depth[0] == 10 ? GST_VIDEO_COLORIMETRY_BT2020_10 : GST_VIDEO_COLORIMETRY_BT2020;
     GstVideoColorimetry result{};

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 // A capture pipeline, for framelanesrc.
 #include <fmt/core.h>
+#include <framelane/endpoints.h>
 #include <framelane/pipeline.h>
-
-#include <condition_variable>
-#include <deque>
-#include <thread>
 
 #include "origin.h"
 
@@ -13,79 +10,59 @@ namespace framelane::gst {
 namespace {
 
 /// Enough to ride out a late wake-up. Beyond that the oldest is dropped.
-constexpr size_t kWaitingFrames = 4;
+constexpr int kWaitingFrames = 4;
+/// A driver needs one buffer to fill, and one queued behind it.
+constexpr int kDriverFrames = 2;
 constexpr int kLargestCaptureHold = 1024;
 
-/// One run of the `v4l2` stage. It ends in a function, not an Output: that would count the frames which
-/// framelanesink's subscribers hold, although the device's pool has grown for them.
+/// One run of the `v4l2` stage. Its Output is leaky, as any other would count the frames that framelanesink's
+/// subscribers hold, although the device's pool has grown for them.
 class Capture {
 public:
-    Capture(Element& element, const StageSpec& device, int hold) : element_(element), pipeline_(device) {
+    Capture(Element& element, StageSpec device, int hold)
+        : element_(element), pipeline_(device.set("name", "v4l2")) {
         pipeline_.then(StageSpec("queue", {{"hold", std::to_string(hold)}}))
-            .then(annotate([this](Frame& frame) { deliver(std::move(frame)); }))
+            .then(output_.stage())
             .start(element.runOptions());
         element_.watch([this] { return pipeline_.report(); });
-        waiter_ = std::jthread([this] { awaitEnd(); });
     }
     Capture(const Capture&) = delete;
     Capture& operator=(const Capture&) = delete;
-    ~Capture() {
-        pipeline_.cancel();
-        waiter_.join();
-        element_.watch();
-    }
+    ~Capture() { element_.watch(); }
 
     /// None while the device has no signal.
     std::optional<VideoFormat> format() const { return pipeline_.report().links.back().format; }
+    int bufferCount() const {
+        const std::optional<PoolReport> pool = pipeline_.report().stages.front().pool;
+        return pool ? pool->frames : 0;
+    }
+    void set(const std::vector<std::string>& assignments) { pipeline_.set(assignments); }
 
-    /// Does not wait without a `stop`.
-    Frame next(const std::stop_token* stop) {
-        std::unique_lock lock(mutex_);
-        if (stop)
-            changed_.wait(lock, *stop, [&] { return !frames_.empty() || ended_; });
-        if (frames_.empty() && failure_)
-            std::rethrow_exception(failure_);
-        if (frames_.empty())
-            return {};
-        Frame frame = std::move(frames_.front());
-        frames_.pop_front();
+    Frame next(const std::stop_token& stop) {
+        Frame frame = output_.pull(stop);
+        // The stream has ended, so this returns at once, or throws the reason.
+        if (!frame && !stop.stop_requested())
+            pipeline_.wait();
         return frame;
     }
 
 private:
-    void deliver(Frame frame) {
-        Frame oldest;
-        const std::lock_guard lock(mutex_);
-        if (frames_.size() == kWaitingFrames) {
-            oldest = std::move(frames_.front());
-            frames_.pop_front();
-        }
-        frames_.push_back(std::move(frame));
-        changed_.notify_all();
-    }
-
-    void awaitEnd() {
-        std::exception_ptr failure;
-        try {
-            pipeline_.wait();
-        } catch (const std::exception&) {
-            failure = std::current_exception();
-        }
-        const std::lock_guard lock(mutex_);
-        failure_ = failure;
-        ended_ = true;
-        changed_.notify_all();
-    }
-
     Element& element_;
-    std::mutex mutex_;
-    std::condition_variable_any changed_;
-    std::deque<Frame> frames_;
-    bool ended_ = false;
-    std::exception_ptr failure_;
+    Output output_{Output::Leaky{kWaitingFrames}};
     Pipeline pipeline_;
-    std::jthread waiter_;
 };
+
+bool isControl(const StageSpec::Property& property) {
+    return property.first.starts_with("control.");
+}
+
+/// `stage`, with the controls of `source` in place of its own.
+StageSpec withControlsOf(const StageSpec& source, const StageSpec& stage) {
+    std::vector<StageSpec::Property> properties = stage.properties();
+    std::erase_if(properties, isControl);
+    std::ranges::copy_if(source.properties(), std::back_inserter(properties), isControl);
+    return StageSpec(stage.type(), std::move(properties));
+}
 
 class DeviceOrigin : public Origin {
 public:
@@ -93,12 +70,36 @@ public:
         : element_(element),
           hold_(std::min(hold, kLargestCaptureHold)),
           unmoded_(element.settings.stage("v4l2")) {
+        noWait_.request_stop();
         open(unmoded_);
         adapt(wanted);
     }
 
-    Frame next(const std::stop_token& stop) override { return capture_->next(&stop); }
-    Frame tryNext() override { return capture_->next(nullptr); }
+    Frame next(const std::stop_token& stop) override { return capture_->next(stop); }
+    Frame tryNext() override { return capture_->next(noWait_.get_token()); }
+    int capacity() override { return capture_->bufferCount() - kDriverFrames; }
+
+    /// A control that the device refuses is no reason to end the capture.
+    void applyChanges() override {
+        const StageSpec wanted = withControlsOf(element_.settings.stage("v4l2"), stage_);
+        std::vector<std::string> assignments;
+        for (const auto& [key, value] : wanted.properties())
+            if (stage_.find(key) != value)
+                assignments.push_back(fmt::format("v4l2.{}={}", key, value));
+        for (const auto& [key, value] : stage_.properties())
+            if (!wanted.find(key))
+                assignments.push_back(fmt::format("v4l2.{}=", key));
+        if (assignments.empty())
+            return;
+        try {
+            capture_->set(assignments);
+        } catch (const Error& error) {
+            element_.warn(error.what());
+            return;
+        }
+        stage_ = wanted;
+        unmoded_ = withControlsOf(wanted, unmoded_);
+    }
 
     void raiseHold(int frames) override {
         hold_ = std::min(frames, kLargestCaptureHold);
@@ -177,9 +178,10 @@ private:
 
     Element& element_;
     int hold_;
-    const StageSpec unmoded_;
+    StageSpec unmoded_;
     StageSpec stage_ = unmoded_;
     std::optional<Capture> capture_;
+    std::stop_source noWait_;
 };
 
 }  // namespace

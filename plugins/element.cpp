@@ -163,7 +163,8 @@ GstStructure* Element::stats() {
 
 void Element::setProperty(guint /*id*/, const GValue* value, GParamSpec* property) {
     settings.set(property, value);
-    onPropertyChanged();
+    if (property->flags & GST_PARAM_MUTABLE_PLAYING)
+        changed_ = true;
 }
 
 void Element::getProperty(guint /*id*/, GValue* value, GParamSpec* property) {

@@ -47,8 +47,10 @@ protected:
     /// At the start of a run.
     void resetAccounts();
     virtual void onEvent(const Event& event);
-    virtual void onPropertyChanged() {}
 
+    /// A property that is mutable while playing has been set. The streaming thread clears this and applies
+    /// it.
+    std::atomic<bool> changed_ = false;
     std::atomic<uint64_t> frames_ = 0;
     std::atomic<uint64_t> dropped_ = 0;
 

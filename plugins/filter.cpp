@@ -54,6 +54,7 @@ void Filter::initClass(Class* klass, Formats input, Formats output) {
     klass->query = Method<&Filter::query>::call;
     klass->sink_event = Method<&Filter::sinkEvent>::call;
     klass->transform_meta = Method<&Filter::transformMeta>::call;
+    klass->submit_input_buffer = Method<&Filter::submitInputBuffer>::call;
     klass->generate_output = Method<&Filter::generateOutput>::call;
     // It is never called. Without one, the base class takes the element for a passthrough.
     klass->transform = [](GstBaseTransform*, GstBuffer*, GstBuffer*) { return GST_FLOW_ERROR; };
@@ -124,8 +125,16 @@ GstCaps* Filter::fixateCaps(GstPadDirection direction, GstCaps* caps, GstCaps* c
 gboolean Filter::setCaps(GstCaps* input, GstCaps* output) {
     input_ = Video::of(input);
     outlet_.setCaps(output);
-    changed_ = false;
-    open(stageFor(input_, outlet_.video()));
+    inputAspect_ = input_.format.pixelAspect;
+    configure(false);
+    return TRUE;
+}
+
+/// Makes the stage suit the present caps and properties.
+void Filter::configure(bool keepProcessor) {
+    input_.format.pixelAspect = inputAspect_;
+    if (StageSpec wanted = stageFor(input_, outlet_.video()); !keepProcessor || !changeInPlace(wanted))
+        open(std::move(wanted));
     // The stage fits a picture to square pixels, so it is told the shape of the input's relative to the
     // output's.
     if (std::ranges::any_of(stage_.properties(), keepsProportions))
@@ -135,7 +144,6 @@ gboolean Filter::setCaps(GstCaps* input, GstCaps* output) {
     gst_base_transform_set_passthrough(
         self_, onlyFollowsCaps() && !produces_ && input_.dmaDrm == made.dmaDrm &&
                    GST_VIDEO_INFO_FORMAT(&input_.info) == GST_VIDEO_INFO_FORMAT(&made.info));
-    return TRUE;
 }
 
 void Filter::open(StageSpec stage) {
@@ -148,27 +156,33 @@ void Filter::open(StageSpec stage) {
     watch([processor = processor_.get()] { return processor->report(); });
 }
 
-/// Only parameters change while playing. A new value costs nothing; other names compile the kernel again.
-void Filter::applyChanges() {
-    const auto isParam = [](const StageSpec::Property& property) {
-        return property.first.starts_with("param.");
-    };
-    std::vector<StageSpec::Property> properties = stage_.properties();
-    std::erase_if(properties, isParam);
-    const StageSpec wanted = stageFor(input_, outlet_.video());
-    std::ranges::copy_if(wanted.properties(), std::back_inserter(properties), isParam);
+/// Gives the running stage new values, which costs no compilation. False if the stage must be opened again,
+/// because the set of properties differs or one that is not live has changed.
+bool Filter::changeInPlace(const StageSpec& wanted) {
+    if (!std::ranges::is_permutation(wanted.properties(), stage_.properties(), {},
+                                     &StageSpec::Property::first, &StageSpec::Property::first))
+        return false;
+    for (const auto& [key, value] : wanted.properties()) {
+        if (stage_.find(key) == value)
+            continue;
+        if (!isLiveProperty(wanted.type(), key))
+            return false;
+        processor_->set(key, value);
+    }
+    stage_ = wanted;
+    return true;
+}
 
-    const auto names = [](const std::vector<StageSpec::Property>& list) {
-        std::vector<std::string> keys;
-        std::ranges::transform(list, std::back_inserter(keys), &StageSpec::Property::first);
-        std::ranges::sort(keys);
-        return keys;
-    };
-    if (names(properties) != names(stage_.properties()))
-        return open(StageSpec(stage_.type(), std::move(properties)));
-    for (const StageSpec::Property& property : properties)
-        if (isParam(property))
-            processor_->set(property.first, property.second);
+GstFlowReturn Filter::submitInputBuffer(gboolean discontinuous, GstBuffer* buffer) {
+    Owned<GstBuffer> input = own(buffer);
+    if (processor_ && changed_.exchange(false)) {
+        const std::optional<std::string> crop = stage_.find("crop");
+        configure(true);
+        // Another crop may need other caps or a pool. The base class negotiates before it takes this buffer.
+        if (stage_.find("crop") != crop)
+            gst_base_transform_reconfigure_src(self_);
+    }
+    return transformClass()->submit_input_buffer(self_, discontinuous, input.release());
 }
 
 gboolean Filter::decideAllocation(GstQuery* query) {
@@ -269,8 +283,6 @@ GstFlowReturn Filter::generateOutput(GstBuffer** result) {
         *result = input.release();
         return GST_FLOW_OK;
     }
-    if (changed_.exchange(false))
-        applyChanges();
     input = withWholePlanes(std::move(input), input_, *this);
 
     GstBuffer* target = nullptr;
@@ -293,14 +305,8 @@ GstFlowReturn Filter::generateOutput(GstBuffer** result) {
     transformClass()->copy_metadata(self_, input.get(), output.get());
     input.reset();
 
-    if (!produces_) {
-        if (inPlace() && !frame.exclusive())
-            frame = outlet_.copy(
-                frame,
-                "the kernel works in place, but they are read-only, or something else holds them; "
-                "leave out in-place, or work before the tee");
+    if (!produces_)
         frame = processor_->process(std::move(frame));
-    }
     if (frame)
         outlet_.fill(output.get(), std::move(frame));
     *result = output.release();

@@ -42,20 +42,21 @@ private:
     gboolean sinkEvent(GstEvent* event);
     gboolean transformMeta(GstBuffer* output, GstMeta* meta, GstBuffer* input);
     GstFlowReturn generateOutput(GstBuffer** result);
-    void onPropertyChanged() override { changed_ = true; }
+    GstFlowReturn submitInputBuffer(gboolean discontinuous, GstBuffer* buffer);
 
     void open(StageSpec stage);
-    void applyChanges();
+    bool changeInPlace(const StageSpec& wanted);
+    void configure(bool keepProcessor);
     Owned<GstBufferPool> choosePool(GstQuery* query);
 
     GstBaseTransform* self_;
     Video input_;
+    Fraction inputAspect_;  ///< As the caps give it.
     Outlet outlet_{*this};
     StageSpec stage_{""};
     std::unique_ptr<Processor> processor_;
     bool produces_ = false;  ///< New frames, rather than the input edited or cropped.
     Owned<GstBufferPool> pool_;
-    std::atomic<bool> changed_ = false;
 };
 
 }  // namespace framelane::gst

@@ -132,7 +132,8 @@ Owned<GstCaps> withAnyPicture(const GstCaps* plain, Formats formats) {
             result = gst_caps_merge_structure(result, fields);
         }
     }
-    return own(gst_caps_simplify(result));
+    // Not simplified: that joins ranges of rates into lists, which GStreamer's subset check cannot compare.
+    return own(result);
 }
 
 Owned<GstCaps> fixatePicture(const GstCaps* choices, const Video& input, const Preference& preference) {

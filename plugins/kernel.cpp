@@ -17,7 +17,10 @@ public:
                            kOpenCl ? "Framelane OpenCL kernel" : "Framelane Vulkan kernel",
                            "Filter/Effect/Video", "Runs your kernel on each frame, where it lies");
         Filter::initClass(klass, Formats::WithTensors, Formats::WithTensors);
-        installStageProperties(G_OBJECT_CLASS(klass), kStage, {"format", "width", "height"});
+        // The caps describe the output.
+        installStageProperties(
+            G_OBJECT_CLASS(klass), kStage,
+            {"format", "width", "height", "matrix", "range", "transfer", "primaries", "field"});
     }
 
 private:

@@ -22,6 +22,7 @@ gst_plugin = shared_module(
     'element.cpp',
     'filter.cpp',
     'fixate.cpp',
+    'frame_meta.cpp',
     'kernel.cpp',
     'outlet.cpp',
     'plugin.cpp',

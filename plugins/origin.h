@@ -17,6 +17,10 @@ public:
     virtual Frame tryNext() = 0;
     /// Provides for that many frames downstream, if it can.
     virtual void raiseHold(int frames) = 0;
+    /// How many frames downstream can keep while new ones still arrive.
+    virtual int capacity() = 0;
+    /// Applies the element's properties that are mutable while playing.
+    virtual void applyChanges() {}
     /// The element has posted an error, its own or one for a failed push.
     virtual void fail() {}
     /// Tries to change mode, so that the frames to come suit `wanted`. False if it cannot, or they do

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "outlet.h"
 
+#include <framelane/adapter.h>
+
 #include <algorithm>
 
 #include "buffers.h"
@@ -35,15 +37,9 @@ std::string_view Outlet::whyCopy(const Frame& frame) const {
 Frame Outlet::copy(const Frame& frame, const std::string& reason) {
     element_.countCopy(Layout::packed(frame.format()).extent(), reason);
     if (!copies_)
-        copies_.emplace(video_);
-    Frame result = copies_->acquire();
-    result.reinterpret(frame.format(), result.layout());
-    result.metadata() = frame.metadata();
-    const ReadView from = frame.read();
-    const WriteView to = result.write();
-    for (int plane = 0; plane < from.planeCount(); ++plane)
-        for (int y = 0; y < from.plane(plane).rows; ++y)
-            std::ranges::copy(from.plane(plane).row(y), to.plane(plane).row(y).begin());
+        copies_ = makeFramePool(video_.format, video_.layout, video_.size);
+    Frame result = acquireGrowing(*copies_);
+    copyFrame(frame, result);
     return result;
 }
 

@@ -38,7 +38,7 @@ private:
     bool takesVideoMeta_ = false;
     guint held_ = 0;
     guint relayed_ = 0;
-    std::optional<GrowingPool> copies_;
+    std::optional<Pool> copies_;
 };
 
 /// The buffer itself or, by a declared copy, one whose planes are whole.

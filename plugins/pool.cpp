@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pool.h"
 
+#include <framelane/adapter.h>
 #include <framelane/error.h>
 #include <unistd.h>
 
@@ -14,10 +15,6 @@ namespace framelane::gst {
 namespace {
 
 constexpr const char* kRelayedField = "framelane-relayed";
-
-PoolOptions roomFor(const VideoFormat& format, size_t size) {
-    return {.frames = 2, .spareBytes = size - Layout::packed(format).extent() + size_t(getpagesize())};
-}
 
 /// It keeps no GstBuffer: a frame returns to our pool when its lease ends, which may be in another process.
 class BufferPool {
@@ -107,7 +104,7 @@ private:
     }
 
     gboolean start() {
-        frames_.emplace(video_, layout_, size_);
+        frames_ = makeFramePool(video_.format, layout_, size_);
         return TRUE;
     }
 
@@ -126,7 +123,7 @@ private:
             return GST_FLOW_FLUSHING;
 
         Owned<GstBuffer> buffer = own(gst_buffer_new());
-        lend(buffer.get(), frames_->acquire(), video_, true);
+        lend(buffer.get(), acquireGrowing(*frames_), video_, true);
         // Whoever fills it knows the field order.
         GST_BUFFER_FLAG_UNSET(buffer.get(), GST_VIDEO_BUFFER_FLAG_INTERLACED | GST_VIDEO_BUFFER_FLAG_TFF);
         GstMemory* memory = gst_buffer_peek_memory(buffer.get(), 0);
@@ -159,7 +156,7 @@ private:
     GstVideoAlignment alignment_{};
     bool aligned_ = false;
     guint most_ = 0;
-    std::optional<GrowingPool> frames_;
+    std::optional<Pool> frames_;
 
     std::mutex mutex_;
     std::condition_variable changed_;
@@ -168,21 +165,14 @@ private:
 
 }  // namespace
 
-GrowingPool::GrowingPool(const Video& video, const Layout& layout, size_t size)
-    : format_(video.format),
-      layout_(layout),
-      pool_(format_, roomFor(format_, size)),
-      bufferBytes_(pool_.buffers().front()->size()) {}
+Pool makeFramePool(const VideoFormat& format, const Layout& layout, size_t size) {
+    return {format, layout, {.frames = 2, .spareBytes = size - layout.extent() + size_t(getpagesize())}};
+}
 
-Frame GrowingPool::acquire() {
-    Frame frame = pool_.tryAcquire();
-    while (!frame) {
-        const std::shared_ptr<Buffer> buffer = Buffer::allocate(bufferBytes_);
-        pool_.add({&buffer, 1});
-        frame = pool_.tryAcquire();
-    }
-    frame.reinterpret(format_, layout_);
-    return frame;
+Frame acquireGrowing(Pool& pool) {
+    for (;; growPool(pool))
+        if (Frame frame = pool.tryAcquire())
+            return frame;
 }
 
 bool allocatesDmaBufs() {

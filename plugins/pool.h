@@ -8,23 +8,10 @@
 
 namespace framelane::gst {
 
-/// GStreamer never says how many frames a pipeline will hold, so this has as many as are asked of it. Any
-/// thread may use it.
-class GrowingPool {
-public:
-    /// Each buffer has `size` bytes, and a spare page for importers.
-    GrowingPool(const Video& video, const Layout& layout, size_t size);
-    /// With the layout that the caps imply.
-    explicit GrowingPool(const Video& video) : GrowingPool(video, video.layout, video.size) {}
-
-    Frame acquire();
-
-private:
-    VideoFormat format_;
-    Layout layout_;
-    Pool pool_;
-    size_t bufferBytes_;
-};
+/// Frames of `layout`, each in a buffer of `size` bytes with a spare page for importers.
+Pool makeFramePool(const VideoFormat& format, const Layout& layout, size_t size);
+/// GStreamer never says how many frames a pipeline will hold, so the pool grows whenever it is empty.
+Frame acquireGrowing(Pool& pool);
 
 /// Whether new buffers are dma-bufs on this machine.
 bool allocatesDmaBufs();

@@ -4,7 +4,6 @@
 #include <framelane/catalog.h>
 
 #include <algorithm>
-#include <ranges>
 
 namespace framelane::gst {
 namespace {
@@ -25,15 +24,23 @@ std::string propertyName(const PropertyInfo& info) {
     return name == "data" ? name : name + "s";
 }
 
-std::vector<std::string> choicesOf(const PropertyInfo& info) {
-    // FALSE and TRUE, for those who set it from C.
-    if (info.values == "true|false")
-        return {"false", "true"};
-    std::vector<std::string> choices;
-    for (const auto choice : std::views::split(info.values, '|'))
-        choices.emplace_back(choice.begin(), choice.end());
-    const bool words = std::ranges::none_of(info.values, [](char letter) { return g_ascii_isupper(letter); });
-    return words && choices.size() > 1 ? choices : std::vector<std::string>();
+/// Elements have one input and a name of their own, so these stage properties have no meaning on them.
+constexpr std::string_view kNotOnElements[] = {"name", "match", "tolerance"};
+
+/// Without aliases.
+std::vector<std::string> choicesOf(const ValueType& type) {
+    std::vector<std::string> names;
+    for (const ValueType::Choice& choice : type.choices)
+        if (&*std::ranges::find(type.choices, choice.value, &ValueType::Choice::value) == &choice)
+            names.emplace_back(choice.name);
+    return names;
+}
+
+/// Parsed as the stage would parse it.
+template <class T>
+std::optional<T> defaultOf(const PropertyInfo& info) {
+    const PropertySpec spec{info.name, info.type, info.defaultValue, info.help};
+    return Properties(info.name, {&spec, 1}, {}).find<T>(info.name);
 }
 
 GParamSpec* enumProperty(GObjectClass* klass, const PropertyInfo& info, std::vector<std::string> choices,
@@ -55,24 +62,36 @@ GParamSpec* enumProperty(GObjectClass* klass, const PropertyInfo& info, std::vec
 
 GParamSpec* makeProperty(GObjectClass* klass, const PropertyInfo& info) {
     const std::string name = propertyName(info);
-    const auto flags = GParamFlags(G_PARAM_READWRITE |
-                                   (name == "params" ? GST_PARAM_MUTABLE_PLAYING : GST_PARAM_MUTABLE_READY));
+    const auto flags =
+        GParamFlags(G_PARAM_READWRITE | (info.live ? GST_PARAM_MUTABLE_PLAYING : GST_PARAM_MUTABLE_READY));
     const char* help = info.help.c_str();
     if (name != info.name)
         return g_param_spec_boxed(name.c_str(), nullptr,
                                   (info.help + ". A structure, with a field for each name").c_str(),
                                   GST_TYPE_STRUCTURE, flags);
-    if (info.values == "true|false" && !info.defaultValue.empty())
-        return g_param_spec_boolean(name.c_str(), nullptr, help, info.defaultValue == "true", flags);
-    if (std::vector<std::string> choices = choicesOf(info); !choices.empty())
-        return enumProperty(klass, info, std::move(choices), flags);
-    // The least value stands for unset.
-    const int unset = info.values == "POSITION" ? G_MININT : -1;
-    if (info.values == "N" || info.values == "POSITION")
-        return g_param_spec_int(name.c_str(), nullptr, help, unset, G_MAXINT,
-                                info.defaultValue.empty() ? unset : std::stoi(info.defaultValue), flags);
-    return g_param_spec_string(name.c_str(), nullptr, (info.help + " (" + info.values + ")").c_str(), nullptr,
-                               flags);
+    switch (info.type.kind) {
+        case ValueType::Kind::Flag:
+            if (const std::optional<bool> initial = defaultOf<bool>(info))
+                return g_param_spec_boolean(name.c_str(), nullptr, help, *initial, flags);
+            // In this order, FALSE and TRUE set it from C.
+            return enumProperty(klass, info, {"false", "true"}, flags);
+        case ValueType::Kind::Choice:
+            return enumProperty(klass, info, choicesOf(info.type), flags);
+        case ValueType::Kind::Integer: {
+            // The minimum means unset. The stage checks the range, as GObject would ignore a wrong value.
+            const int unset = info.type.min < 0 ? G_MININT : -1;
+            return g_param_spec_int(name.c_str(), nullptr, help, unset, G_MAXINT,
+                                    defaultOf<int>(info).value_or(unset), flags);
+        }
+        case ValueType::Kind::Duration: {
+            const auto initial = defaultOf<std::chrono::milliseconds>(info);
+            return g_param_spec_int(name.c_str(), nullptr, (info.help + " (in milliseconds)").c_str(), -1,
+                                    G_MAXINT, initial ? int(initial->count()) : -1, flags);
+        }
+        default:
+            return g_param_spec_string(name.c_str(), nullptr, (info.help + " (" + info.values + ")").c_str(),
+                                       nullptr, flags);
+    }
 }
 
 std::optional<std::string> spell(const GValue* value) {
@@ -92,7 +111,7 @@ void installStageProperties(GObjectClass* klass, const std::string& stage,
                             const std::vector<std::string>& without,
                             const std::vector<PropertyChange>& changes) {
     for (PropertyInfo& info : describeStage(stage).properties) {
-        if (std::ranges::count(without, info.name) > 0 ||
+        if (std::ranges::count(without, info.name) > 0 || std::ranges::count(kNotOnElements, info.name) > 0 ||
             g_object_class_find_property(klass, propertyName(info).c_str()))
             continue;
         if (const auto change = std::ranges::find(changes, info.name, &PropertyChange::name);
@@ -103,6 +122,13 @@ void installStageProperties(GObjectClass* klass, const std::string& stage,
         // Values are kept by their GParamSpec, so the number is of no use.
         g_object_class_install_property(klass, 1, makeProperty(klass, info));
     }
+}
+
+bool isLiveProperty(const std::string& stage, const std::string& key) {
+    return std::ranges::any_of(describeStage(stage).properties, [&](const PropertyInfo& info) {
+        const std::string prefix = prefixOf(info);
+        return info.live && (prefix.empty() ? key == info.name : key.starts_with(prefix));
+    });
 }
 
 Settings::~Settings() {

@@ -24,6 +24,9 @@ void installStageProperties(GObjectClass* klass, const std::string& stage,
                             const std::vector<std::string>& without,
                             const std::vector<PropertyChange>& changes = {});
 
+/// Whether a stage's property, such as "crop" or "param.gain", can change while the stage runs.
+bool isLiveProperty(const std::string& stage, const std::string& key);
+
 /// The values of one element's properties. Any thread may use it.
 class Settings {
 public:
@@ -42,9 +45,10 @@ public:
     /// The stage, with those of its properties that were set. To it, a default that is given is not the same.
     StageSpec stage(const std::string& type) const;
 
-private:
+    /// Whether the application has set it, even to its default.
     bool isSet(const std::string& name) const;
 
+private:
     GObject* owner_;
     mutable std::mutex mutex_;
     std::map<GParamSpec*, GValue> values_;

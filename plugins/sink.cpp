@@ -11,6 +11,7 @@
 #include "alarm.h"
 
 #include "buffers.h"
+#include "frame_meta.h"
 #include "outlet.h"
 #include "timing.h"
 
@@ -74,18 +75,10 @@ public:
         Element::initClass(GST_ELEMENT_CLASS(klass), "Framelane sink", "Sink/Video",
                            "Shares frames with other processes, without a copy");
         addPad(GST_ELEMENT_CLASS(klass), GST_PAD_SINK, Formats::All);
-        const auto installTime = [&](const char* name, const char* help, int usual) {
-            g_object_class_install_property(
-                G_OBJECT_CLASS(klass), 1,
-                g_param_spec_int(name, nullptr, help, -1, G_MAXINT, usual,
-                                 GParamFlags(G_PARAM_READWRITE | GST_PARAM_MUTABLE_READY)));
-        };
-        installTime("deadline",
-                    "Milliseconds that an editor may take over a frame; -1 is 1000 if live, else `timeout`",
-                    -1);
-        installTime("timeout", "Milliseconds that a stream which is not live waits for a reader",
-                    int(PublisherOptions().timeout.count()));
-        installStageProperties(G_OBJECT_CLASS(klass), "publish", {});
+        installStageProperties(G_OBJECT_CLASS(klass), "publish", {},
+                               {{"dma-buf", "false",
+                                 "Whether readers may have dma-buf fds, through which they could write. "
+                                 "Until it is set, only those who may edit get them"}});
 
         GST_ELEMENT_CLASS(klass)->change_state = Method<&Sink::changeState>::call;
         klass->event = Method<&Sink::event>::call;
@@ -107,7 +100,7 @@ private:
         if (stream_.empty())
             throw Error(ErrorCode::BadInput, "no stream is named", "set one, as in stream=cam");
         options_ = {.editors = positionsOf(settings.text("editors").value_or("")),
-                    .dmaBuf = settings.flag("dma-buf"),
+                    .dmaBuf = settings.isSet("dma-buf") ? settings.flag("dma-buf") : std::nullopt,
                     .wait = settings.integer("wait").value_or(0),
                     .hold = settings.integer("hold")};
         if (const std::optional<int> deadline = settings.integer("deadline"))
@@ -117,6 +110,7 @@ private:
         resetAccounts();
         ended_ = paused_ = false;
         last_.reset();
+        orientation_.clear();
         return TRUE;
     }
 
@@ -154,6 +148,9 @@ private:
     GstFlowReturn render(GstBuffer* buffer) {
         Frame frame = frameOf(buffer);
         frame.metadata() = metadataOf(buffer, frame.metadata());
+        restoreAttachments(buffer, frame);
+        if (!orientation_.empty())
+            frame.attach(kOrientationKey, orientation_);
         const GstClockTime before = gst_util_get_timestamp();
         const GstFlowReturn result = persist([&](const std::stop_token& stop) {
             if (frame)
@@ -214,8 +211,18 @@ private:
 
     gboolean event(GstEvent* event) {
         // After a flush the base class prerolls anew.
-        if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
+        if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
             paused_ = false;
+            flushed_ = true;
+        } else if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+            orientation_.clear();
+        } else if (GST_EVENT_TYPE(event) == GST_EVENT_TAG) {
+            GstTagList* tags = nullptr;
+            gst_event_parse_tag(event, &tags);
+            if (const char* text = nullptr;
+                gst_tag_list_peek_string_index(tags, GST_TAG_IMAGE_ORIENTATION, 0, &text))
+                orientation_.assign(text, text + std::string_view(text).size());
+        }
         return parentClass<Sink>->event(self_, event);
     }
 
@@ -289,13 +296,20 @@ private:
 
     Metadata metadataOf(GstBuffer* buffer, Metadata metadata) {
         // Video sources number their buffers by frames, with a gap for each drop. Others count bytes.
-        const guint64 offset = GST_BUFFER_OFFSET(buffer);
-        const bool numbered =
-            GST_BUFFER_OFFSET_IS_VALID(buffer) && GST_BUFFER_OFFSET_END(buffer) == offset + 1;
+        guint64 offset = GST_BUFFER_OFFSET(buffer);
+        bool numbered = GST_BUFFER_OFFSET_IS_VALID(buffer) && GST_BUFFER_OFFSET_END(buffer) == offset + 1;
+        // Decoders and encoders drop the offset, but keep the meta.
+        const Frame* original = findFrameMeta(buffer);
+        if (!numbered && original) {
+            offset = original->metadata().sequence;
+            numbered = true;
+        }
         const bool follows = numbered && last_ && last_->offset < offset;
-        metadata.sequence = !last_
-                                ? (numbered ? offset : 0)
-                                : last_->sequence + (follows && options_.live ? offset - last_->offset : 1);
+        const uint64_t step = follows && (options_.live || relays_) ? offset - last_->offset : 1;
+        metadata.sequence = last_ ? last_->sequence + step : numbered ? offset : 0;
+        // GStreamer also sets DISCONT on the first buffer and after a drop, which the sequence number tells.
+        const bool jumps = flushed_.exchange(false) || (GST_BUFFER_IS_DISCONT(buffer) && step == 1);
+        metadata.discontinuity = (last_ && jumps) || (original && original->metadata().discontinuity);
         last_ = {metadata.sequence, numbered ? offset : GST_BUFFER_OFFSET_NONE};
 
         const GstClockTime running =
@@ -339,6 +353,8 @@ private:
     bool ended_ = false;
     std::atomic<bool> paused_ = false;
     std::atomic<bool> copyExplained_ = false;
+    std::atomic<bool> flushed_ = false;  ///< Since the last buffer.
+    std::vector<uint8_t> orientation_;   ///< The text of the stream's `image-orientation` tag.
     std::optional<Numbers> last_;
     GstClockTimeDiff waited_ = 0;  ///< What we have added to `ts-offset`.
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "alarm.h"
+#include "frame_meta.h"
 #include "origin.h"
 #include "outlet.h"
 #include "timing.h"
@@ -19,6 +20,8 @@ constexpr int kUsualHold = 8;
 /// Beyond those that downstream says it holds: the one being pushed, and one on its way home.
 constexpr int kSourceFrames = 2;
 constexpr std::chrono::seconds kStarvedTime{2};
+/// filesink keeps buffers until it has this many bytes, and does not say so in the allocation query.
+constexpr size_t kBatchedBytes = 65536;
 
 /// The base class asks about allocation even before there are caps, which some sinks do not survive.
 GstPadProbeReturn stopEarlyAllocation(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer /*data*/) {
@@ -88,6 +91,7 @@ private:
     gboolean stop() {
         origin_.reset();
         shape_.reset();
+        orientation_.clear();
         outlet_.reset();
         return TRUE;
     }
@@ -174,6 +178,8 @@ private:
         const std::stop_token stop = interrupter_.token();
         if (!origin_)
             connect();
+        if (changed_.exchange(false))
+            origin_->applyChanges();
         Frame frame;
         bool fresh = false;
         do {
@@ -193,10 +199,60 @@ private:
 
         Owned<GstBuffer> buffer = own(gst_buffer_new());
         stamp(buffer.get(), frame, fresh);
-        outlet_.fill(buffer.get(), std::move(frame), loans_);
+        addFrameMeta(buffer.get(), frame);
+        sendOrientation(frame);
+        *result = fill(std::move(buffer), std::move(frame)).release();
         ++frames_;
-        *result = buffer.release();
         return GST_FLOW_OK;
+    }
+
+    /// Lends the frame. It copies instead if downstream would otherwise keep the origin's last buffer while
+    /// it waits for another frame, which would stall the pipeline for good.
+    Owned<GstBuffer> fill(Owned<GstBuffer> buffer, Frame frame) {
+        if (!capacity_)
+            capacity_ = origin_->capacity();
+        const bool exhausted = !edits_ && loans_.use_count() - 1 >= *capacity_;
+        const Video& video = outlet_.video();
+        if (exhausted && !video.compressed() && heldDownstream() > std::max(*capacity_, kSourceFrames)) {
+            outlet_.fill(
+                buffer.get(),
+                outlet_.copy(frame, fmt::format("downstream keeps {} frames, and the source can spare "
+                                                "only {}; have it keep fewer, as tune=zerolatency "
+                                                "does for x264enc",
+                                                heldDownstream(), *capacity_)));
+            return buffer;
+        }
+        outlet_.fill(buffer.get(), std::move(frame), loans_);
+        // Downstream may also be a queue that will soon drain, so this is no error under copies=forbid.
+        const size_t size = gst_buffer_get_size(buffer.get());
+        const bool batched = video.compressed() || size * size_t(*capacity_ + 1) < kBatchedBytes;
+        if (!exhausted || !batched || video.dmaDrm || settings.text("copies") == "forbid")
+            return buffer;
+        countCopy(size,
+                  "downstream keeps every frame that the source can spare; raise `hold`, or set "
+                  "buffer-mode=unbuffered on filesink");
+        // Into ordinary memory, since there may be thousands of these, and a pool's frames each take an fd.
+        return own(gst_buffer_copy_deep(buffer.get()));
+    }
+
+    /// What downstream says that it keeps, apart from subscribers' frames, for which pools grow by
+    /// themselves.
+    int heldDownstream() const { return int(std::min(outlet_.held() - outlet_.relayed(), 1024U)); }
+
+    void sendOrientation(const Frame& frame) {
+        const auto value = frame.attachment(kOrientationKey);
+        std::string orientation = value                  ? std::string(value->begin(), value->end())
+                                  : orientation_.empty() ? ""
+                                                         : "rotate-0";
+        if (orientation == orientation_ || orientation.empty() ||
+            !g_utf8_validate(orientation.data(), gssize(orientation.size()), nullptr))
+            return;
+        orientation_ = std::move(orientation);
+        // The base class queues it behind the segment. gst_element_send_event() would take the state lock.
+        GST_ELEMENT_CLASS(parentClass<Src>)
+            ->send_event(GST_ELEMENT_CAST(self_),
+                         gst_event_new_tag(
+                             gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION, orientation_.c_str(), nullptr)));
     }
 
     void connect() {
@@ -237,17 +293,19 @@ private:
         if (const Shape shape{frame.format(), std::ranges::all_of(frame.buffers(), isDmaBuf)};
             shape != shape_) {
             shape_ = shape;
+            capacity_.reset();
             if (!chooseCaps())
                 return !adapt(frame);
             if (!gst_base_src_negotiate(self_))
                 shape_.reset();
         }
-        const int needed = int(std::min(outlet_.held() - outlet_.relayed(), 1024U)) + kSourceFrames;
+        const int needed = heldDownstream() + kSourceFrames;
         if (needed <= hold_ || settings.integer("hold"))
             return true;
         if (!subscribes_)
             frame = {};
         origin_->raiseHold(hold_ = needed);
+        capacity_.reset();
         return subscribes_;
     }
 
@@ -304,8 +362,10 @@ private:
     bool edits_ = false;
     std::unique_ptr<Origin> origin_;
     std::optional<Timing> timing_;
-    std::optional<Shape> shape_;  ///< That the caps were negotiated for.
-    int adaptations_ = 0;         ///< Since the last frame that went downstream.
+    std::optional<Shape> shape_;   ///< That the caps were negotiated for.
+    int adaptations_ = 0;          ///< Since the last frame that went downstream.
+    std::optional<int> capacity_;  ///< The origin's, once asked for.
+    std::string orientation_;      ///< The last tag sent.
     /// Each frame downstream shares it.
     const std::shared_ptr<void> loans_ = std::make_shared<char>();
 

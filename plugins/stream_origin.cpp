@@ -19,6 +19,7 @@ public:
     StreamOrigin(Element& element, const SubscriberOptions& options)
         : element_(element),
           edits_(options.edit.has_value()),
+          hold_(options.hold),
           shared_(std::make_shared<Shared>(
               Subscriber(*element.settings.text("stream"), options, element.runOptions()),
               options.policy != Policy::Latest && !edits_)),
@@ -46,7 +47,8 @@ public:
 
     Frame next(const std::stop_token& stop) override { return passed(subscriber_.next(stop)); }
     Frame tryNext() override { return passed(subscriber_.tryNext()); }
-    void raiseHold(int frames) override { subscriber_.raiseHold(std::min(frames, kLargestHold)); }
+    void raiseHold(int frames) override { subscriber_.raiseHold(hold_ = std::min(frames, kLargestHold)); }
+    int capacity() override { return hold_ - 1; }
     void fail() override { subscriber_.fail(); }
 
 private:
@@ -88,6 +90,7 @@ private:
 
     Element& element_;
     bool edits_;
+    int hold_;
     std::shared_ptr<Shared> shared_;
     Subscriber& subscriber_;
     Owned<GstPad> pad_;

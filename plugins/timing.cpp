@@ -58,16 +58,18 @@ Timing::Stamp Timing::stamp(const Frame& frame, bool fresh) {
     if (rate.num != 0)
         stamp.duration = gst_util_uint64_scale(GST_SECOND, rate.den, rate.num);
     const int64_t periodNs = rate.num != 0 ? int64_t(stamp.duration) : kUsualPeriodNs;
+    if (metadata.durationNs > 0)
+        stamp.duration = GstClockTime(std::min(metadata.durationNs, kLargestNs));
 
     // A publisher that has restarted, or sought, begins again.
     const bool begins = !last_ || metadata.clock != last_->clock || metadata.sequence <= last_->sequence ||
                         metadata.timestampNs < last_->timestampNs;
     stamp.dropped = begins ? 0 : metadata.sequence - last_->sequence - 1;
-    stamp.discontinuous = begins || stamp.dropped > 0;
+    stamp.discontinuous = begins || stamp.dropped > 0 || metadata.discontinuity;
 
     const int64_t zeroNs = runningTimeZero(element_, Clock::Monotonic);
     const int64_t runningNs = nowNs(Clock::Monotonic) - zeroNs;
-    if (begins)
+    if (begins || metadata.discontinuity)
         streamZeroNs_ = std::max(runningNs, last_ ? lastPts_ + periodNs : 0) - metadata.timestampNs;
     const int64_t capturedNs = metadata.clock == Clock::Stream
                                    ? metadata.timestampNs + streamZeroNs_

@@ -102,6 +102,14 @@ GstAllocator* makeAllocator(GType parent, const char* name) {
     return allocator;
 }
 
+bool canWrite(int fd) {
+    const int seals = fcntl(fd, F_GET_SEALS);
+    return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR &&
+           (seals < 0 || !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)));
+}
+
+/// A read-only file's fd is not shown. waylandsink would send it to the compositor, which maps every fd for
+/// writing and disconnects the client if it cannot.
 GstMemory* makeWrapper(const Buffer& buffer) {
     static GstAllocator* const dmaBufs =
         makeAllocator(GST_TYPE_DMABUF_ALLOCATOR, "GstFramelaneDmaBufAllocator");
@@ -111,7 +119,7 @@ GstMemory* makeWrapper(const Buffer& buffer) {
     if (buffer.dmaBuf() >= 0) {
         memory =
             gst_fd_allocator_alloc(dmaBufs, buffer.dmaBuf(), buffer.size(), GST_FD_MEMORY_FLAG_DONT_CLOSE);
-    } else if (buffer.file() >= 0) {
+    } else if (buffer.file() >= 0 && (buffer.writable() || canWrite(buffer.file()))) {
         wrapper.start = buffer.fileOffset();
         memory = gst_fd_allocator_alloc(files, buffer.file(), wrapper.start + buffer.size(),
                                         GST_FD_MEMORY_FLAG_DONT_CLOSE);
@@ -141,12 +149,6 @@ std::shared_ptr<Buffer> importOnce(GstMemory* memory, Access access, Make make) 
     if (!buffer)
         buffer = make();
     return buffer;
-}
-
-bool canWrite(int fd) {
-    const int seals = fcntl(fd, F_GET_SEALS);
-    return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR &&
-           (seals < 0 || !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)));
 }
 
 }  // namespace

@@ -129,6 +129,50 @@ TEST_F(Filters, ParametersChangeWhilePlaying) {
     }
 }
 
+TEST_F(Filters, ACropChangesWhilePlaying) {
+    Launch launch(
+        "appsrc name=in caps=video/x-raw,format=GRAY8,width=4,height=2 ! framelaneconvert name=it ! "
+        "appsink name=out");
+    launch.play();
+    const auto next = [&] {
+        launch.push(repeated("abcdefgh", 1));
+        return pixelsOf(launch.pull());
+    };
+    EXPECT_EQ(next(), "abcdefgh");
+    for (const auto& [crop, pixels] :
+         {std::pair{"0,0,2,1", "ab"}, {"2,1,2,1", "gh"}, {"1,0,3,2", "bcdfgh"}}) {
+        launch.set("it", "crop", crop);
+        EXPECT_EQ(next(), pixels);
+    }
+    g_object_set(launch.element("it"), "crop", nullptr, nullptr);
+    EXPECT_EQ(next(), "abcdefgh");
+}
+
+TEST_F(Filters, PropertiesHaveTheirStagesTypesAndMutability) {
+    Launch launch(
+        "framelanesrc name=src ! framelaneconvert name=convert ! framelanecl name=cl ! framelanesink "
+        "name=sink");
+    const auto find = [&](const char* element, const char* name) {
+        return g_object_class_find_property(G_OBJECT_GET_CLASS(launch.element(element)), name);
+    };
+    for (const auto& [element, name] : {std::pair{"src", "controls"}, {"convert", "crop"}, {"cl", "params"}})
+        EXPECT_TRUE(find(element, name)->flags & GST_PARAM_MUTABLE_PLAYING) << name;
+    EXPECT_FALSE(find("cl", "file")->flags & GST_PARAM_MUTABLE_PLAYING);
+    for (const char* name : {"match", "tolerance", "matrix", "width"})
+        EXPECT_FALSE(find("cl", name)) << name;
+    EXPECT_TRUE(G_IS_PARAM_SPEC_BOOLEAN(find("sink", "dma-buf")));
+    EXPECT_EQ(G_PARAM_SPEC_INT(find("sink", "timeout"))->default_value, 10000);
+    EXPECT_EQ(G_PARAM_SPEC_INT(find("src", "edit"))->minimum, G_MININT);
+}
+
+TEST_F(Filters, ConvertNegotiatesWithDeinterlaceWithoutAWarning) {
+    const Outcome outcome =
+        shell("gst-launch-1.0 " + fixedSource("format=UYVY,width=16,height=8,interlace-mode=interleaved") +
+              "framelaneconvert ! deinterlace ! fakesink");
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, testing::Not(HasSubstr("subset")));
+}
+
 TEST_F(Filters, AKernelInPlaceNeverChangesWhatAnotherBranchSees) {
     const std::string red =
         "videotestsrc pattern=red num-buffers=1 ! video/x-raw,format=RGBA,width=16,height=8 ! ";
@@ -140,7 +184,7 @@ TEST_F(Filters, AKernelInPlaceNeverChangesWhatAnotherBranchSees) {
     Launch shared(red + "tee name=t ! " + kernel + " ! fakesink async=false t. ! appsink name=out");
     EXPECT_EQ(shared.play().finish(), "");
     EXPECT_EQ(pixelsOf(shared.pull()).substr(0, 2), std::string("\xff\0", 2));
-    EXPECT_THAT(shared.texts(GST_MESSAGE_WARNING), testing::ElementsAre(HasSubstr("in place")));
+    EXPECT_THAT(shared.texts(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("in place")).Times(1));
     EXPECT_EQ(shared.stat("copied-bytes"), 16 * 8 * 4);
 }
 

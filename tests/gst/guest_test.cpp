@@ -13,7 +13,7 @@ class Guest : public GstTest {
 protected:
     void SetUp() override {
         GstTest::SetUp();
-        card("signal width=256 height=64 fps=30 interlaced=0 format=UYVY");
+        card("signal width=256 height=64 fps=30 interlaced=0 format=UYVY live=1");
     }
 
     static void card(const std::string& command) { ASSERT_EQ(shell("card 0 " + command).status, 0); }
@@ -98,6 +98,48 @@ TEST_F(Guest, ASourceOnADeviceDropsForAHoarderAndFollowsTheSignal) {
     while (fieldOf(launch.pull(), "width") != "320") {
     }
     EXPECT_TRUE(pixelsOf(old) == pixels);
+}
+
+TEST_F(Guest, ASourceOnADeviceLosesNothingInAShortHiccup) {
+    card("signal live=0");
+    Launch launch("framelanesrc name=it copies=forbid ! appsink name=out max-buffers=1");
+    launch.play();
+    ASSERT_TRUE(eventually([&] {
+        card("send");
+        return launch.stat("frames") > 0;
+    }));
+    // Nothing is pulled meanwhile, so the source is blocked and these frames wait behind it.
+    const uint64_t first = GST_BUFFER_OFFSET(bufferOf(launch.pull()));
+    for (int count = 0; count < 5; ++count)
+        card("send");
+    for (uint64_t count = 1; count <= 5; ++count)
+        EXPECT_EQ(GST_BUFFER_OFFSET(bufferOf(launch.pull())), first + count);
+    EXPECT_EQ(launch.stat("dropped"), 0);
+}
+
+TEST_F(Guest, AnEncoderThatKeepsMoreFramesThanTheDeviceHasGetsCopies) {
+    Launch launch(
+        "framelanesrc device=/dev/video1 buffers=6 num-buffers=10 ! "
+        "video/x-raw,format=NV12,width=320,height=180 ! "
+        "x264enc threads=1 speed-preset=veryfast ! fakesink");
+    EXPECT_EQ(launch.play().finish(), "");
+    EXPECT_THAT(launch.texts(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("tune=zerolatency")));
+}
+
+TEST_F(Guest, ACamerasControlsChangeWhilePlaying) {
+    Launch launch("framelanesrc name=it device=/dev/video1 controls=c,brightness=100 ! fakesink");
+    const auto brightnessBecomes = [](const std::string& value) {
+        return eventually(
+            [&] { return shell("v4l2-ctl -d1 -C brightness").out == "brightness: " + value + "\n"; });
+    };
+    launch.play();
+    ASSERT_TRUE(eventually([&] { return launch.stat("frames") > 0; }));
+    EXPECT_TRUE(brightnessBecomes("100"));
+    launch.set("it", "controls", "c,brightness=140");
+    EXPECT_TRUE(brightnessBecomes("140"));
+    launch.set("it", "controls", "c,nonsense=1");
+    EXPECT_TRUE(eventually([&] { return !launch.texts(GST_MESSAGE_WARNING).empty(); }));
+    EXPECT_THAT(launch.texts(GST_MESSAGE_ERROR), testing::IsEmpty());
 }
 
 TEST_F(Guest, DmaBufsReachWhoInsistsOnThem) {

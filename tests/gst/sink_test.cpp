@@ -258,6 +258,26 @@ TEST_F(Sink, AnEditorWhosePipelineFailsPassesNothingOnAndKeepsItsPosition) {
     }
 }
 
+TEST_F(Sink, AFlushingSeekIsADiscontinuity) {
+    Launch launch(
+        "videotestsrc ! video/x-raw,width=16,height=8 ! framelanesink stream=cam wait=1 sync=false");
+    launch.play();
+    Subscriber subscriber = inOrder("cam");
+    Metadata last;
+    for (int count = 0; count < 3; ++count) {
+        last = subscriber.next().metadata();
+        EXPECT_FALSE(last.discontinuity);
+    }
+    ASSERT_TRUE(gst_element_seek_simple(launch.element(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, GST_SECOND));
+    for (bool sought = false; !sought;) {
+        const Metadata metadata = subscriber.next().metadata();
+        sought = metadata.timestampNs < last.timestampNs;
+        ASSERT_EQ(metadata.discontinuity, sought);
+        last = metadata;
+    }
+    EXPECT_FALSE(subscriber.next().metadata().discontinuity);
+}
+
 TEST_F(Sink, AnEmptyStreamEndsCleanly) {
     Launch launch(
         "appsrc name=in caps=video/x-raw,format=GRAY8,width=4,height=4,framerate=1/1 ! framelanesink "

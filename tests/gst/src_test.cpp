@@ -55,13 +55,13 @@ TEST_F(Src, HandsOutThePublishersOwnMemoryWrappedOnce) {
         publisher->publish(std::move(frame));
         const Sample sample = launch.pull();
         GstMemory* memory = memoryOf(sample);
-        ASSERT_TRUE(gst_is_fd_memory(memory));
+        ASSERT_FALSE(gst_is_fd_memory(memory)) << "a sealed fd is of no use to a compositor";
         EXPECT_FALSE(gst_memory_is_writable(memory) && !GST_MEMORY_IS_READONLY(memory));
         EXPECT_EQ(pixelsOf(sample), pixels);
         buffer->mapping()[0] = 'x';
         EXPECT_EQ(pixelsOf(sample)[0], 'x');
 
-        inodes.insert(inodeOf(gst_fd_memory_get_fd(memory)));
+        inodes.insert(inodeOf(buffer->file()));
         wrappers += !gst_mini_object_get_qdata(GST_MINI_OBJECT(memory), mark);
         gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), mark, memory, nullptr);
     }
@@ -117,9 +117,9 @@ TEST_F(Src, OffsetsAndStridesSurviveARelayAndTheVideoMeta) {
         EXPECT_EQ(meta->offset[0], luma.offset);
         EXPECT_EQ(meta->offset[1], chroma.offset + (chroma.buffer == 1 ? memoryOf(sample)->size : 0));
         EXPECT_EQ(meta->stride[1], chroma.stride);
-        EXPECT_EQ(inodeOf(gst_fd_memory_get_fd(memoryOf(sample, chroma.buffer))),
-                  inodeOf(buffers.back()->file()));
         EXPECT_TRUE(pixelsOf(sample) == pixels);
+        buffers.back()->mapping()[chroma.offset] = ~pixels[kLuma];
+        EXPECT_EQ(pixelsOf(sample)[kLuma], char(~pixels[kLuma]));
     }
 }
 
@@ -151,6 +151,7 @@ TEST_F(Src, CapsAndFlagsFollowTheFrames) {
     EXPECT_EQ(
         show({I420, 16, 48, {Matrix::Bt601, Range::Full, Transfer::Srgb, Primaries::Bt709, Siting::Center}}),
         "I420 48 0/1 1/1 1:4:7:1 jpeg progressive  ");
+    EXPECT_EQ(show({I420, 16, 720, {.range = Range::Full}}), "I420 720 0/1 1/1 1:4:16:4 mpeg2 progressive  ");
     EXPECT_EQ(show({Bgra, 16, 48}), "BGRA 48 0/1 1/1 sRGB  progressive  ");
 }
 
@@ -225,6 +226,112 @@ TEST_F(Src, HoldsAsManyFramesAsAnEncoderAsksFor) {
     while (launch.pull())
         ++encoded;
     EXPECT_EQ(encoded, 60);
+}
+
+TEST_F(Src, SmallFramesAllReachASinkThatBatchesThem) {
+    for (const PixelFormat pixels : {PixelFormat::H264, PixelFormat::Gray8}) {
+        publisher.reset();
+        publisher.emplace("film",
+                          PublisherOptions{.live = false, .timeout = std::chrono::seconds(20), .wait = 1});
+        Launch launch("framelanesrc name=it stream=film ! filesink location=" + folder / "out");
+        launch.play();
+        const VideoFormat format{.pixels = pixels, .width = 16, .height = 4};
+        std::string expected;
+        for (uint8_t count = 0; count < 30; ++count) {
+            const std::shared_ptr<Buffer> buffer = Buffer::allocate(64);
+            std::fill_n(buffer->mapping(), 64, count);
+            expected.append(64, char(count));
+            Frame frame =
+                Frame::wrap(format, {1, {{{0, 0, pixels == PixelFormat::H264 ? 0U : 16U, 64}}}}, buffer);
+            frame.metadata().sequence = count;
+            publisher->publish(std::move(frame));
+        }
+        publisher->close();
+        ASSERT_EQ(launch.finish(), "");
+        EXPECT_TRUE(readFile(folder / "out") == expected);
+        EXPECT_THAT(launch.texts(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("frames are copied")));
+        EXPECT_GT(launch.stat("copied-bytes"), 0);
+    }
+}
+
+TEST_F(Src, AnEncoderThatKeepsMoreThanTheSourceCanSpareGetsDeclaredCopies) {
+    publisher.emplace("film",
+                      PublisherOptions{.live = false, .timeout = std::chrono::seconds(20), .wait = 1});
+    pool = publisher->makePool({.pixels = PixelFormat::Nv12, .width = 160, .height = 96, .rate = {30, 1}});
+    Launch launch("framelanesrc stream=film hold=4 ! x264enc threads=1 ! appsink name=out");
+    launch.play();
+    for (int count = 0; count < 12; ++count)
+        publisher->publish(next({.timestampNs = count * GST_SECOND / 30}));
+    publisher->close();
+    int encoded = 0;
+    while (launch.pull())
+        ++encoded;
+    EXPECT_EQ(encoded, 12);
+    EXPECT_THAT(launch.texts(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("tune=zerolatency")));
+}
+
+TEST_F(Src, ACompositorShowsAStream) {
+    const std::string environment =
+        "export XDG_RUNTIME_DIR=" + folder / "" + " WAYLAND_DISPLAY=screen; exec ";
+    const Child weston(
+        environment +
+        "weston --no-config --backend=headless-backend.so --use-pixman --shell=fullscreen-shell.so "
+        "--width=320 --height=240 --socket=screen");
+    ASSERT_TRUE(eventually([&] { return std::filesystem::exists(folder / "screen"); })) << weston.err();
+    Child viewer(environment +
+                 "env WAYLAND_DEBUG=client gst-launch-1.0 framelanesrc stream=cam ! waylandsink sync=false");
+    pool = publisher->makePool({.pixels = PixelFormat::Bgrx, .width = 64, .height = 48});
+    // The compositor releases a buffer once it has shown the next.
+    const auto logged = [&](const char* text) { return viewer.err().find(text) != std::string::npos; };
+    EXPECT_TRUE(eventually([&] {
+        publish();
+        return logged(".release()") || logged(".error(");
+    }));
+    EXPECT_FALSE(logged(".error(")) << viewer.err();
+}
+
+TEST_F(Src, NumbersAttachmentsAndFlagsSurviveOtherElements) {
+    const std::vector<uint8_t> note{1, 2, 3};
+    Launch launch(kQueued + "! jpegenc ! jpegdec ! framelanesink stream=b wait=1");
+    launch.play();
+    std::jthread publishing([&] {
+        for (const uint64_t number : {5, 6, 9}) {
+            sequence = number;
+            Frame frame = next({.timestampNs = int64_t(number * GST_SECOND),
+                                .durationNs = 7 * GST_MSECOND,
+                                .discontinuity = number == 6});
+            frame.attach("note", note);
+            publisher->publish(std::move(frame));
+        }
+    });
+    Subscriber subscriber("b", {.hold = 4, .policy = Policy::Queue}, {.onEvent = [](const Event&) {}});
+    for (const uint64_t number : {5, 6, 9}) {
+        const Frame frame = subscriber.next();
+        EXPECT_EQ(frame.metadata().sequence, number);
+        EXPECT_EQ(frame.metadata().durationNs, 7 * GST_MSECOND);
+        EXPECT_EQ(frame.metadata().discontinuity, number == 6);
+        ASSERT_TRUE(frame.attachment("note"));
+        EXPECT_TRUE(std::ranges::equal(*frame.attachment("note"), note));
+    }
+}
+
+TEST_F(Src, ARotationTagCrossesAStream) {
+    Launch sender(
+        "videotestsrc name=in num-buffers=1 ! video/x-raw,width=16,height=8 ! framelanesink stream=turned "
+        "wait=1");
+    Launch launch("framelanesrc stream=turned ! appsink name=out");
+    gst_element_send_event(sender.element("in"), gst_event_new_tag(gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION,
+                                                                                    "rotate-90", nullptr)));
+    sender.play();
+    ASSERT_TRUE(launch.play().pull());
+    const auto event =
+        counted(gst_pad_get_sticky_event(GST_BASE_SINK_PAD(launch.element("out")), GST_EVENT_TAG, 0));
+    ASSERT_TRUE(event);
+    GstTagList* tags = nullptr;
+    gst_event_parse_tag(event.get(), &tags);
+    const char* orientation = nullptr;
+    gst_tag_list_peek_string_index(tags, GST_TAG_IMAGE_ORIENTATION, 0, &orientation);
+    EXPECT_STREQ(orientation, "rotate-90");
 }
 
 TEST_F(Src, PaddedStridesAreCopiedWithAWarningForWhoCannotTakeThem) {
