@@ -61,7 +61,7 @@ VideoFormat formatIn(GstBuffer* buffer, const Video& video) {
 }
 
 /// Whether the caller's reference is the only way to the pixels.
-bool heldAlone(GstBuffer* buffer) {
+bool isSoleReference(GstBuffer* buffer) {
     for (guint index = 0; index < gst_buffer_n_memory(buffer); ++index) {
         const GstMemory* memory = gst_buffer_peek_memory(buffer, index);
         if (memory->parent || GST_MINI_OBJECT_REFCOUNT_VALUE(memory) != 1)
@@ -71,12 +71,12 @@ bool heldAlone(GstBuffer* buffer) {
 }
 
 /// A GstBuffer, and those of its memories that had to be mapped.
-class Borrowed {
+class MappedBuffer {
 public:
-    explicit Borrowed(GstBuffer* buffer) : buffer_(gst_buffer_ref(buffer)) {}
-    Borrowed(const Borrowed&) = delete;
-    Borrowed& operator=(const Borrowed&) = delete;
-    ~Borrowed() {
+    explicit MappedBuffer(GstBuffer* buffer) : buffer_(gst_buffer_ref(buffer)) {}
+    MappedBuffer(const MappedBuffer&) = delete;
+    MappedBuffer& operator=(const MappedBuffer&) = delete;
+    ~MappedBuffer() {
         for (GstMapInfo& map : std::span(maps_).first(count_))
             gst_memory_unmap(map.memory, &map);
     }
@@ -110,17 +110,18 @@ bool hasDefaultLayout(const Frame& frame, const Video& video) {
     return planes[0].offset + video.size <= frame.buffers()[planes[0].buffer]->size();
 }
 
-void lend(GstBuffer* buffer, Frame frame, const Video& video, bool keepOffset, std::shared_ptr<void> token) {
+void wrapFrame(GstBuffer* buffer, Frame frame, const Video& video, bool keepOffset,
+               std::shared_ptr<void> token) {
     frame.fence().wait();
     const Layout layout = frame.layout();
     const Field field = frame.format().field;
     const bool usual = hasDefaultLayout(frame, video);
     const size_t skipped = usual && !(keepOffset && video.raw()) ? layout.planes[0].offset : 0;
 
-    const auto loan = std::make_shared<Loan>();
-    std::ranges::copy(frame.buffers(), loan->buffers.begin());
-    loan->frame = std::move(frame);
-    loan->token = std::move(token);
+    const auto shared = std::make_shared<SharedFrame>();
+    std::ranges::copy(frame.buffers(), shared->buffers.begin());
+    shared->frame = std::move(frame);
+    shared->token = std::move(token);
 
     std::array<size_t, kMaxPlanes> starts{};
     for (int index = 0; index < kMaxPlanes; ++index) {
@@ -130,7 +131,7 @@ void lend(GstBuffer* buffer, Frame frame, const Video& video, bool keepOffset, s
         if (usual && !video.compressed())
             end = layout.planes[0].offset + video.size;
         starts[index] = gst_buffer_get_size(buffer);
-        gst_buffer_append_memory(buffer, lendMemory(loan, index, skipped, end - skipped));
+        gst_buffer_append_memory(buffer, wrapMemory(shared, index, skipped, end - skipped));
     }
     if (!video.raw())
         return;
@@ -160,17 +161,17 @@ bool hasWholePlanes(GstBuffer* buffer, const Video& video) {
                                [&](const PlaneLayout& plane) { return findPlane(buffer, plane).count == 1; });
 }
 
-Frame take(GstBuffer* buffer, const Video& video, Access access) {
-    const bool alone = heldAlone(buffer);
+Frame unwrapFrame(GstBuffer* buffer, const Video& video, Access access) {
+    const bool alone = isSoleReference(buffer);
     if (!alone || !gst_buffer_is_all_memory_writable(buffer))
         access = Access::Read;
     const VideoFormat format = formatIn(buffer, video);
     Layout layout = layoutIn(buffer, video);
     const auto planes = std::span(layout.planes).first(size_t(layout.planeCount));
 
-    auto borrowed = std::make_shared<Borrowed>(buffer);
+    auto mapped = std::make_shared<MappedBuffer>(buffer);
     std::array<GstMemory*, kMaxPlanes> memories{};
-    std::array<Whereabouts, kMaxPlanes> places;
+    std::array<MemoryLocation, kMaxPlanes> places;
     for (size_t index = 0; index < planes.size(); ++index) {
         const PlaneSpan span = findPlane(buffer, planes[index]);
         if (span.count != 1)
@@ -179,16 +180,16 @@ Frame take(GstBuffer* buffer, const Video& video, Access access) {
         const auto first = size_t(std::ranges::find(memories, memory) - memories.begin());
         places[index] = first < index ? places[first] : locate(memory, access);
         if (!places[index].buffer)
-            places[index] = locate(borrowed->map(memory, access), access);
+            places[index] = locate(mapped->map(memory, access), access);
         planes[index].offset = places[index].offset + span.skip;
     }
 
-    Loan* loan = places[0].loan;
-    const bool ours =
-        loan && loan->frame && std::ranges::count(places, loan, &Whereabouts::loan) == layout.planeCount;
+    SharedFrame* shared = places[0].shared;
+    const bool ours = shared && shared->frame &&
+                      std::ranges::count(places, shared, &MemoryLocation::shared) == layout.planeCount;
     std::array<std::shared_ptr<Buffer>, kMaxPlanes> buffers;
     if (ours)
-        buffers = loan->buffers;
+        buffers = shared->buffers;
     for (size_t index = 0; index < planes.size(); ++index) {
         auto known = std::ranges::find(buffers, places[index].buffer);
         if (known == buffers.end())
@@ -197,10 +198,10 @@ Frame take(GstBuffer* buffer, const Video& video, Access access) {
     }
     if (!ours)
         return Frame::wrap(format, layout, {buffers.begin(), std::ranges::find(buffers, nullptr)},
-                           [borrowed = std::move(borrowed)] {});
+                           [mapped = std::move(mapped)] {});
 
     // The frame itself goes on, so that it keeps its attachments, and its pool can grow for subscribers.
-    Frame frame = alone ? std::move(loan->frame) : loan->frame;
+    Frame frame = alone ? std::move(shared->frame) : shared->frame;
     frame.reinterpret(format, layout);
     return frame;
 }

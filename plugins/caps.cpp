@@ -75,15 +75,15 @@ constexpr std::pair<GstVideoChromaSite, Siting> kSitings[] = {
     {GST_VIDEO_CHROMA_SITE_COSITED, Siting::TopLeft},
 };
 
-template <class Theirs, class Ours, size_t Size>
-Ours oursFor(const std::pair<Theirs, Ours> (&table)[Size], Theirs value) {
-    const auto* row = std::ranges::find(table, value, &std::pair<Theirs, Ours>::first);
-    return row == std::end(table) ? Ours::Unspecified : row->second;
+template <class Gst, class Native, size_t Size>
+Native fromGst(const std::pair<Gst, Native> (&table)[Size], Gst value) {
+    const auto* row = std::ranges::find(table, value, &std::pair<Gst, Native>::first);
+    return row == std::end(table) ? Native::Unspecified : row->second;
 }
 
-template <class Theirs, class Ours, size_t Size>
-Theirs theirsFor(const std::pair<Theirs, Ours> (&table)[Size], Ours value, Theirs otherwise) {
-    const auto* row = std::ranges::find(table, value, &std::pair<Theirs, Ours>::second);
+template <class Gst, class Native, size_t Size>
+Gst toGst(const std::pair<Gst, Native> (&table)[Size], Native value, Gst otherwise) {
+    const auto* row = std::ranges::find(table, value, &std::pair<Gst, Native>::second);
     return row == std::end(table) ? otherwise : row->first;
 }
 
@@ -167,7 +167,7 @@ void readRawVideo(Video& video) {
     const GstVideoInfo& info = video.info;
     video.format.colour = colourOf(info.colorimetry);
     if (GST_VIDEO_INFO_IS_YUV(&info))
-        video.format.colour.siting = oursFor(kSitings, info.chroma_site);
+        video.format.colour.siting = fromGst(kSitings, info.chroma_site);
     else
         video.format.colour.matrix = Matrix::Unspecified;
     if (GST_VIDEO_INFO_IS_INTERLACED(&info))
@@ -282,8 +282,7 @@ Owned<GstCaps> capsOf(const VideoFormat& format) {
         const GstVideoFormatInfo* info =
             gst_video_format_get_info(gst_video_format_from_string(name->format));
         if (GST_VIDEO_FORMAT_INFO_IS_YUV(info) && info->w_sub[1] != 0) {
-            const auto site =
-                theirsFor(kSitings, colourWithDefaults(format).siting, GST_VIDEO_CHROMA_SITE_MPEG2);
+            const auto site = toGst(kSitings, colourWithDefaults(format).siting, GST_VIDEO_CHROMA_SITE_MPEG2);
             gst_structure_set(structure, "chroma-site", G_TYPE_STRING,
                               own(gst_video_chroma_site_to_string(site)).get(), nullptr);
         }
@@ -358,8 +357,8 @@ Owned<GstCaps> toPlain(const GstCaps* caps) {
 }
 
 Colour colourOf(const GstVideoColorimetry& colorimetry) {
-    return {oursFor(kMatrices, colorimetry.matrix), oursFor(kRanges, colorimetry.range),
-            oursFor(kTransfers, colorimetry.transfer), oursFor(kPrimaries, colorimetry.primaries)};
+    return {fromGst(kMatrices, colorimetry.matrix), fromGst(kRanges, colorimetry.range),
+            fromGst(kTransfers, colorimetry.transfer), fromGst(kPrimaries, colorimetry.primaries)};
 }
 
 GstVideoColorimetry colorimetryOf(const VideoFormat& format) {
@@ -376,11 +375,11 @@ GstVideoColorimetry colorimetryOf(const VideoFormat& format) {
                                                : colour.matrix == Matrix::Bt2020 ? bt2020
                                                : standard                        ? GST_VIDEO_COLORIMETRY_BT601
                                                           : GST_VIDEO_COLORIMETRY_BT709);
-    result.range = theirsFor(kRanges, colour.range, result.range);
-    result.primaries = theirsFor(kPrimaries, colour.primaries, result.primaries);
+    result.range = toGst(kRanges, colour.range, result.range);
+    result.primaries = toGst(kPrimaries, colour.primaries, result.primaries);
     // GStreamer has several names for one curve, and each matrix has its usual one.
-    if (oursFor(kTransfers, result.transfer) != colour.transfer)
-        result.transfer = theirsFor(kTransfers, colour.transfer, result.transfer);
+    if (fromGst(kTransfers, result.transfer) != colour.transfer)
+        result.transfer = toGst(kTransfers, colour.transfer, result.transfer);
     if (GST_VIDEO_FORMAT_INFO_IS_GRAY(info))
         result.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
     return result;

@@ -33,7 +33,7 @@ private:
     StageSpec stageFor(const Video& input, const Video& output) override {
         const VideoFormat& made = output.format;
         StageSpec stage = settings.stage("convert");
-        // The caps have the last word, or they would not be true.
+        // The negotiated caps override the properties, so that they describe the output correctly.
         const StageSpec picture = stage::Convert{.format = made.pixels,
                                                  .width = made.width,
                                                  .height = made.height,

@@ -13,7 +13,7 @@ namespace {
 constexpr int kWaitingFrames = 4;
 /// A driver needs one buffer to fill, and one queued behind it.
 constexpr int kDriverFrames = 2;
-constexpr int kLargestCaptureHold = 1024;
+constexpr int kMaxCaptureHold = 1024;
 
 /// One run of the `v4l2` stage. Its Output is leaky, as any other would count the frames that framelanesink's
 /// subscribers hold, although the device's pool has grown for them.
@@ -68,10 +68,10 @@ class DeviceOrigin : public Origin {
 public:
     DeviceOrigin(Element& element, int hold, const GstCaps* wanted)
         : element_(element),
-          hold_(std::min(hold, kLargestCaptureHold)),
-          unmoded_(element.settings.stage("v4l2")) {
+          hold_(std::min(hold, kMaxCaptureHold)),
+          baseStage_(element.settings.stage("v4l2")) {
         noWait_.request_stop();
-        open(unmoded_);
+        open(baseStage_);
         adapt(wanted);
     }
 
@@ -98,11 +98,11 @@ public:
             return;
         }
         stage_ = wanted;
-        unmoded_ = withControlsOf(wanted, unmoded_);
+        baseStage_ = withControlsOf(wanted, baseStage_);
     }
 
     void raiseHold(int frames) override {
-        hold_ = std::min(frames, kLargestCaptureHold);
+        hold_ = std::min(frames, kMaxCaptureHold);
         open(stage_);
     }
 
@@ -112,10 +112,10 @@ public:
             return false;
         const Owned<GstCaps> offered =
             capsOf(describeCaptureDevice(element_.settings.text("device").value_or("/dev/video0")).modes);
-        // In the driver's order, within each of downstream's wishes.
+        // Downstream's preference comes first, then the driver's order.
         Owned<GstCaps> choices = own(
             gst_caps_intersect_full(const_cast<GstCaps*>(wanted), offered.get(), GST_CAPS_INTERSECT_FIRST));
-        // Then the device's refusal says what it offers.
+        // Try a mode anyway, since the device's error lists the modes that it offers.
         if (gst_caps_is_empty(choices.get()))
             choices = own(gst_caps_copy_nth(wanted, 0));
 
@@ -139,7 +139,7 @@ private:
         return named && gst_caps_can_intersect(capsOf(format).get(), wanted);
     }
 
-    /// By size, and among equals as they were.
+    /// Sorted by difference in size from the current mode. Ties keep their order.
     std::vector<StageSpec> nearestFirst(const GstCaps* choices, const VideoFormat& current) const {
         std::multimap<int, StageSpec> byDistance;
         for (guint index = 0; index < gst_caps_get_size(choices); ++index) {
@@ -153,8 +153,8 @@ private:
             choice.reset(gst_caps_fixate(choice.release()));
             const VideoFormat format = Video::of(choice.get()).format;
 
-            // What stays as it is remains free to follow the signal.
-            StageSpec stage = unmoded_;
+            // Unchanged settings stay unset, so that they can follow the signal.
+            StageSpec stage = baseStage_;
             stage.set("format", toString(format.pixels));
             const int distance =
                 std::abs(format.width - current.width) + std::abs(format.height - current.height);
@@ -178,8 +178,8 @@ private:
 
     Element& element_;
     int hold_;
-    StageSpec unmoded_;
-    StageSpec stage_ = unmoded_;
+    StageSpec baseStage_;
+    StageSpec stage_ = baseStage_;
     std::optional<Capture> capture_;
     std::stop_source noWait_;
 };

@@ -97,7 +97,7 @@ void Element::declareCopy(const std::string& reason) {
 void Element::countCopy(size_t bytes, const std::string& reason) {
     declareCopy(reason);
     const std::lock_guard lock(mutex_);
-    settled_.copiedBytes += bytes;
+    pastReport_.copiedBytes += bytes;
 }
 
 RunOptions Element::runOptions() {
@@ -121,25 +121,25 @@ void Element::onEvent(const Event& event) {
 void Element::watch(std::function<Report()> report) {
     const std::lock_guard lock(mutex_);
     if (report_) {
-        const uint64_t earlier = settled_.copiedBytes;
-        settled_ = report_();
-        settled_.copiedBytes += earlier;
+        const uint64_t earlier = pastReport_.copiedBytes;
+        pastReport_ = report_();
+        pastReport_.copiedBytes += earlier;
     }
     report_ = std::move(report);
 }
 
-void Element::resetAccounts() {
+void Element::resetStats() {
     const std::lock_guard lock(mutex_);
     frames_ = dropped_ = 0;
-    settled_ = {};
+    pastReport_ = {};
     copyReasons_.clear();
 }
 
 GstStructure* Element::stats() {
     const std::lock_guard lock(mutex_);
-    Report report = report_ ? report_() : settled_;
+    Report report = report_ ? report_() : pastReport_;
     if (report_)
-        report.copiedBytes += settled_.copiedBytes;
+        report.copiedBytes += pastReport_.copiedBytes;
     const LinkReport link = report.links.empty() ? LinkReport() : report.links.front();
     const StageReport stage = report.stages.empty() ? StageReport() : report.stages.front();
     const std::string reason = copyReasons_.empty() ? link.reason : copyReasons_.front();

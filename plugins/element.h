@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What all our elements share: properties, messages on the bus, and the accounts behind `framelane-stats`.
+// What all our elements share: properties, messages on the bus, and the counters behind `framelane-stats`.
 #pragma once
 
 #include <framelane/error.h>
@@ -45,7 +45,7 @@ public:
 
 protected:
     /// At the start of a run.
-    void resetAccounts();
+    void resetStats();
     virtual void onEvent(const Event& event);
 
     /// A property that is mutable while playing has been set. The streaming thread clears this and applies
@@ -62,7 +62,7 @@ private:
     GstElement* element_;
     std::mutex mutex_;
     std::function<Report()> report_;
-    Report settled_;  ///< The last report's links and stages, and the copies of all.
+    Report pastReport_;  ///< The last report's links and stages, and the copies of all.
     std::vector<std::string> copyReasons_;
 };
 

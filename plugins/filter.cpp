@@ -61,7 +61,7 @@ void Filter::initClass(Class* klass, Formats input, Formats output) {
 }
 
 gboolean Filter::start() {
-    resetAccounts();
+    resetStats();
     return TRUE;
 }
 
@@ -242,7 +242,7 @@ gboolean Filter::query(GstPadDirection direction, GstQuery* query) {
 }
 
 gboolean Filter::sinkEvent(GstEvent* event) {
-    // Frames from before a seek are no past of those after it.
+    // A kernel's history must not reach back across a seek.
     if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP && processor_ && history() > 0)
         processor_->finish();
     return transformClass()->sink_event(self_, event);
@@ -291,11 +291,12 @@ GstFlowReturn Filter::generateOutput(GstBuffer** result) {
             flow != GST_FLOW_OK)
             return flow;
     Owned<GstBuffer> output = own(target);
-    Frame frame = take(input.get(), input_, inPlace() ? Access::ReadWrite : Access::Read);
+    Frame frame = unwrapFrame(input.get(), input_, inPlace() ? Access::ReadWrite : Access::Read);
     if (produces_) {
-        Frame made = take(output.get(), outlet_.video(), Access::ReadWrite);
+        Frame made = unwrapFrame(output.get(), outlet_.video(), Access::ReadWrite);
         processor_->process(frame, made);
-        // A frame of ours has left its buffer, and is lent anew. Any other has been written where it lies.
+        // A frame from our pool was taken out of its buffer, so it is wrapped again. Other buffers were
+        // written in place.
         frame = isOurPool(pool_.get()) ? std::move(made) : Frame();
         if (frame)
             output.reset();

@@ -62,7 +62,7 @@ void fixateSize(GstStructure* fields, const Video& input, const Preference& pref
     const Owned<GstStructure> trial = own(gst_structure_copy(fields));
     int width = fixateSide(trial.get(), "width", preference.width);
     int height = fixateSide(trial.get(), "height", preference.height);
-    const auto makeUp = [&](GstStructure* target) {
+    const auto compensateAspect = [&](GstStructure* target) {
         int wide = 1;
         int high = 1;
         if (!preference.squarePixels &&
@@ -71,12 +71,12 @@ void fixateSize(GstStructure* fields, const Video& input, const Preference& pref
             gst_util_double_to_fraction(shape * height / width, &wide, &high);
         return fixateAspect(target, wide, high);
     };
-    const double aspect = makeUp(trial.get());
+    const double aspect = compensateAspect(trial.get());
 
     const double fitting = height * shape / aspect;
     width = fixateSide(fields, "width", fitting);
     height = fixateSide(fields, "height", std::abs(width - fitting) < 1 ? height : width * aspect / shape);
-    makeUp(fields);
+    compensateAspect(fields);
 }
 
 void preferText(GstStructure* fields, const char* field, const char* text) {
@@ -137,7 +137,7 @@ Owned<GstCaps> withAnyPicture(const GstCaps* plain, Formats formats) {
 }
 
 Owned<GstCaps> fixatePicture(const GstCaps* choices, const Video& input, const Preference& preference) {
-    // Downstream's first wish sets the size, but it may list each format of that size apart.
+    // Downstream's first choice sets the size, but it may list each format of that size apart.
     Owned<GstCaps> best;
     std::pair<int, int> size;
     int least = 0;

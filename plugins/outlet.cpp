@@ -20,7 +20,7 @@ void Outlet::learn(GstQuery* query) {
     relayed_ = framesRelayedDownstream(query);
 }
 
-std::string_view Outlet::whyCopy(const Frame& frame) const {
+std::string_view Outlet::copyReason(const Frame& frame) const {
     const auto isDmaBuf = [](const std::shared_ptr<Buffer>& buffer) { return buffer->dmaBuf() >= 0; };
     // These caps imply no layout, so whoever takes them takes the meta.
     if (video_.dmaDrm)
@@ -44,14 +44,14 @@ Frame Outlet::copy(const Frame& frame, const std::string& reason) {
 }
 
 void Outlet::fill(GstBuffer* buffer, Frame frame, std::shared_ptr<void> token) {
-    if (const std::string_view reason = whyCopy(frame); !reason.empty()) {
+    if (const std::string_view reason = copyReason(frame); !reason.empty()) {
         frame = copy(frame, std::string(reason));
         token.reset();
-        if (!whyCopy(frame).empty())
+        if (!copyReason(frame).empty())
             throw Error(ErrorCode::Failed, "downstream takes only dma-bufs, and none can be allocated",
                         "allow plain video/x-raw, or get access to /dev/udmabuf");
     }
-    lend(buffer, std::move(frame), video_, takesVideoMeta_, std::move(token));
+    wrapFrame(buffer, std::move(frame), video_, takesVideoMeta_, std::move(token));
 }
 
 Owned<GstBuffer> withWholePlanes(Owned<GstBuffer> buffer, const Video& video, Element& element) {

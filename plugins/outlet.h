@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The way of an element's frames downstream: as they are if downstream can take them, else by a declared
-// copy.
+// Sends an element's frames downstream: unchanged if downstream can take them, otherwise as a declared copy.
 #pragma once
 
 #include "element.h"
@@ -26,10 +25,11 @@ public:
     guint relayed() const { return relayed_; }
 
     /// Empty if the frame can go as it is.
-    std::string_view whyCopy(const Frame& frame) const;
+    std::string_view copyReason(const Frame& frame) const;
     /// An exclusive frame with the same pixels, in the layout that the caps imply.
     Frame copy(const Frame& frame, const std::string& reason);
-    /// Puts the frame, or a copy, into an empty buffer. `token` is as in lend(), and is not kept for a copy.
+    /// Puts the frame, or a copy, into an empty buffer. `token` is as in wrapFrame(), and is not kept for a
+    /// copy.
     void fill(GstBuffer* buffer, Frame frame, std::shared_ptr<void> token = {});
 
 private:

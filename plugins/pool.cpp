@@ -76,7 +76,7 @@ private:
         GstVideoAlignment alignment{};
         aligned_ = false;
         if (!video_.raw() || !gst_buffer_pool_config_has_option(config, GST_BUFFER_POOL_OPTION_VIDEO_META)) {
-            // Its user takes the layout for granted.
+            // Without GstVideoMeta, the pool's user assumes the default layout.
         } else if (gst_buffer_pool_config_has_option(config, GST_BUFFER_POOL_OPTION_VIDEO_ALIGNMENT) &&
                    gst_buffer_pool_config_get_video_alignment(config, &alignment)) {
             // Decoders render directly only into the very strides that they ask for.
@@ -115,22 +115,24 @@ private:
 
     GstFlowReturn acquire(GstBuffer** result, GstBufferPoolAcquireParams* params) {
         std::unique_lock lock(mutex_);
-        const auto mayGo = [&] { return most_ == 0 || out_ < most_ || GST_BUFFER_POOL_IS_FLUSHING(self_); };
-        if (!mayGo() && params && (params->flags & GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT))
+        const auto canProceed = [&] {
+            return most_ == 0 || out_ < most_ || GST_BUFFER_POOL_IS_FLUSHING(self_);
+        };
+        if (!canProceed() && params && (params->flags & GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT))
             return GST_FLOW_EOS;
-        changed_.wait(lock, mayGo);
+        changed_.wait(lock, canProceed);
         if (GST_BUFFER_POOL_IS_FLUSHING(self_))
             return GST_FLOW_FLUSHING;
 
         Owned<GstBuffer> buffer = own(gst_buffer_new());
-        lend(buffer.get(), acquireGrowing(*frames_), video_, true);
-        // Whoever fills it knows the field order.
+        wrapFrame(buffer.get(), acquireGrowing(*frames_), video_, true);
+        // The element that fills the buffer sets the field order.
         GST_BUFFER_FLAG_UNSET(buffer.get(), GST_VIDEO_BUFFER_FLAG_INTERLACED | GST_VIDEO_BUFFER_FLAG_TFF);
         GstMemory* memory = gst_buffer_peek_memory(buffer.get(), 0);
         gst_memory_resize(memory, 0, size_);
         if (aligned_) {
             gst_video_meta_set_alignment(gst_buffer_get_video_meta(buffer.get()), alignment_);
-            locate(memory, Access::Read).loan->decoded = true;
+            locate(memory, Access::Read).shared->decoded = true;
         }
         ++out_;
         *result = buffer.release();

@@ -25,7 +25,7 @@ bool isOurPool(GstBufferPool* pool);
 /// Answers an allocation query with such a pool, and asks for `frames` more buffers than upstream needs.
 /// `relayed` of them are for subscribers, for which a pool or a stream of ours grows by itself.
 void proposePool(GstElement* owner, GstQuery* query, size_t pitchAlignment, guint frames, guint relayed);
-/// Those two numbers, from downstream's answer.
+/// Read `frames` and `relayed` from downstream's answer to an allocation query.
 guint framesHeldDownstream(GstQuery* query);
 guint framesRelayedDownstream(GstQuery* query);
 

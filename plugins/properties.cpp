@@ -94,7 +94,7 @@ GParamSpec* makeProperty(GObjectClass* klass, const PropertyInfo& info) {
     }
 }
 
-std::optional<std::string> spell(const GValue* value) {
+std::optional<std::string> toText(const GValue* value) {
     if (G_VALUE_HOLDS_STRING(value))
         return g_value_get_string(value) ? std::optional<std::string>(g_value_get_string(value))
                                          : std::nullopt;
@@ -119,7 +119,7 @@ void installStageProperties(GObjectClass* klass, const std::string& stage,
             info.defaultValue = change->defaultValue;
             info.help = change->help;
         }
-        // Values are kept by their GParamSpec, so the number is of no use.
+        // Settings stores values by GParamSpec, so the property ID is unused.
         g_object_class_install_property(klass, 1, makeProperty(klass, info));
     }
 }
@@ -156,12 +156,12 @@ std::optional<std::string> Settings::text(const char* name) const {
         return std::nullopt;
     GValue value = G_VALUE_INIT;
     get(property, g_value_init(&value, property->value_type));
-    std::optional<std::string> spelt = spell(&value);
-    if ((G_VALUE_HOLDS_ENUM(&value) && spelt == kAuto) ||
+    std::optional<std::string> result = toText(&value);
+    if ((G_VALUE_HOLDS_ENUM(&value) && result == kAuto) ||
         (G_VALUE_HOLDS_INT(&value) && g_value_get_int(&value) == G_PARAM_SPEC_INT(property)->minimum))
-        spelt.reset();
+        result.reset();
     g_value_unset(&value);
-    return spelt;
+    return result;
 }
 
 std::optional<int> Settings::integer(const char* name) const {
@@ -195,7 +195,7 @@ StageSpec Settings::stage(const std::string& type) const {
         const Owned<GstStructure> owned = own(fields);
         for (int index = 0; fields && index < gst_structure_n_fields(fields); ++index) {
             const char* field = gst_structure_nth_field_name(fields, guint(index));
-            spec.set(prefixOf(info) + field, spell(gst_structure_get_value(fields, field)).value_or(""));
+            spec.set(prefixOf(info) + field, toText(gst_structure_get_value(fields, field)).value_or(""));
         }
     }
     return spec;

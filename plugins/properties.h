@@ -38,11 +38,11 @@ public:
     void set(GParamSpec* property, const GValue* value);
     void get(GParamSpec* property, GValue* value) const;
 
-    /// As a description spells it. Nothing if it is unset or `auto`.
+    /// The value as text, as in a description. Nothing if it is unset or `auto`.
     std::optional<std::string> text(const char* name) const;
     std::optional<int> integer(const char* name) const;
     std::optional<bool> flag(const char* name) const;
-    /// The stage, with those of its properties that were set. To it, a default that is given is not the same.
+    /// The stage, with only the properties that were set, since a stage tells unset from the default value.
     StageSpec stage(const std::string& type) const;
 
     /// Whether the application has set it, even to its default.

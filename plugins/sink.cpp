@@ -8,21 +8,20 @@
 #include <charconv>
 #include <ranges>
 
-#include "alarm.h"
-
 #include "buffers.h"
 #include "frame_meta.h"
 #include "outlet.h"
+#include "timer.h"
 #include "timing.h"
 
 namespace framelane::gst {
 namespace {
 
-/// What any importer takes.
+/// A stride alignment that every importer accepts.
 constexpr size_t kPublishedPitch = 256;
-/// What a Publisher lends of buffers that are not a pool's of ours, unless `hold` says otherwise.
+/// How many frames subscribers may hold if they come from upstream's own pool and `hold` is unset.
 constexpr int kForeignHold = 16;
-/// The one that is being published, and one on its way home.
+/// The one that is being published, and one that is being released.
 constexpr guint kSinkFrames = 2;
 /// How long a state change waits for readers to finish with upstream's buffers.
 constexpr std::chrono::seconds kClosingTime{1};
@@ -67,7 +66,7 @@ public:
     using Class = GstBaseSinkClass;
 
     explicit Sink(GstBaseSink* self) : Element(GST_ELEMENT_CAST(self)), self_(self) {
-        // It would hold a frame for good, and keep each from editors.
+        // The last sample would pin a frame, and editors need frames that nothing else holds.
         gst_base_sink_set_last_sample_enabled(self, FALSE);
     }
 
@@ -107,7 +106,7 @@ private:
             options_.deadline = std::chrono::milliseconds(*deadline);
         if (const std::optional<int> timeout = settings.integer("timeout"))
             options_.timeout = std::chrono::milliseconds(*timeout);
-        resetAccounts();
+        resetStats();
         ended_ = paused_ = false;
         last_.reset();
         orientation_.clear();
@@ -117,7 +116,7 @@ private:
     gboolean stop() {
         gst_base_sink_set_ts_offset(self_, gst_base_sink_get_ts_offset(self_) - std::exchange(waited_, 0));
         std::stop_source late;
-        const std::jthread alarm = setAlarm(kClosingTime, [&] { late.request_stop(); });
+        const std::jthread timer = startTimer(kClosingTime, [&] { late.request_stop(); });
         close(late.get_token());
         return TRUE;
     }
@@ -152,13 +151,14 @@ private:
         if (!orientation_.empty())
             frame.attach(kOrientationKey, orientation_);
         const GstClockTime before = gst_util_get_timestamp();
-        const GstFlowReturn result = persist([&](const std::stop_token& stop) {
+        const GstFlowReturn result = retryAcrossPauses([&](const std::stop_token& stop) {
             if (frame)
                 publisher_->offer(frame, stop);
         });
         if (result != GST_FLOW_OK)
             return result;
-        // The clock ran while we waited for the audience, which must not then get the opening in a rush.
+        // The clock ran while we waited for subscribers. Shift the schedule, or the first frames would be
+        // late.
         if (frames_++ == 0 && !options_.live) {
             waited_ = GstClockTimeDiff(gst_util_get_timestamp() - before);
             gst_base_sink_set_ts_offset(self_, gst_base_sink_get_ts_offset(self_) + waited_);
@@ -171,7 +171,7 @@ private:
         if (result == GST_FLOW_OK && GST_EVENT_TYPE(event) == GST_EVENT_EOS && (publisher_ || !ended_)) {
             // Subscribers wait for an empty stream too.
             open();
-            result = persist([&](const std::stop_token& stop) { publisher_->flush(stop); });
+            result = retryAcrossPauses([&](const std::stop_token& stop) { publisher_->flush(stop); });
             if (result == GST_FLOW_OK)
                 close(interrupter_.token());
         }
@@ -180,7 +180,7 @@ private:
 
     /// Runs `wait` again after each pause that interrupts it. A flush ends it.
     template <class Wait>
-    GstFlowReturn persist(Wait wait) {
+    GstFlowReturn retryAcrossPauses(Wait wait) {
         for (;;) {
             if (!paused_) {
                 const std::stop_token stop = interrupter_.token();
@@ -236,7 +236,7 @@ private:
         return TRUE;
     }
 
-    /// One that does not say is never made to wait.
+    /// An upstream that does not answer the latency query counts as live, so that it never waits.
     bool upstreamIsLive() {
         const Owned<GstQuery> query = own(gst_query_new_latency());
         gboolean live = TRUE;
@@ -253,7 +253,7 @@ private:
             own(gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(kNotLiveQuery)));
         relays_ = gst_pad_peer_query(GST_BASE_SINK_PAD(self_), notLive.get());
         options_.live = !relays_ && upstreamIsLive();
-        // A stream that is paced by the clock is like a broadcast, which goes on without an audience.
+        // A stream that is paced by the clock runs even if it has no subscriber.
         const bool paced = gst_base_sink_get_sync(self_) && !relays_;
         options_.waitForReader = !settings.integer("wait") && !paced && isOnlySink(GST_ELEMENT_CAST(self_));
         RunOptions run = runOptions();
@@ -273,9 +273,9 @@ private:
 
     Frame frameOf(GstBuffer* buffer) {
         Frame frame = hasWholePlanes(buffer, video_)
-                          ? take(buffer, video_, Access::ReadWrite)
-                          : take(withWholePlanes(own(gst_buffer_ref(buffer)), video_, *this).get(), video_,
-                                 Access::Read);
+                          ? unwrapFrame(buffer, video_, Access::ReadWrite)
+                          : unwrapFrame(withWholePlanes(own(gst_buffer_ref(buffer)), video_, *this).get(),
+                                        video_, Access::Read);
         const auto hasFd = [](const std::shared_ptr<Buffer>& part) {
             return part->dmaBuf() >= 0 || part->file() >= 0;
         };

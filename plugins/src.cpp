@@ -6,18 +6,18 @@
 
 #include <algorithm>
 
-#include "alarm.h"
 #include "frame_meta.h"
 #include "origin.h"
 #include "outlet.h"
+#include "timer.h"
 #include "timing.h"
 
 namespace framelane::gst {
 namespace {
 
 /// What a 60 fps reader needs on a busy machine, to lose nothing to scheduling alone.
-constexpr int kUsualHold = 8;
-/// Beyond those that downstream says it holds: the one being pushed, and one on its way home.
+constexpr int kDefaultHold = 8;
+/// Beyond those that downstream says it holds: the one being pushed, and one that is being released.
 constexpr int kSourceFrames = 2;
 constexpr std::chrono::seconds kStarvedTime{2};
 /// filesink keeps buffers until it has this many bytes, and does not say so in the allocation query.
@@ -81,16 +81,16 @@ private:
             throw Error(ErrorCode::BadInput, "`edit` applies to a stream", "name one, as in stream=cam");
         if (!stream && settings.flag("reconnect") != true)
             describeCaptureDevice(settings.text("device").value_or("/dev/video0"));
-        hold_ = settings.integer("hold").value_or(kUsualHold);
-        starvationTold_ = false;
+        hold_ = settings.integer("hold").value_or(kDefaultHold);
+        starvationReported_ = false;
         latency_ = period_ = 0;
-        resetAccounts();
+        resetStats();
         return TRUE;
     }
 
     gboolean stop() {
         origin_.reset();
-        shape_.reset();
+        capsKey_.reset();
         orientation_.clear();
         outlet_.reset();
         return TRUE;
@@ -108,14 +108,14 @@ private:
         return own(gst_pad_peer_query_caps(pad, own(gst_pad_get_pad_template_caps(pad)).get()));
     }
 
-    /// The frames decide, so before the first there is nothing to do.
+    /// Caps follow the frames, so there is nothing to negotiate before the first one.
     gboolean negotiate() {
-        if (!shape_)
+        if (!capsKey_)
             return TRUE;
         Owned<GstCaps> caps = chooseCaps();
         // The next frame will adapt the device, or be refused with the reason.
         if (!caps) {
-            shape_.reset();
+            capsKey_.reset();
             return TRUE;
         }
         outlet_.setCaps(caps.get());
@@ -124,14 +124,14 @@ private:
 
     /// Null if downstream does not take the frames.
     Owned<GstCaps> chooseCaps() const {
-        Owned<GstCaps> plain = capsOf(shape_->format);
+        Owned<GstCaps> plain = capsOf(capsKey_->format);
         Owned<GstCaps> dmaDrm = toDmaDrm(plain.get());
         // Asked with no filter, as one that takes anything has no use for DMA_DRM.
         const Owned<GstCaps> peer = own(gst_pad_peer_query_caps(GST_BASE_SRC_PAD(self_), nullptr));
         const bool takesPlain = gst_caps_can_intersect(peer.get(), plain.get());
         const bool takesDmaDrm =
             !gst_caps_is_any(peer.get()) && gst_caps_can_intersect(peer.get(), dmaDrm.get());
-        if (takesDmaDrm && (shape_->dmaBuf || !takesPlain))
+        if (takesDmaDrm && (capsKey_->dmaBuf || !takesPlain))
             return dmaDrm;
         return takesPlain ? std::move(plain) : nullptr;
     }
@@ -184,16 +184,16 @@ private:
         bool fresh = false;
         do {
             frame = origin_->tryNext();
-            const bool starved = loans_.use_count() > hold_;
+            const bool starved = inFlightToken_.use_count() > hold_;
             fresh = !frame && !starved;
             if (!frame)
                 frame = await(stop, starved);
             if (!frame)
                 return stop.stop_requested() ? GST_FLOW_FLUSHING : GST_FLOW_EOS;
         } while (!follow(frame));
-        if (!shape_)
+        if (!capsKey_)
             return GST_PAD_IS_FLUSHING(GST_BASE_SRC_PAD(self_)) ? GST_FLOW_FLUSHING : GST_FLOW_NOT_NEGOTIATED;
-        if (const std::string_view reason = outlet_.whyCopy(frame); edits_ && !reason.empty())
+        if (const std::string_view reason = outlet_.copyReason(frame); edits_ && !reason.empty())
             throw Error(ErrorCode::BadInput, "an editor must work in place, but its frames need a copy",
                         std::string(reason));
 
@@ -211,7 +211,7 @@ private:
     Owned<GstBuffer> fill(Owned<GstBuffer> buffer, Frame frame) {
         if (!capacity_)
             capacity_ = origin_->capacity();
-        const bool exhausted = !edits_ && loans_.use_count() - 1 >= *capacity_;
+        const bool exhausted = !edits_ && inFlightToken_.use_count() - 1 >= *capacity_;
         const Video& video = outlet_.video();
         if (exhausted && !video.compressed() && heldDownstream() > std::max(*capacity_, kSourceFrames)) {
             outlet_.fill(
@@ -222,7 +222,7 @@ private:
                                                 heldDownstream(), *capacity_)));
             return buffer;
         }
-        outlet_.fill(buffer.get(), std::move(frame), loans_);
+        outlet_.fill(buffer.get(), std::move(frame), inFlightToken_);
         // Downstream may also be a queue that will soon drain, so this is no error under copies=forbid.
         const size_t size = gst_buffer_get_size(buffer.get());
         const bool batched = video.compressed() || size * size_t(*capacity_ + 1) < kBatchedBytes;
@@ -273,12 +273,12 @@ private:
                              !takesPlain || gst_pad_peer_query(GST_BASE_SRC_PAD(self_), imports.get()));
     }
 
-    /// A device tells of starvation itself.
+    /// Waits for a frame, and warns if downstream keeps them all. A device raises its own warning.
     Frame await(const std::stop_token& stop, bool starved) {
-        std::jthread alarm;
-        if (starved && subscribes_ && !starvationTold_)
-            alarm = setAlarm(kStarvedTime, [this] {
-                if (GST_STATE(self_) == GST_STATE_PLAYING && !starvationTold_.exchange(true))
+        std::jthread timer;
+        if (starved && subscribes_ && !starvationReported_)
+            timer = startTimer(kStarvedTime, [this] {
+                if (GST_STATE(self_) == GST_STATE_PLAYING && !starvationReported_.exchange(true))
                     warn(fmt::format(
                         "downstream has kept all {} frames for {} seconds, so newer ones cannot come; "
                         "if it needs more at once, raise `hold`",
@@ -290,14 +290,14 @@ private:
     /// Negotiates for this frame. False if a device was opened anew instead, and the frame let go.
     bool follow(Frame& frame) {
         const auto isDmaBuf = [](const std::shared_ptr<Buffer>& buffer) { return buffer->dmaBuf() >= 0; };
-        if (const Shape shape{frame.format(), std::ranges::all_of(frame.buffers(), isDmaBuf)};
-            shape != shape_) {
-            shape_ = shape;
+        if (const CapsKey shape{frame.format(), std::ranges::all_of(frame.buffers(), isDmaBuf)};
+            shape != capsKey_) {
+            capsKey_ = shape;
             capacity_.reset();
             if (!chooseCaps())
                 return !adapt(frame);
             if (!gst_base_src_negotiate(self_))
-                shape_.reset();
+                capsKey_.reset();
         }
         const int needed = heldDownstream() + kSourceFrames;
         if (needed <= hold_ || settings.integer("hold"))
@@ -312,7 +312,7 @@ private:
     bool adapt(Frame& frame) {
         const Owned<GstCaps> refused = capsOf(frame.format());
         const Owned<GstCaps> peer = peerCaps();
-        shape_.reset();
+        capsKey_.reset();
         frame = {};
         if (GST_PAD_IS_FLUSHING(GST_BASE_SRC_PAD(self_)))
             return false;
@@ -348,11 +348,11 @@ private:
     }
 
     /// What the caps depend on.
-    struct Shape {
+    struct CapsKey {
         VideoFormat format;
         bool dmaBuf = false;
 
-        bool operator==(const Shape&) const = default;
+        bool operator==(const CapsKey&) const = default;
     };
 
     GstBaseSrc* self_;
@@ -362,15 +362,15 @@ private:
     bool edits_ = false;
     std::unique_ptr<Origin> origin_;
     std::optional<Timing> timing_;
-    std::optional<Shape> shape_;   ///< That the caps were negotiated for.
-    int adaptations_ = 0;          ///< Since the last frame that went downstream.
-    std::optional<int> capacity_;  ///< The origin's, once asked for.
-    std::string orientation_;      ///< The last tag sent.
-    /// Each frame downstream shares it.
-    const std::shared_ptr<void> loans_ = std::make_shared<char>();
+    std::optional<CapsKey> capsKey_;  ///< What the caps were negotiated for.
+    int adaptations_ = 0;             ///< Since the last frame that went downstream.
+    std::optional<int> capacity_;     ///< The origin's, once asked for.
+    std::string orientation_;         ///< The last tag sent.
+    /// Each frame downstream holds a reference, so its use count tells how many there are.
+    const std::shared_ptr<void> inFlightToken_ = std::make_shared<char>();
 
-    std::atomic<int> hold_ = kUsualHold;
-    std::atomic<bool> starvationTold_ = false;
+    std::atomic<int> hold_ = kDefaultHold;
+    std::atomic<bool> starvationReported_ = false;
     std::atomic<GstClockTime> latency_ = 0;
     std::atomic<GstClockTime> period_ = 0;
 };

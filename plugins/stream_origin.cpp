@@ -7,7 +7,7 @@
 namespace framelane::gst {
 namespace {
 
-constexpr int kLargestHold = 128;
+constexpr int kMaxHold = 128;
 
 /// The bus that the whole pipeline's messages reach. Null if the element is in no pipeline.
 Owned<GstBus> pipelineBus(GstElement* element) {
@@ -47,7 +47,7 @@ public:
 
     Frame next(const std::stop_token& stop) override { return passed(subscriber_.next(stop)); }
     Frame tryNext() override { return passed(subscriber_.tryNext()); }
-    void raiseHold(int frames) override { subscriber_.raiseHold(hold_ = std::min(frames, kLargestHold)); }
+    void raiseHold(int frames) override { subscriber_.raiseHold(hold_ = std::min(frames, kMaxHold)); }
     int capacity() override { return hold_ - 1; }
     void fail() override { subscriber_.fail(); }
 
@@ -75,7 +75,7 @@ private:
                                                                                : GST_PAD_PROBE_DROP;
     }
 
-    /// An element posts its error before it lets go of its buffer, which must not then pass for edited.
+    /// An element posts its error before it releases its buffer, so that frame is not passed on as edited.
     static void onError(GstBus* /*bus*/, GstMessage* /*message*/, gpointer data) {
         if (const std::shared_ptr<Shared> shared = static_cast<Handle*>(data)->lock())
             shared->subscriber.fail();

@@ -10,13 +10,13 @@ namespace framelane::gst {
 namespace {
 
 /// The margin for a stream that states no rate.
-constexpr int64_t kUsualPeriodNs = GST_SECOND / 30;
+constexpr int64_t kDefaultPeriodNs = GST_SECOND / 30;
 /// A latency that has been twice too long for this many frames is lowered.
 constexpr int kLatencyWindow = 64;
 /// Timestamps come from other processes, and sums of a few must not overflow.
-constexpr int64_t kLargestNs = INT64_MAX / 4;
+constexpr int64_t kMaxTimestampNs = INT64_MAX / 4;
 
-bool ticksWith(GstClock* clock, Clock ours) {
+bool isSameClock(GstClock* clock, Clock ours) {
     if (G_OBJECT_TYPE(clock) != GST_TYPE_SYSTEM_CLOCK)
         return false;
     GstClockType type{};
@@ -42,7 +42,7 @@ int64_t runningTimeZero(GstElement* element, Clock clock) {
     const auto base = int64_t(gst_element_get_base_time(element));
     const Owned<GstClock> theirs = own(gst_element_get_clock(element));
     // Reading two clocks adds jitter, so it is avoided where they are one.
-    if (!theirs || ticksWith(theirs.get(), clock))
+    if (!theirs || isSameClock(theirs.get(), clock))
         return base;
     return nowNs(clock) - (int64_t(gst_clock_get_time(theirs.get())) - base);
 }
@@ -52,14 +52,14 @@ Timing::Stamp Timing::stamp(const Frame& frame, bool fresh) {
     // Another host's monotonic clock means nothing here.
     if (metadata.clock == Clock::Monotonic)
         metadata.timestampNs = arrivalNs(frame).value_or(metadata.timestampNs);
-    metadata.timestampNs = std::clamp(metadata.timestampNs, -kLargestNs, kLargestNs);
+    metadata.timestampNs = std::clamp(metadata.timestampNs, -kMaxTimestampNs, kMaxTimestampNs);
     const Fraction rate = frame.format().rate;
     Stamp stamp;
     if (rate.num != 0)
         stamp.duration = gst_util_uint64_scale(GST_SECOND, rate.den, rate.num);
-    const int64_t periodNs = rate.num != 0 ? int64_t(stamp.duration) : kUsualPeriodNs;
+    const int64_t periodNs = rate.num != 0 ? int64_t(stamp.duration) : kDefaultPeriodNs;
     if (metadata.durationNs > 0)
-        stamp.duration = GstClockTime(std::min(metadata.durationNs, kLargestNs));
+        stamp.duration = GstClockTime(std::min(metadata.durationNs, kMaxTimestampNs));
 
     // A publisher that has restarted, or sought, begins again.
     const bool begins = !last_ || metadata.clock != last_->clock || metadata.sequence <= last_->sequence ||
@@ -74,7 +74,7 @@ Timing::Stamp Timing::stamp(const Frame& frame, bool fresh) {
     const int64_t capturedNs = metadata.clock == Clock::Stream
                                    ? metadata.timestampNs + streamZeroNs_
                                    : metadata.timestampNs - runningTimeZero(element_, metadata.clock);
-    // One from before we came has waited for its audience.
+    // A frame captured before we connected has waited for a subscriber, so its age is not latency.
     learnLatency(runningNs - capturedNs, periodNs, fresh && capturedNs + zeroNs >= connectedNs_);
 
     // Frames from before the start, or from during a pause, have no running time of their own.

@@ -16,13 +16,13 @@ GQuark wrapperKey() {
     return key;
 }
 
-/// What a GstMemory of ours knows. It owns the buffer only while it is lent.
+/// The state behind one of our GstMemory objects. It owns the buffer only while GStreamer uses it.
 struct Wrapper {
     const Buffer* buffer = nullptr;
     /// Of the buffer's first byte, in the memory's fd.
     size_t start = 0;
-    std::shared_ptr<Loan> loan{};
-    int index = 0;  ///< Among the loan's buffers.
+    std::shared_ptr<SharedFrame> shared{};
+    int index = 0;  ///< Among the frame's buffers.
 };
 
 GstMemory* rootOf(GstMemory* memory) {
@@ -36,7 +36,7 @@ struct FreeWrapper {
     }
 };
 
-/// The wrappers that are not lent. A buffer has several only if it is in several frames at once.
+/// The wrappers that are not in use. A buffer has several only if it is in several frames at once.
 struct IdleWrappers {
     using List = std::vector<std::unique_ptr<GstMemory, FreeWrapper>>;
 
@@ -56,8 +56,8 @@ struct IdleWrappers {
 gboolean onLastReference(GstMiniObject* object) {
     GstMemory* memory = gst_memory_ref(GST_MEMORY_CAST(object));
     Wrapper& wrapper = *attached<Wrapper>(memory, wrapperKey());
-    // It ends last: that may destroy the buffer, and this memory with it.
-    const std::shared_ptr<Loan> loan = std::move(wrapper.loan);
+    // The frame is released last, as that may destroy the buffer and this memory with it.
+    const std::shared_ptr<SharedFrame> shared = std::move(wrapper.shared);
     IdleWrappers& idle = IdleWrappers::get();
     const std::lock_guard lock(idle.mutex);
     idle.of(*wrapper.buffer).emplace_back(memory);
@@ -67,13 +67,13 @@ gboolean onLastReference(GstMiniObject* object) {
 /// A sealed memfd cannot be mapped for writing again, so everyone shares the buffer's own mapping.
 gpointer mapWrapper(GstMemory* memory, gsize /*size*/, GstMapFlags flags) {
     const Wrapper& wrapper = *attached<Wrapper>(rootOf(memory), wrapperKey());
-    const Frame& frame = wrapper.loan->frame;
+    const Frame& frame = wrapper.shared->frame;
     if (!wrapper.buffer->mapping() || ((flags & GST_MAP_WRITE) && !(frame && frame.exclusive())))
         return nullptr;
     return wrapper.buffer->mapping() - wrapper.start;
 }
 
-/// What GStreamer gives every allocator.
+/// GStreamer's default copy function.
 GstMemoryCopyFunction copyBytes = nullptr;
 
 /// gst-libav keeps its reference pictures mapped for writing, so GStreamer copies each when the decoder makes
@@ -81,11 +81,12 @@ GstMemoryCopyFunction copyBytes = nullptr;
 GstMemory* copyWrapper(GstMemory* memory, gssize offset, gssize size) noexcept {
     const Wrapper& wrapper = *attached<Wrapper>(rootOf(memory), wrapperKey());
     const bool writeMapped = g_atomic_int_get(&GST_MINI_OBJECT_CAST(memory)->lockstate) & GST_LOCK_FLAG_WRITE;
-    if (!wrapper.loan->decoded || !wrapper.loan->frame || !writeMapped || offset != 0 ||
+    if (!wrapper.shared->decoded || !wrapper.shared->frame || !writeMapped || offset != 0 ||
         (size != -1 && size_t(size) != memory->size))
         return copyBytes(memory, offset, size);
-    return lendMemory(std::make_shared<Loan>(Loan{wrapper.loan->frame, wrapper.loan->buffers}), wrapper.index,
-                      memory->offset - wrapper.start, memory->size);
+    return wrapMemory(
+        std::make_shared<SharedFrame>(SharedFrame{wrapper.shared->frame, wrapper.shared->buffers}),
+        wrapper.index, memory->offset - wrapper.start, memory->size);
 }
 
 GstAllocator* makeAllocator(GType parent, const char* name) {
@@ -153,33 +154,34 @@ std::shared_ptr<Buffer> importOnce(GstMemory* memory, Access access, Make make) 
 
 }  // namespace
 
-GstMemory* lendMemory(const std::shared_ptr<Loan>& loan, int buffer, size_t offset, size_t size) {
+GstMemory* wrapMemory(const std::shared_ptr<SharedFrame>& shared, int buffer, size_t offset, size_t size) {
     GstMemory* memory = nullptr;
     {
         IdleWrappers& idle = IdleWrappers::get();
         const std::lock_guard lock(idle.mutex);
-        if (IdleWrappers::List& list = idle.of(*loan->buffers[buffer]); !list.empty()) {
+        if (IdleWrappers::List& list = idle.of(*shared->buffers[buffer]); !list.empty()) {
             memory = list.back().release();
             list.pop_back();
         }
     }
     if (!memory)
-        memory = makeWrapper(*loan->buffers[buffer]);
+        memory = makeWrapper(*shared->buffers[buffer]);
     Wrapper& wrapper = *attached<Wrapper>(memory, wrapperKey());
-    wrapper.loan = loan;
+    wrapper.shared = shared;
     wrapper.index = buffer;
     memory->offset = wrapper.start + offset;
     memory->size = size;
-    if (loan->frame.exclusive())
+    if (shared->frame.exclusive())
         GST_MINI_OBJECT_FLAG_UNSET(memory, GST_MEMORY_FLAG_READONLY);
     else
         GST_MINI_OBJECT_FLAG_SET(memory, GST_MEMORY_FLAG_READONLY);
     return memory;
 }
 
-Whereabouts locate(GstMemory* memory, Access access) {
+MemoryLocation locate(GstMemory* memory, Access access) {
     if (const Wrapper* wrapper = attached<Wrapper>(rootOf(memory), wrapperKey()))
-        return {wrapper->loan->buffers[wrapper->index], memory->offset - wrapper->start, wrapper->loan.get()};
+        return {wrapper->shared->buffers[wrapper->index], memory->offset - wrapper->start,
+                wrapper->shared.get()};
     if (!gst_is_fd_memory(memory))
         return {};
     const int fd = gst_fd_memory_get_fd(memory);
@@ -188,7 +190,7 @@ Whereabouts locate(GstMemory* memory, Access access) {
         memory->offset};
 }
 
-Whereabouts locate(const GstMapInfo& mapped, Access access) {
+MemoryLocation locate(const GstMapInfo& mapped, Access access) {
     GstMemory* memory = mapped.memory;
     // Other kinds, such as a texture's, may be somewhere else at the next mapping.
     if (!gst_memory_is_type(memory, GST_ALLOCATOR_SYSMEM) && !gst_memory_is_type(memory, "V4l2Memory"))
