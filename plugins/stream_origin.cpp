@@ -3,6 +3,7 @@
 #include <framelane/share.h>
 
 #include "origin.h"
+#include "wrappers.h"
 
 namespace framelane::gst {
 namespace {
@@ -12,6 +13,25 @@ constexpr int kMaxHold = 128;
 /// The bus that the whole pipeline's messages reach. Null if the element is in no pipeline.
 Owned<GstBus> pipelineBus(GstElement* element) {
     return own(gst_element_get_bus(outermost(element).get()));
+}
+
+/// The source pad of the last queue between `pad` and the first element that could edit. Null if there is
+/// none.
+Owned<GstPad> lastLeadingQueue(GstPad* pad) {
+    Owned<GstPad> last;
+    for (Owned<GstPad> peer = own(gst_pad_get_peer(pad)); peer;) {
+        const Owned<GstElement> element = own(gst_pad_get_parent_element(peer.get()));
+        GstElementFactory* factory = element ? gst_element_get_factory(element.get()) : nullptr;
+        const std::string_view name = factory ? GST_OBJECT_NAME(factory) : "";
+        const bool queue = name == "queue" || name == "queue2";
+        if (!queue && name != "capsfilter" && name != "identity")
+            break;
+        Owned<GstPad> output = own(gst_element_get_static_pad(element.get(), "src"));
+        peer = own(gst_pad_get_peer(output.get()));
+        if (queue)
+            last = std::move(output);
+    }
+    return last;
 }
 
 class StreamOrigin : public Origin {
@@ -29,6 +49,9 @@ public:
         // The element is a live source whatever the stream is, so a latency query cannot tell.
         queryProbe_ =
             gst_pad_add_probe(pad_.get(), GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, answerNotLive, share(), unshare);
+        if (edits_ && (queuePad_ = lastLeadingQueue(pad_.get())))
+            queueProbe_ =
+                gst_pad_add_probe(queuePad_.get(), GST_PAD_PROBE_TYPE_BUFFER, passDequeued, share(), unshare);
         if (edits_ && (bus_ = pipelineBus(element.gstElement()))) {
             gst_bus_enable_sync_message_emission(bus_.get());
             errorHandler_ = g_signal_connect_data(
@@ -39,6 +62,8 @@ public:
     ~StreamOrigin() override {
         element_.watch();
         gst_pad_remove_probe(pad_.get(), queryProbe_);
+        if (queuePad_)
+            gst_pad_remove_probe(queuePad_.get(), queueProbe_);
         if (bus_) {
             g_signal_handler_disconnect(bus_.get(), errorHandler_);
             gst_bus_disable_sync_message_emission(bus_.get());
@@ -81,9 +106,25 @@ private:
             shared->subscriber.fail();
     }
 
+    /// A queue may leak or flush a frame, which must not go on unedited. So a frame is passed only as it
+    /// leaves.
+    static GstPadProbeReturn passDequeued(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) noexcept {
+        const std::shared_ptr<Shared> shared = static_cast<Handle*>(data)->lock();
+        try {
+            const SharedFrame* wrapped =
+                locate(gst_buffer_peek_memory(GST_PAD_PROBE_INFO_BUFFER(info), 0), Access::Read).shared;
+            if (shared && wrapped && wrapped->frame)
+                shared->subscriber.pass(wrapped->frame);
+        } catch (const std::exception& error) {
+            // It is from an earlier connection, and is dropped.
+            GST_INFO("%s", error.what());
+        }
+        return GST_PAD_PROBE_OK;
+    }
+
     /// An editor's frame goes on once GStreamer has let go of it.
     Frame passed(Frame frame) {
-        if (frame && edits_)
+        if (frame && edits_ && !queuePad_)
             subscriber_.pass(frame);
         return frame;
     }
@@ -95,6 +136,8 @@ private:
     Subscriber& subscriber_;
     Owned<GstPad> pad_;
     gulong queryProbe_ = 0;
+    Owned<GstPad> queuePad_;
+    gulong queueProbe_ = 0;
     Owned<GstBus> bus_;
     gulong errorHandler_ = 0;
 };

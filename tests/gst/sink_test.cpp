@@ -258,6 +258,38 @@ TEST_F(Sink, AnEditorWhosePipelineFailsPassesNothingOnAndKeepsItsPosition) {
     }
 }
 
+TEST_F(Sink, AFrameThatAQueueLeaksBeforeTheEditorNeverReachesReaders) {
+    Publisher publisher("cam", {.live = false, .editors = {1}, .wait = 2});
+    Pool pool = publisher.makePool({.pixels = PixelFormat::Gray8, .width = 16, .height = 8}, 8);
+    Launch editor(
+        "framelanesrc name=it stream=cam edit=1 ! queue name=queue leaky=upstream max-size-buffers=1 ! "
+        "fakevideosink enable-last-sample=false sync=false async=false");
+    GstPad* output = gst_element_get_static_pad(editor.element("queue"), "src");
+    const gulong block = gst_pad_add_probe(
+        output, GstPadProbeType(GST_PAD_PROBE_TYPE_BLOCK | GST_PAD_PROBE_TYPE_BUFFER),
+        [](GstPad*, GstPadProbeInfo*, gpointer) { return GST_PAD_PROBE_OK; }, nullptr, nullptr);
+    editor.play();
+    Subscriber subscriber = inOrder("cam", 8);
+    ASSERT_TRUE(subscriber.join());
+    std::jthread publishing([&] {
+        for (uint64_t number = 0; number < 4; ++number) {
+            Frame frame = pool.acquire();
+            frame.metadata().sequence = number;
+            publisher.publish(std::move(frame));
+        }
+        publisher.close();
+    });
+    // One frame waits at the probe and one in the queue, so one of the first three has leaked by then.
+    EXPECT_TRUE(eventually([&] { return editor.stat("frames") == 4; }));
+    gst_pad_remove_probe(output, block);
+    gst_object_unref(output);
+    std::set<uint64_t> numbers;
+    while (const Frame frame = subscriber.next())
+        numbers.insert(frame.metadata().sequence);
+    EXPECT_TRUE(numbers.contains(0));
+    EXPECT_LT(numbers.size(), 4);
+}
+
 TEST_F(Sink, AFlushingSeekIsADiscontinuity) {
     Launch launch(
         "videotestsrc ! video/x-raw,width=16,height=8 ! framelanesink stream=cam wait=1 sync=false");
