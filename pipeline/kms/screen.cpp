@@ -19,7 +19,8 @@ namespace {
 /// It checks the file system, since a subscriber does not know the allocator.
 bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
     struct statfs system {};
-    return fstatfs(buffer->file(), &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
+    return buffer->origin() == "hugepages" ||
+           (fstatfs(buffer->file(), &system) == 0 && system.f_type == HUGETLBFS_MAGIC);
 }
 
 }  // namespace

@@ -106,6 +106,8 @@ bool Client::introduce(const Catalog::Entry& entry) {
         message.fds |= NewBuffer::kDmaBuf;
         fds[count++] = given.dmaBuf;
     }
+    if (entry.buffer.origin() == "hugepages")
+        message.fds |= NewBuffer::kOfHugePages;
     if (!post(message, {fds.data(), count}))
         return false;
     known_.insert(entry.id);

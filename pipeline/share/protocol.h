@@ -102,6 +102,8 @@ struct Grant {
 struct NewBuffer {
     static constexpr uint32_t kFile = 1;
     static constexpr uint32_t kDmaBuf = 2;
+    /// A dma-buf alone does not show this, and some kernels' drivers misread such memory.
+    static constexpr uint32_t kOfHugePages = 4;
 
     Kind kind = Kind::Buffer;
     uint32_t fds = 0;

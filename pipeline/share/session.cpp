@@ -39,7 +39,8 @@ std::shared_ptr<Buffer> mapShared(const NewBuffer& message, Fd file, Fd dmaBuf, 
     if (dmaBuf && dmaBufSize(dmaBuf.get()) < message.size)
         throw violation("a dma-buf that is none, or is too small");
     if (!file)
-        return adoptDmaBuf(std::move(dmaBuf), access, "import");
+        return adoptDmaBuf(std::move(dmaBuf), access,
+                           message.fds & NewBuffer::kOfHugePages ? "hugepages" : "import");
 
     // Huge pages can only be mapped whole.
     const size_t page = checkMemfd(file.get(), message.size);
