@@ -76,6 +76,10 @@ run_tests() {
     export MESON_TESTTHREADS=${MESON_TESTTHREADS:-$(($(nproc) + 2))} FRAMELANE_BUILD=$folder
     # The longer forms of the tests run once, in the plain build.
     [[ $name == plain ]] || unset FRAMELANE_TEST_ALL
+    # Every pipeline makes a control socket, which must not show among the machine's own.
+    FRAMELANE_DIR=$(mktemp -d)
+    export FRAMELANE_DIR
+    trap 'rm -rf "$FRAMELANE_DIR"' EXIT
     command=(meson test -C "$folder" --no-rebuild --print-errorlogs "${extra[@]}" "${present[@]}")
     if [[ $name == ?san ]]; then
         run_sanitized "${command[@]}"

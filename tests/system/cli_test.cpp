@@ -222,8 +222,12 @@ TEST_F(Cli, ALowSoftLimitOnOpenFilesIsRaised) {
 TEST_F(Cli, ASignalEndsARunThatStillWaitsForItsInput) {
     writeFile(folder / "old.y4m", "keep");
     Child child("mkfifo in; exec framelane run read path=- ! write path=old.y4m <>in", folder.path());
+    // Its first thread besides the main one is started once it handles signals.
     const std::string status = "/proc/" + std::to_string(child.pid()) + "/status";
-    ASSERT_TRUE(eventually([&] { return readFile(status).find("Threads:\t2") != std::string::npos; }));
+    ASSERT_TRUE(eventually([&] {
+        const std::string text = readFile(status);
+        return text.starts_with("Name:\tframelane") && text.find("Threads:\t1\n") == std::string::npos;
+    }));
     child.signal(SIGINT);
     EXPECT_EQ(child.wait().status, 0);
     EXPECT_EQ(readFile(folder / "old.y4m"), "keep");

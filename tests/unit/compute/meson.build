@@ -64,7 +64,7 @@ test(
   'compute-dma-buf', find_program(meson.project_source_root() / 'scripts/guest'),
   args: [
     '--mesa', '--module', 'vgem', '--timeout', '1700', compute_tests,
-    '--gtest_filter=*Guest*:*Interop.ThreeKernels*:*Interop.AnException*:*DeviceLocal.FramesCross*-*RadvProfile*',
+    '--gtest_filter=*Guest*:*Interop.ThreeKernels*:*Interop.AnException*:*DeviceLocal.FramesCross*-*Profile*',
   ],
   env: strict_gpu_env + {'FRAMELANE_TEST_OPENCL': 'khr'},
   depends: strict_gpu_depends,
