@@ -28,6 +28,8 @@ public:
     /// `number` is below size(). The entry's attachments are valid until the next call.
     IndexEntry at(uint64_t number) const;
 
+    /// True if its writer finished it. Version 1 does not say.
+    bool closed() const { return header_.synced.closed; }
     /// What a crash or a power cut did to the recording. Empty if it is intact.
     const std::string& warning() const { return warning_; }
     /// Throws BadInput if later frames were lost in another way: to a damaged record or a truncated file.

@@ -9,6 +9,7 @@
 #include "files/index_writer.h"
 #include "files/muxer.h"
 #include "files/syncer.h"
+#include "frame/layout.h"
 
 namespace framelane::files {
 namespace {
@@ -30,7 +31,10 @@ public:
         file_.direct().canTransfer(runs_, config.buffers, file_.written());
     }
 
-    void start(RunState& run) override { file_.reserve(run); }
+    void start(RunState& run) override {
+        run_ = &run;
+        file_.reserve(run);
+    }
 
     bool write(const Frame& frame) override {
         if (!file_.isOpen()) {
@@ -38,7 +42,7 @@ public:
                 return false;
             startIndex();
         }
-        warnOfChange(frame.format());
+        checkFormat(frame.format());
         const ReadView view = frame.read();
         runs_.clear();
         appendRows(runs_, frame.format(), frame.layout(), frame.buffers());
@@ -94,17 +98,29 @@ private:
         index_->open();
     }
 
-    void warnOfChange(const VideoFormat& format) {
+    void checkFormat(const VideoFormat& format) {
         if (last_ && !sameGeometry(*last_, format))
-            context_.notify(EventKind::Warning,
-                            fmt::format("{} at byte {} of {}; {}; to keep one format: {} ! write",
-                                        describeChange(*last_, format), file_.written(), file_.name(),
-                                        index_ ? "only its index says so" : "its reader cannot tell",
-                                        convertingTo(*last_)));
+            reportChange(*last_, format);
         last_ = format;
     }
 
+    void reportChange(const VideoFormat& from, const VideoFormat& to) {
+        const std::string change =
+            fmt::format("{} at byte {} of {}", describeChange(from, to), file_.written(), file_.name());
+        const std::string remedy = fmt::format("to keep one format: {} ! write", convertingTo(from));
+        // Compressed frames state their own size.
+        const bool evident = index_ || (from.pixels == to.pixels && !hasRows(to));
+        // Nobody can foresee a live stream's changes, or get its frames again.
+        if (!evident && run_ && run_->live && indexed_ && file_.path() != "/dev/null")
+            throw Error(ErrorCode::Failed, change + ", and with no index its reader cannot tell",
+                        remedy + "; or give index=false to go on regardless");
+        context_.notify(EventKind::Warning,
+                        fmt::format("{}; {}; {}", change,
+                                    index_ ? "only its index says so" : "no index says so", remedy));
+    }
+
     StageContext& context_;
+    const RunState* run_ = nullptr;
     OutputFile file_;
     bool indexed_;
     std::optional<IndexWriter> index_;

@@ -2,6 +2,7 @@
 #include "files/recording.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "frame/lease.h"
 
@@ -22,18 +23,58 @@ Index requireIndex(const InputFile& file) {
 }  // namespace
 
 Recording::Recording(const std::string& path, size_t windowBytes)
-    : Recording(InputFile(path, Cancel()), windowBytes) {}
+    : file_(path, neverCancelled_),
+      index_(requireIndex(file_)),
+      pages_(file_.fd(), file_.name(), windowBytes),
+      modifiedNs_(modifiedNs()) {
+    if (!leased())
+        file_.lock();
+}
 
-// The index is read first, so that the mapping covers all its frames even if the recording is growing.
-Recording::Recording(const InputFile& file, size_t windowBytes)
-    : index_(requireIndex(file)), pages_(file.fd(), file.name(), windowBytes) {}
+int64_t Recording::modifiedNs() const {
+    struct stat status {};
+    return fstat(file_.fd(), &status) == 0 ? status.st_mtim.tv_sec * 1'000'000'000LL + status.st_mtim.tv_nsec
+                                           : 0;
+}
+
+Error Recording::changed() const {
+    return {ErrorCode::Failed, fmt::format("another program has changed {}", file_.name()),
+            "leave the file alone while it is served"};
+}
+
+void Recording::checkUnchanged() {
+    pages_.checkLease();
+    // A recording that was not closed may still be growing.
+    if (!leased() && (file_.size() < pages_.size() || (index_.closed() && modifiedNs() != modifiedNs_)))
+        throw changed();
+}
+
+Frame Recording::read(const IndexEntry& entry) {
+    constexpr int kFramesInPool = 4;
+    const Packing packing = entry.packing();
+    readers_.remove_if([&](const FrameReader& reader) { return !reader.takes(entry.format, packing); });
+    for (auto reader = readers_.begin();; ++reader) {
+        if (reader == readers_.end())
+            reader = readers_.emplace(reader, entry.format, packing,
+                                      BufferRequirements{.frames = kFramesInPool}, Allocator::Memfd);
+        Frame frame = reader->pool().tryAcquire();
+        if (!frame)
+            continue;
+        file_.seek(entry.offset);
+        if (reader->read(file_, frame, entry.format, packing) < packing.bytes)
+            throw changed();
+        checkUnchanged();
+        return frame;
+    }
+}
 
 Frame Recording::frame(uint64_t number) {
     if (number >= size())
         throw Error(ErrorCode::BadInput, fmt::format("the recording has no frame {}", number),
                     fmt::format("it has {}, numbered from 0", size()));
     const IndexEntry entry = index_.at(number);
-    Frame frame = pages_.frame(entry.format, entry.packing(), entry.offset);
+    Frame frame = leased() || entry.bytes == 0 ? pages_.frame(entry.format, entry.packing(), entry.offset)
+                                               : read(entry);
     frame.metadata() = entry.metadata;
     setPackedAttachments(frame, entry.attachments);
     return frame;

@@ -128,14 +128,11 @@ public:
         constexpr size_t kWindowBytes = size_t{64} << 20;
         context_ = &context;
         files::Recording& recording = recording_.emplace(path_, kWindowBytes);
-        if (!recording.unguardedBecause().empty())
-            context.notify(EventKind::Warning, fmt::format("pullers will not be told if {} changes: {}",
-                                                           quote(path_), recording.unguardedBecause()));
         if (const std::string warning = recording.index().warning(); !warning.empty())
             context.notify(EventKind::Warning, warning);
         options_.archive = {recording.size(), recordingIdentity(path_),
                             [&recording](uint64_t number) { return recording.frame(number); },
-                            [&recording] { recording.checkLease(); }};
+                            [&recording] { recording.checkUnchanged(); }};
         server_.emplace(options_, context);
     }
 

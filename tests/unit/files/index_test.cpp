@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // A raw recording's index: what it keeps, its two versions, and what is left when a recording is cut short.
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -416,6 +418,34 @@ TEST_F(Indexed, AnyFrameIsServedByNumberFromABoundedSetOfWindows) {
     }
     EXPECT_EQ(recording.frame(31).buffers()[0], recording.frame(38).buffers()[0]);
     EXPECT_TRUE(fails([&] { recording.frame(200); }, ErrorCode::BadInput, {"no frame 200"}));
+}
+
+TEST_F(Indexed, ARecordingWithNoLeaseSurvivesTruncationAndNoticesAnyChange) {
+    for (const bool truncates : {true, false}) {
+        recordCounter(20);
+        std::filesystem::last_write_time(
+            folder / "a.raw", std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
+        const Fd writer(open((folder / "a.raw").c_str(), O_WRONLY | O_CLOEXEC));
+        files::Recording recording(folder / "a.raw");
+        std::vector<Frame> held;
+        for (uint64_t number = 0; number < 12; ++number)
+            held.push_back(recording.frame(number));
+        ASSERT_TRUE(truncates ? ftruncate(writer.get(), 0) == 0 : pwrite(writer.get(), "x", 1, 0) == 1);
+        for (size_t number = 0; number < held.size(); ++number)
+            EXPECT_EQ(held[number].read().plane(0).data[0], number);
+        EXPECT_TRUE(fails([&] { recording.frame(12); }, ErrorCode::Failed, {"has changed"}));
+    }
+}
+
+TEST_F(Indexed, AChangeOfFormatThatNoIndexRecordsEndsALiveRun) {
+    sh("for width in 8 16; do framelane run pattern format=gray8 width=$width height=8 frames=2 ! "
+       "write path=- container=y4m; done >modes.y4m");
+    EXPECT_TRUE(ends("framelane run read path=modes.y4m live=true ! write path=- >out", 1,
+                     {"cannot tell", "convert format=gray8 width=8 height=8"}));
+    EXPECT_EQ(sizeOf("out"), 2U * 8 * 8);
+    for (const std::string sink : {"a.raw", "b.raw index=false", "/dev/null"})
+        EXPECT_TRUE(
+            ends("framelane run read path=modes.y4m live=true ! write path=" + sink, 0, {"format changed"}));
 }
 
 }  // namespace
