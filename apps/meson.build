@@ -19,7 +19,8 @@ apps_base = declare_dependency(
   link_with: static_library(
     'apps-base',
     files(
-      '../pipeline/base/lock_file.cpp', '../pipeline/base/system.cpp', '../pipeline/base/text.cpp',
+      '../pipeline/base/lock_file.cpp', '../pipeline/base/position_marks.cpp',
+      '../pipeline/base/system.cpp', '../pipeline/base/text.cpp',
       '../pipeline/base/whole_file.cpp', '../pipeline/share/access.cpp',
     ),
     include_directories: private_includes,

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/system.h"
 #include "base/text.h"
@@ -101,6 +102,10 @@ void examineFile(const DescribedStage& stage, const std::string& key, FileUse us
         completed.loadedFiles.push_back(path);
 }
 
+bool isTrue(const std::string& flag) {
+    return std::set<std::string>{"true", "yes", "on", "1"}.contains(lowerCase(flag));
+}
+
 void examine(const DescribedStage& stage, CompletedPipeline& completed) {
     for (const char* key : {"group", "edit-group"})
         if (const std::optional<std::string> group = stage.spec.find(key))
@@ -109,8 +114,12 @@ void examine(const DescribedStage& stage, CompletedPipeline& completed) {
         completed.published.push_back(stage.value("stream"));
         completed.claims.push_back("publish the stream " + quote(completed.published.back()));
     }
-    if (stage.spec.type() == "subscribe")
+    if (stage.spec.type() == "subscribe") {
         completed.subscribed.push_back(stage.value("stream"));
+        const std::optional<int64_t> position = parseInteger(stage.value("edit"));
+        if (position && !isTrue(stage.value("optional")))
+            completed.requiredEditors.push_back({stage.value("stream"), int(*position)});
+    }
     if (stage.spec.type() == "v4l2")
         completed.claims.push_back("capture from " + quote(fullPath(stage.value("device"))));
     for (const auto& [key, value] : stage.spec.properties())

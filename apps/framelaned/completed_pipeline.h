@@ -14,11 +14,19 @@ struct PublishDefaults {
     std::string editGroup;
 };
 
+struct EditorPosition {
+    std::string stream;
+    int position = 0;
+
+    auto operator<=>(const EditorPosition&) const = default;
+};
+
 struct CompletedPipeline {
     /// Spelt one way, however the config spaced and quoted it.
     std::string description;
     std::vector<std::string> published;
     std::vector<std::string> subscribed;
+    std::vector<EditorPosition> requiredEditors;  ///< Its own editors, unless they are optional.
     std::vector<std::string> groups;
     /// Files that stages load as they start, such as kernels, tables and keys.
     std::vector<std::string> loadedFiles;

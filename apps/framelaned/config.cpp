@@ -205,6 +205,7 @@ private:
                        .loadedFilesHash = hashOfFiles(completed.loadedFiles)},
             .published = completed.published,
             .subscribed = completed.subscribed,
+            .requiredEditors = completed.requiredEditors,
             .loadedFiles = completed.loadedFiles,
             .restartAtEnd = either(*table, "restart", "on-failure", "always").value_or(completed.follows),
             .standIn = {standInFor(completed.description), place(*pipeline)},

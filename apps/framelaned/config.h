@@ -8,6 +8,8 @@
 #include <chrono>
 #include <map>
 
+#include "framelaned/completed_pipeline.h"
+
 namespace framelane::apps {
 
 /// All that a pipeline's process is told. While this stays equal, a reload leaves the process alone.
@@ -35,6 +37,7 @@ struct StreamConfig {
     Launch launch;
     std::vector<std::string> published;  ///< The names of the streams.
     std::vector<std::string> subscribed;
+    std::vector<EditorPosition> requiredEditors;
     std::vector<std::string> loadedFiles;  ///< As CompletedPipeline::loadedFiles.
     bool restartAtEnd = false;
     Setting standIn;  ///< From standInFor(), with the place of the pipeline.

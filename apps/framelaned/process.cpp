@@ -77,6 +77,10 @@ Process::Process(std::vector<std::string> commandLine, std::pair<Channel, Channe
         throw systemError(ErrorCode::Failed, "cannot start " + kExecutable, number);
 }
 
+void Process::stopForGood() const {
+    ::kill(pid_, SIGUSR1);
+}
+
 void Process::stop() const {
     // In the other order, SIGCONT could reach a process that is already exiting. There it would cancel the
     // SIGSTOP with which a tracer attaches, and LeakSanitizer would wait for that for ever.

@@ -23,6 +23,8 @@ public:
 
     /// Asks it to drain its pipeline and close its files.
     void stop() const;
+    /// The same, and an editor frees its position.
+    void stopForGood() const;
     void kill() const;
 
 private:

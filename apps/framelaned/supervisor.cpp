@@ -13,6 +13,7 @@
 #include "framelaned/metrics.h"
 #include "framelaned/pending_config.h"
 #include "framelaned/privileges.h"
+#include "framelaned/required_positions.h"
 #include "framelaned/service.h"
 
 namespace framelane::apps {
@@ -32,8 +33,10 @@ public:
                 stream.readMessages();
             const AwakeTime tried = advancePendingConfig();
             const AwakeTime next = std::min(tried, advanceStreams());
-            if (stopping_ && streams_.empty())
+            if (stopping_ && streams_.empty()) {
+                positions_.removeMarks();
                 return drainedCleanly_ ? 0 : int(ErrorCode::Failed);
+            }
             report();
             waitUntil(readyBy_ ? std::min(next, *readyBy_) : next);
             while (const int signal = signals_.take())
@@ -72,7 +75,10 @@ private:
         timeout_ = config.timeout;
         for (const auto& [name, stream] : config.streams)
             streams_.try_emplace(name, name);
+        positions_.configure(config);
         for (auto& [name, stream] : streams_) {
+            if (stream.process() && stream.config() && positions_.dropsAnyOf(*stream.config()))
+                stream.process()->stopForGood();
             const auto found = config.streams.find(name);
             stream.configure(found == config.streams.end() ? std::nullopt : std::optional(found->second));
         }
@@ -141,9 +147,9 @@ private:
     void handle(int signal) {
         if (signal == SIGCHLD)
             reap();
-        else if (signal != SIGHUP)
+        else if (signal == SIGINT || signal == SIGTERM)
             stop();
-        else if (!stopping_)
+        else if (signal == SIGHUP && !stopping_)
             reload();
     }
 
@@ -201,12 +207,14 @@ private:
     }
 
     const std::string path_;
-    Signals signals_{SIGHUP, SIGINT, SIGTERM, SIGCHLD};
+    /// SIGUSR1 is for the workers, which must start with it blocked.
+    Signals signals_{SIGHUP, SIGINT, SIGTERM, SIGCHLD, SIGUSR1};
     Interruptions interruptions_;
     Service service_;
     std::unique_ptr<InstanceLock> lock_;
     Metrics metrics_;
     Streams streams_;
+    RequiredPositions positions_;
     std::optional<PendingConfig> pending_;
     bool configured_ = false;
     std::string directory_;

@@ -134,9 +134,9 @@ private:
         }
     }
 
-    void stop() {
+    void stop(bool forGood = false) {
         stopped_ = true;
-        pipeline_.stop();
+        forGood ? pipeline_.stopForGood() : pipeline_.stop();
     }
 
     void talkToSupervisor() {
@@ -146,8 +146,8 @@ private:
                                           {.fd = channel_.fd(), .events = POLLIN}}};
             poll(fds.data(), fds.size(), kHeartbeatMs);
             wakeUp_.lower();
-            if (signals_.take() != 0)
-                stop();
+            if (const int signal = signals_.take())
+                stop(/*forGood=*/signal == SIGUSR1);
             if (const std::optional<ChannelMessage> message = channel_.receive())
                 handle(std::get<ChangeRequest>(*message));
             // The supervisor may have died before the kernel was asked to watch it.
@@ -157,7 +157,7 @@ private:
         }
     }
 
-    Signals signals_{SIGINT, SIGTERM};
+    Signals signals_{SIGINT, SIGTERM, SIGUSR1};
     Channel channel_{Fd(kChannelFd)};
     PollFlag wakeUp_;
     mutable std::mutex mutex_;

@@ -226,6 +226,10 @@ Report Pipeline::run(const RunOptions& options) {
     return wait();
 }
 
+void Pipeline::stopForGood() {
+    impl_->graph.context().stopForGood();
+}
+
 void Pipeline::stop() {
     impl_->graph.context().stop.request();
 }

@@ -36,6 +36,8 @@ struct Lease {
     /// The size of the picture that the buffers were filled with, if they hold nothing else; otherwise 0. A
     /// frame with fewer bytes is a crop or another view of it.
     size_t wholePictureBytes = 0;
+    /// A stage has changed the picture where it lies, so whoever watches the buffers sees it before that too.
+    bool editedInPlace = false;
     std::function<void()> onRelease;
 };
 
@@ -59,6 +61,16 @@ inline int64_t captureTime(const Frame& frame) {
 }
 inline void setCaptureTime(Frame& frame, int64_t monotonicTimeNs) {
     Internals::of(frame).captureNs = monotonicTimeNs;
+}
+
+/// Lease::editedInPlace, also through a sublease.
+inline bool editedInPlace(const Frame& frame) {
+    const Lease& lease = *Internals::of(frame).lease;
+    return lease.editedInPlace || (lease.parent && editedInPlace(lease.parent));
+}
+/// The frame must be exclusive.
+inline void markEditedInPlace(Frame& frame) {
+    Internals::of(frame).lease->editedInPlace = true;
 }
 
 /// A frame with a lease of its own over `frame`'s pixels, so that its end can be told from other holders'.

@@ -30,7 +30,21 @@ public:
     }
 
     /// At its end: whether it was cut short or will be started again, so that its readers should wait for it.
-    bool willRestart() const { return cutShort_ || (options_.share.supervised && stop.requested()); }
+    bool willRestart() const {
+        return cutShort_ || (options_.share.supervised && stop.requested() && !stoppedForGood_);
+    }
+
+    /// Ends the source of a run that its supervisor will not start again.
+    void stopForGood() {
+        stoppedForGood_ = true;
+        stop.request();
+    }
+
+    /// Ends the source in the way that `whole`, of which this run is a part, was ended.
+    void stopLike(const RunState& whole) {
+        stoppedForGood_ = whole.stoppedForGood_.load();
+        whole.failed() ? fail() : stop.request();
+    }
 
     /// True if a stage has thrown, or the run was cancelled.
     bool failed() const { return cutShort_; }
@@ -62,6 +76,7 @@ protected:
 private:
     /// Set before `stop`, as the run may end the moment that is requested.
     std::atomic<bool> cutShort_ = false;
+    std::atomic<bool> stoppedForGood_ = false;
     mutable std::mutex upstreamMutex_;
     std::weak_ptr<KeepAlive> upstream_;
 };

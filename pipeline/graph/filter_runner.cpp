@@ -68,6 +68,8 @@ void FilterRunner::run(std::span<Frame> inputs, Frame& output) {
 
     FrameTiming timing{.captureNs = captureTime(output), .sequence = output.metadata().sequence};
     const Fence inputFence = inputs[0] ? inputs[0].fence() : Fence();
+    if (contract.flow == Flow::InPlace && output)
+        markEditedInPlace(output);
     Work work{inputs[0], output, history_, inputs};
     Fence fence;
     {

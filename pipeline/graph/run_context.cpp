@@ -17,7 +17,7 @@ void RunContext::configure(const RunOptions& options) {
 }
 
 RunContext::Segment::Segment(RunContext& whole)
-    : onStop(whole.stop.token(), [this, &whole] { whole.failed() ? fail() : stop.request(); }),
+    : onStop(whole.stop.token(), [this, &whole] { stopLike(whole); }),
       onAbort(whole.abort.token(), [this] { cancel(); }) {
     options_ = whole.options();
 }

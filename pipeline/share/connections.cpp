@@ -44,6 +44,7 @@ Connections::Connections(StreamState& state, ClientHandler& clients, Editors& ed
       directory_(place_.directory),
       editGroup_(place_.editGroup.empty() ? std::nullopt : std::optional(requireGroup(place_.editGroup))),
       listener_(std::make_unique<Listener>(state.name, place_)) {
+    editors_.positions().keepMarksIn(directory_);
     watchListener(true);
 }
 
@@ -79,6 +80,7 @@ void Connections::run(const Cancel& end) noexcept {
 /// Returns the time within which to call it again.
 std::chrono::nanoseconds Connections::keepDeadlines() {
     NextDeadline next{std::chrono::nanoseconds(kDirectoryCheckNs)};
+    editors_.positions().warnOfInherited();
     editors_.evictLate(next);
     readers_.evictLate(next);
     editors_.advance();
@@ -218,6 +220,8 @@ void Connections::listenAgainIfRemoved() {
     }
     listener_ = std::move(listener);
     listenProblem_.clear();
+    if (!state_.closing)
+        editors_.positions().keepMarksIn(directory_);
     watchListener(true);
     state_.pendingWarnings.push_back(fmt::format("the sockets of {} were removed from {}; listening again",
                                                  quote(state_.name), quote(directory_)));

@@ -81,7 +81,23 @@ std::string_view CopyPolicy::whyCopy(const Frame& frame, const Catalog::Entries&
             return reason;
     if (copiesForEditors(frame, entries))
         return kCopyForEditors;
-    return copiesForOtherUsers(entries) ? kCopyForOtherUsers : std::string_view();
+    if (copiesForOtherUsers(entries))
+        return kCopyForOtherUsers;
+    return copiesAfterInPlaceStage(frame) ? kCopyAfterInPlaceStage : std::string_view();
+}
+
+bool CopyPolicy::copiesAfterInPlaceStage(const Frame& frame) {
+    // Behind a required editor, such readers get copies anyway.
+    if (!editedInPlace(frame) || positions_.anyRequired())
+        return false;
+    for (const std::unique_ptr<Client>& client : state_.clients) {
+        if (!client->isUntrustedReader())
+            continue;
+        if (!state_.copiesForbidden())
+            return true;
+        clients_.refuse(*client, copyRefusal(kCopyAfterInPlaceStage));
+    }
+    return false;
 }
 
 void CopyPolicy::expect(const Buffer& buffer) {

@@ -18,6 +18,11 @@ inline constexpr std::string_view kCopyForOtherUsers =
     "their only fd can write, and a reader is another user who may not edit; give `publish` dma-buf=true or "
     "an `edit-group`, or use memory that is a memfd";
 
+/// The same, for frames that a stage of the publisher's own pipeline has changed in place.
+inline constexpr std::string_view kCopyAfterInPlaceStage =
+    "a stage changes them in place, and a reader who may not edit could watch them before that; let the "
+    "stage make new frames, or give `publish` dma-buf=true or an `edit-group`";
+
 /// The refusal of a subscriber that would need a copy, where copies are forbidden.
 Error copyRefusal(std::string_view reason);
 
@@ -43,6 +48,7 @@ public:
 private:
     bool copiesForEditors(const Frame& frame, const Catalog::Entries& entries);
     bool copiesForOtherUsers(const Catalog::Entries& entries);
+    bool copiesAfterInPlaceStage(const Frame& frame);
 
     StreamState& state_;
     ClientHandler& clients_;

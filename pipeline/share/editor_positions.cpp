@@ -3,6 +3,9 @@
 
 #include <fmt/core.h>
 
+#include "base/system.h"
+#include "base/text.h"
+
 namespace framelane::share {
 
 Client* EditorPositions::editorAt(int64_t position) const {
@@ -50,14 +53,61 @@ void EditorPositions::checkFree(const Client& editor) const {
                     "take one of those, which `framelane streams` lists");
 }
 
+void EditorPositions::keepMarksIn(const std::string& directory) {
+    if (!marks_) {
+        held_ = inherited_ = marks_.emplace(directory, state_.name).read();
+        inheritedAtNs_ = monotonicNs();
+    }
+    for (const int position : held_)
+        mark(position);
+}
+
+void EditorPositions::warnOfInherited() {
+    constexpr int64_t kTimeToReturnNs = 2'000'000'000;
+    if (inherited_.empty() || monotonicNs() - inheritedAtNs_ < kTimeToReturnNs)
+        return;
+    for (const int position : std::exchange(inherited_, {}))
+        state_.pendingWarnings.push_back(
+            fmt::format("{} had an editor before this start, so readers get nothing until an editor takes "
+                        "position {}; to free it, run one with optional=true",
+                        quote(state_.name), position));
+}
+
+void EditorPositions::onStreamEnd() {
+    if (marks_ && !state_.run.options().share.supervised)
+        for (const int position : held_)
+            marks_->remove(position);
+    marks_.reset();
+}
+
+void EditorPositions::hold(int position) {
+    if (held_.insert(position).second)
+        mark(position);
+}
+
+void EditorPositions::release(int position) {
+    held_.erase(position);
+    if (marks_)
+        marks_->remove(position);
+}
+
+void EditorPositions::mark(int position) {
+    // If the directory has gone, the marks are written when it is made again.
+    if (const int number = marks_ ? marks_->add(position) : 0; number != 0 && number != ENOENT)
+        state_.pendingWarnings.push_back(oneLine(systemError(
+            ErrorCode::Failed, fmt::format("cannot keep position {} required across a restart", position),
+            number, "list it in `editors`")));
+}
+
 void EditorPositions::onAdmitted(const Client& editor) {
+    inherited_.erase(editor.position);
     if (editor.optional)
-        held_.erase(editor.position);
+        release(editor.position);
 }
 
 void EditorPositions::onOffer(const Client& editor) {
     if (!editor.optional)
-        held_.insert(editor.position);
+        hold(editor.position);
 }
 
 void EditorPositions::onDeparture(Client& editor, bool hasFrames) {
@@ -69,15 +119,15 @@ void EditorPositions::onDeparture(Client& editor, bool hasFrames) {
     if (editorAt(editor.position) || (editor.refused && !held_.contains(editor.position)))
         return;
     if (clean) {
-        held_.erase(editor.position);
+        release(editor.position);
         return;
     }
-    held_.insert(editor.position);
+    hold(editor.position);
     // An eviction has its own warning, and the editor comes back by itself.
     if (!state_.closing && !editor.evicted)
         state_.pendingWarnings.push_back(
-            fmt::format("{} has failed, so readers get nothing until an editor takes position {}; to free "
-                        "it, run one with optional=true",
+            fmt::format("{} has failed or is restarting, so readers get nothing until an editor takes "
+                        "position {}; to free it, run one with optional=true",
                         editor.describe(), editor.position));
 }
 

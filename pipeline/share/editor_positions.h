@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <set>
-
+#include "base/position_marks.h"
 #include "share/stream_state.h"
 
 namespace framelane::share {
@@ -11,7 +10,8 @@ namespace framelane::share {
 ///
 /// A position is required if `editors` lists it. It also becomes required when an editor that is not
 /// optional starts work there, and stays so until that editor leaves cleanly or an optional one takes its
-/// place. So readers get no unedited frame because a masking editor has crashed.
+/// place. So readers get no unedited frame because a masking editor has crashed. Such positions are
+/// marked in the stream directory, so that they also outlast the publisher.
 class EditorPositions {
 public:
     static constexpr int64_t kEnd = INT64_MAX;
@@ -36,8 +36,23 @@ public:
     /// once it has finished every frame that it took.
     void onDeparture(Client& editor, bool hasFrames);
 
+    /// Takes over what the stream's last publisher left, once the name is ours. It writes the marks again if
+    /// they have been removed.
+    void keepMarksIn(const std::string& directory);
+    /// Warns once of the positions that were taken over, if their editors are slow to return.
+    void warnOfInherited();
+    /// At the stream's end. Unless a supervisor may start it again, its next publisher begins afresh.
+    void onStreamEnd();
+
 private:
+    void hold(int position);
+    void release(int position);
+    void mark(int position);
+
     StreamState& state_;
+    std::optional<PositionMarks> marks_;
+    std::set<int> inherited_;  ///< From the last publisher, and not taken by an editor since.
+    int64_t inheritedAtNs_ = 0;
     std::set<int> held_;  ///< Required because of an editor that is or was there.
 };
 

@@ -165,6 +165,8 @@ bool Server::publish(Frame&& frame, const std::stop_token& stop, Caller caller) 
 
     const int64_t bornNs = birthNs(frame);
     Outgoing outgoing{std::move(frame), entries, bornNs, std::exchange(followsDrop_, false)};
+    if (editedInPlace(outgoing.frame))
+        outgoing.masking = Outgoing::Masking::InPlace;
     editors_.active() ? editors_.push(std::move(outgoing)) : readers_.push(std::move(outgoing));
     const bool done =
         lock.await(stop, [&] { return state_.run.live || framesUnderWay() <= editors_.capacity(); });
@@ -189,6 +191,8 @@ void Server::close(bool ended, const std::stop_token& stop) {
            std::chrono::steady_clock::now() < graceEnd &&
            lock.unlocked([&] { return connections_.anyWaiting(); }))
         lock.awaitFor(stop, std::chrono::milliseconds(10), [] { return false; });
+    if (ended)
+        editors_.positions().onStreamEnd();
     lock.unlocked([&] { connections_.stopListening(); });
 
     const uint64_t sent = state_.run.live ? 0 : state_.delivered + state_.dropped;

@@ -30,7 +30,7 @@ private:
 
 /// A frame on its way to the readers.
 struct Outgoing {
-    /// Whether it has been to a required editor.
+    /// Whether it has been to a required editor, or to an in-place stage of the publisher's.
     enum class Masking : uint8_t { None, InPlace, Copied };
 
     Frame frame;

@@ -35,7 +35,8 @@ Subscription::Subscription(std::string stream, SubscriberOptions options, const 
 
 Subscription::~Subscription() {
     if (session_)
-        session_->leave(/*clean=*/std::uncaught_exceptions() == 0 && !std::current_exception());
+        session_->leave(/*clean=*/!willReturn_ && std::uncaught_exceptions() == 0 &&
+                        !std::current_exception());
 }
 
 void Subscription::connect() {

@@ -39,6 +39,9 @@ public:
     /// Tells the publisher of frames that were dropped after they had been taken: the total so far.
     void reportDropped(uint64_t frames);
 
+    /// Says that another run will take its place, so that an editor's position stays required when it leaves.
+    void announceReturn() { willReturn_ = true; }
+
     // Any thread may call the rest.
     void fail() { signals_->failed = true; }
     bool ended() const { return reconnection_.ended(); }
@@ -78,6 +81,7 @@ private:
     uint64_t droppedBefore_ = 0;
     uint64_t dropped_ = 0;
     bool readSocket_ = false;
+    bool willReturn_ = false;
 
     std::atomic<bool> live_ = false;
     mutable std::mutex mutex_;

@@ -65,6 +65,8 @@ public:
     void abandon() noexcept override {
         if (subscription_ && context_->run().failed())
             subscription_->fail();
+        if (subscription_ && context_->run().willRestart())
+            subscription_->announceReturn();
         subscription_.reset();
     }
 

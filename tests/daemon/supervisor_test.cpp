@@ -237,6 +237,29 @@ TEST(Reload, AStreamCanMoveToAnotherTableWithoutAClash) {
     EXPECT_LT(daemon.log().find("z: stopped"), daemon.log().find("a: started"));
 }
 
+TEST(Reload, NoFrameSkipsAConfiguredEditorUntilItIsRemoved) {
+    // An editor whose output cannot be opened fails before it has joined.
+    const std::string failing =
+        "streams.mask.pipeline = 'subscribe stream=cam edit=1 ! write path=no/a.raw'\n";
+    const std::string working = "streams.mask.pipeline = 'subscribe stream=cam edit=1'\n";
+    Daemon daemon;
+    daemon.startReady(kPatient + failing + patternTable("cam"));
+    const auto framesWaitForIt = [&] { return daemon.status("cam").absentEditors == std::vector{1}; };
+    EXPECT_TRUE(eventually(framesWaitForIt));
+    EXPECT_EQ(daemon.status("cam").frames, 0U);
+
+    ASSERT_TRUE(daemon.reload(kPatient + working + patternTable("cam")));
+    EXPECT_TRUE(daemon.flows("cam"));
+    ASSERT_TRUE(daemon.reload(kPatient + failing + patternTable("cam")));
+    EXPECT_TRUE(eventually(framesWaitForIt));
+
+    ASSERT_TRUE(daemon.reload(kPatient + working + patternTable("cam")));
+    EXPECT_TRUE(daemon.flows("cam"));
+    ASSERT_TRUE(daemon.reload(kPatient + patternTable("cam")));
+    EXPECT_TRUE(daemon.flows("cam"));
+    EXPECT_FALSE(framesWaitForIt());
+}
+
 TEST(Reload, ABadConfigNamesItsLineAndChangesNothing) {
     Daemon daemon;
     daemon.startReady(kPatient + patternTable("cam") + patternTable("other"));

@@ -47,6 +47,9 @@ public:
 
     /// Ends the sources. Frames on their way are still delivered. Safe before and during start().
     void stop();
+    /// As stop(), for a supervised run that will not be started again: its streams end, and an editor frees
+    /// its position.
+    void stopForGood();
     /// As stop(), and abandons the frames on their way.
     void cancel();
 

@@ -228,6 +228,37 @@ TEST_F(Masks, AnExceptionThatOnlyCostsTheLastFrameIsACrash) {
     EXPECT_FALSE(leaks());
 }
 
+TEST_F(Masks, ASupervisedEditorKeepsItsPositionUnlessItIsStoppedForGood) {
+    run.share.supervised = true;
+    for (const bool forGood : {false, true}) {
+        Pipeline editor = parse("subscribe stream=STREAM edit=1");
+        editor.start(run);
+        ASSERT_TRUE(awaitSubscribers(2));
+        forGood ? editor.stopForGood() : editor.stop();
+        editor.wait();
+        EXPECT_EQ(leaks(), forGood);
+    }
+}
+
+TEST_F(Editors, ARequiredPositionOutlastsItsPublisherUntilTheStreamEnds) {
+    {
+        std::optional<Subscriber> editor;
+        Publisher crashing = publisher({.deadline = kNever});
+        Pool pool = crashing.makePool(kSmall);
+        editor = joined({.edit = -1});
+        crashing.publish(numbered(pool, 1));
+        change(*editor, 1, 2);
+    }
+    for (const bool required : {true, false}) {
+        Publisher source = publisher();
+        Pool pool = source.makePool(kSmall);
+        Subscriber reader = queueReader();
+        source.publish(numbered(pool, 3));
+        EXPECT_EQ(takeAll(reader).empty(), required);
+        source.close();
+    }
+}
+
 TEST_F(Editors, AnEvictedOnesPositionStaysRequired) {
     Publisher source = publisher({.deadline = std::chrono::milliseconds(20)});
     Pool pool = source.makePool(kSmall);

@@ -180,6 +180,29 @@ TEST_F(OtherUsers, NeverGetABufferInWhichAFrameIsMasked) {
     }
 }
 
+TEST_F(OtherUsers, NeverGetABufferThatThePublishersOwnStageEditsInPlace) {
+    const auto inodeText = [](const Frame& frame) {
+        const std::string text = std::to_string(inodeOf(frame.buffers().front()->file()));
+        return std::vector<uint8_t>(text.begin(), text.end());
+    };
+    std::filesystem::permissions(directory.path(), std::filesystem::perms(0755));
+    RunOptions inside = run;
+    inside.share.directory = "/";
+    reader = startStranger(directory.path(), kVideoGroup, [&] {
+        Subscriber subscriber(stream, {}, inside);
+        int elsewhere = 0;
+        while (const Frame frame = subscriber.next())
+            elsewhere += !std::ranges::equal(frame.attachment("edited-in").value(), inodeText(frame));
+        return elsewhere == 20;
+    });
+    run.share.group = std::to_string(kVideoGroup);
+    Pipeline source = parse("pattern width=64 height=48 allocator=memfd frames=20");
+    source.then(edit([&](Frame& frame) { frame.attach("edited-in", inodeText(frame)); }));
+    const Report report = source.then("publish stream=" + stream).run(run);
+    EXPECT_TRUE(succeeds(reader));
+    EXPECT_THAT(report.links.at(1).reason, testing::HasSubstr("in place"));
+}
+
 TEST_F(DmaBufs, AReaderOfHugePagesGetsItsOwnBlockAndNotTheSlab) {
     writeFile("/proc/sys/vm/nr_hugepages", "16");
     run.copies = Copies::Forbid;
