@@ -26,7 +26,7 @@ public:
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
-        return binder_->prepare({&input, 1}, output, code_->options.history);
+        return binder_->prepare({&input, 1}, output, code_->options.history, code_->options.inPlace);
     }
 
     Fence process(graph::Work& work) override {

@@ -99,15 +99,17 @@ ExecutionInfo Binder::executionInfo() const {
     return {std::string(device_->capabilities().api), device_->capabilities().name};
 }
 
-Routes Binder::prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history) {
+Routes Binder::prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history,
+                       bool inPlace) {
     drain();
     ports_.clear();
     inputCount_ = 0;
     history_ = size_t(history);
+    inPlace_ = inPlace || !output;
     bindings_.reserve((inputs.size() + history_ + 1) * kMaxPlanes);
 
     Routes routes;
-    routes.input = ports_.emplace_back(settings_, output ? Port::Use::Read : Port::Use::ReadWrite)
+    routes.input = ports_.emplace_back(settings_, inPlace_ ? Port::Use::ReadWrite : Port::Use::Read)
                        .prepare(inputs[0], history);
     for (size_t index = 1; index < inputs.size(); ++index)
         routes.otherInputs.push_back(
@@ -125,14 +127,24 @@ bool Binder::bind(std::span<const Frame> inputs, const Frame& output, std::span<
     for (size_t index = 0; index < inputs.size(); ++index)
         if (!ports_[index].bind(inputs[index], index == 0 ? history : std::span<const Frame>(), bindings_))
             return false;
-    return ports_.size() == inputCount_ || ports_.back().bind(output, {}, bindings_);
+    const size_t inputBindings = bindings_.size();
+    const bool bound = ports_.size() == inputCount_ || ports_.back().bind(output, {}, bindings_);
+    if (inPlace_)
+        bindings_.resize(inputBindings);
+    return bound;
 }
 
 std::optional<Fence> Binder::finish(Frame& output, const Fence& job) {
     lastJob_ = job;
     for (Port& port : ports_)
         port.submitted(job);
-    return (ports_.size() == inputCount_ ? ports_.front() : ports_.back()).deliver(output, job);
+    if (ports_.size() == inputCount_)
+        return ports_.front().deliver(output, job);
+    std::optional<Fence> done = ports_.back().deliver(output, job, inPlace_ ? &ports_.front() : nullptr);
+    // The transfer is the last to use what the job wrote.
+    if (inPlace_ && done)
+        ports_.front().submitted(*done);
+    return done;
 }
 
 }  // namespace framelane::compute

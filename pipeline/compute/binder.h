@@ -34,13 +34,15 @@ public:
     bool expectsWordAligned(const Layout& layout) const { return settings_.dma || wordAligned(layout); }
 
     /// Imports every buffer that the configurations name. Without `output`, the stage works in place on
-    /// input 0. Only that input has a history.
-    Routes prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history);
+    /// input 0. With `inPlace` it does so too, in device memory, and the result is then transferred to
+    /// `output`. Only input 0 has a history.
+    Routes prepare(std::span<const StreamConfig> inputs, const StreamConfig* output, int history,
+                   bool inPlace = false);
 
     /// Calls `submit(bindings)`, which returns its job's fence, once the frames are ready or will be by
     /// the time that job runs. The bindings are the planes of input 0, of each past frame, of each further
-    /// input, and then of the output unless it is input 0. Returns the fence for the output's pixels. If the
-    /// run is cancelled during a wait, `output` is emptied.
+    /// input, and then of the output unless the stage works in place. Returns the fence for the output's
+    /// pixels. If the run is cancelled during a wait, `output` is emptied.
     template <class Submit>
     Fence run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history, Submit&& submit) {
         std::optional<Fence> done;
@@ -72,10 +74,11 @@ private:
     std::shared_ptr<Device> device_;
     PortSettings settings_;
     DmaBufAllocator dmaBufAllocator_{device_};
-    /// One for each input, and then the output's unless the stage works in place.
+    /// One for each input, and then the output's if there is an output frame.
     std::deque<Port> ports_;
     size_t inputCount_ = 0;
     size_t history_ = 0;
+    bool inPlace_ = false;
     std::vector<Binding> bindings_;
     Fence lastJob_;
 };

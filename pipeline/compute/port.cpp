@@ -261,13 +261,13 @@ void Port::submitted(const Fence& job) {
             slot.busy = job;
 }
 
-std::optional<Fence> Port::deliver(Frame& frame, const Fence& job) {
+std::optional<Fence> Port::deliver(Frame& frame, const Fence& job, const Port* edited) {
     if (!slot_)
         return job;
     Device& device = settings_.device;
     Slot& slot = *slot_;
     const bool copies = plan_.method == Plan::Method::Copy;
-    Planes result = planesIn(*slot.memory);
+    Planes result = (edited ? edited : this)->boundPlanes();
     if (copiesThroughStaging()) {
         const Planes target = copies ? planesIn(*slot.staging) : plan_.planes;
         device.follow(Queue::Download, job);

@@ -53,8 +53,9 @@ public:
     /// Records the job that uses what bind() gave.
     void submitted(const Fence& job);
     /// Brings that job's result into `frame`, unless the job wrote it there. Returns the fence for the
-    /// frame's pixels, or nothing if the run was cancelled.
-    std::optional<Fence> deliver(Frame& frame, const Fence& job);
+    /// frame's pixels, or nothing if the run was cancelled. With `edited`, the result lies in what that port
+    /// was last bound to.
+    std::optional<Fence> deliver(Frame& frame, const Fence& job, const Port* edited = nullptr);
 
     /// Waits for every transfer and job that uses this port's memory, whether it succeeds or not.
     void drain() noexcept;
@@ -90,6 +91,7 @@ private:
     void allocate(Slot& slot, Plan::Method method);
     Slot& takeSlot(const Frame& current, std::span<const Frame> history);
     Planes planesIn(const Memory& memory) const;
+    Planes boundPlanes() const { return slot_ ? planesIn(*slot_->memory) : plan_.planes; }
     bool bindFrame(const Frame& frame, const Frame& current, std::span<const Frame> history,
                    std::vector<Binding>& bindings);
     bool awaitWriters(const Frame& frame, Queue queue);

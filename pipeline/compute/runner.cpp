@@ -15,7 +15,8 @@ Routes Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> input
                        const StreamConfig* output) {
     binder_.drain();
     Device& device = binder_.device();
-    const StreamConfig& result = output ? *output : inputs.front();
+    const bool separate = output && !kernel.inPlace;
+    const StreamConfig& result = separate ? *output : inputs.front();
     grid_ = kernel.grid.value_or(Grid{result.format.width, result.format.height});
     fileName_ = kernel.fileName;
 
@@ -27,11 +28,11 @@ Routes Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> input
         inputsAligned &= binder_.expectsWordAligned(input.layout);
         inputBindings_ += size_t(input.layout.planeCount);
     }
-    outputSlot_ = output ? inputBindings_ : 0;
+    outputSlot_ = separate ? inputBindings_ : 0;
     outputBindings_ = size_t(result.layout.planeCount);
-    source_ = kernelSource(kernel, formats, output ? &output->format : nullptr);
+    source_ = kernelSource(kernel, formats, separate ? &output->format : nullptr);
 
-    bindings_.assign(inputBindings_ + (output ? outputBindings_ : 0), {});
+    bindings_.assign(inputBindings_ + (separate ? outputBindings_ : 0), {});
     tableMemory_.clear();
     for (const Table& table : kernel.tables) {
         std::vector<uint8_t> padded(roundUp(table.bytes.size() + 1, 4));
@@ -49,7 +50,7 @@ Routes Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> input
     const std::vector<Binding> nothing(bindings_.size(), {scratch.get(), 0, 4});
     device.submit({expected, nothing, {}, {}}).wait();
 
-    return binder_.prepare(inputs, output, kernel.history);
+    return binder_.prepare(inputs, output, kernel.history, kernel.inPlace);
 }
 
 const Program& Runner::program(bool inputAligned, bool outputAligned) {

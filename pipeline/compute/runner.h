@@ -22,6 +22,8 @@ struct Kernel {
     /// By default the output's size.
     std::optional<Grid> grid{};
     int history = 0;
+    /// It works on input 0 even if there is an output; see Binder::prepare().
+    bool inPlace = false;
     /// prepare() copies them to the device.
     std::vector<Table> tables{};
 };

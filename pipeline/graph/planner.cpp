@@ -43,8 +43,18 @@ class RequirementsQuery {
 public:
     BufferRequirements below(const Node& node, const VideoFormat& format) {
         BufferRequirements total = BufferRequirements::none();
-        for (const Link* link : node.outputs)
-            total += link->to->junction() ? below(*link->to, format) : along(*link, format);
+        size_t refusals = 0;
+        for (const Link* link : node.outputs) {
+            try {
+                total += link->to->junction() ? below(*link->to, format) : along(*link, format);
+            } catch (const Error&) {
+                // A running live branch that cannot take a new format fails alone, when the frames reach it.
+                if (++refusals == node.outputs.size() || !node.live() || node.observer ||
+                    node.stageReport().frames == 0)
+                    throw;
+                total += {.frames = link->queue.capacityFor(format) + 1};
+            }
+        }
         if (node.outputs.size() > 1 || total.published)
             total.allocator = nullptr;
         if (node.outputs.size() > 1 && total.memory.writes)
@@ -81,6 +91,9 @@ private:
         // The CPU copies a shared frame for a stage that works in place, so it must be in host memory.
         if (further.memory.writes && keepsInput(*contract))
             further.memory = {};
+        // What the later stages need of the memory is then met by the stage's own pool.
+        if (mayDownload(*contract, further))
+            further.memory = total.memory;
         if (contract->flow != Flow::Produce)
             total += further;
         return total;
@@ -162,6 +175,13 @@ void checkFormatChange(const Node& node, const VideoFormat& output) {
         formats[size_t(link->port)] = output;
         checkFormatChange(next, negotiate(next, formats).output);
     }
+}
+
+bool mayDownload(const Contract& contract, const BufferRequirements& downstream) {
+    MemoryUse both = contract.inputRequirements.memory;
+    both += downstream.memory;
+    return contract.flow == Flow::InPlace && contract.outputRequirements.deviceAllocator &&
+           both.kind == MemoryUse::Kind::Host;
 }
 
 bool keepsInput(const Contract& contract) {

@@ -23,6 +23,10 @@ void checkFormatChange(const Node& node, const VideoFormat& output);
 /// Why these frames may not be written in place. Empty if they may.
 std::string whyShared(const StreamConfig& config);
 
+/// True if the stage works in place in a device's memory, where the stages behind it cannot take its frames.
+/// If its input comes in that memory, it is given new frames to transfer the result into.
+bool mayDownload(const Contract& contract, const BufferRequirements& downstream);
+
 /// True if the stage still holds a frame of input 0 after the call in which it got it.
 bool keepsInput(const Contract& contract);
 

@@ -117,6 +117,10 @@ StreamConfig StagePlan::plan(std::vector<StreamConfig> inputs, const Frame* targ
         first = providePool(first.format, contract_.inputRequirements);
     }
 
+    if (contract_.flow == Flow::InPlace && !first.buffers.empty() && first.buffers.front()->deviceMemory() &&
+        copyReason_.empty() && mayDownload(contract_, downstreamRequirements(node_, contract_.output)))
+        contract_.flow = Flow::Produce;
+
     const bool produces = contract_.flow == Flow::Produce;
     // A stage that works in place keeps its pool of copies for the next frame that somebody else holds.
     if (contract_.flow == Flow::Pass || target)

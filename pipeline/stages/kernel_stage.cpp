@@ -66,6 +66,7 @@ public:
           tableFiles_(properties.withPrefix(kDataPrefix)) {
         kernel_.fileName = properties.required("file", api == "opencl" ? "invert.cl" : "invert.comp");
         kernel_.entry = properties.get<std::string>("entry");
+        kernel_.inPlace = inPlace_;
         kernel_.history = properties.get<int>("history");
         block_ = properties.get<std::vector<int64_t>>("block");
         if (!properties.get<bool>("checks"))

@@ -70,6 +70,16 @@ TEST_P(DeviceLocal, FramesCrossOnceEachWayAndStayOnTheDeviceBetweenStages) {
     EXPECT_THAT(report.links.front().note, HasSubstr("access=dma"));
 }
 
+TEST_P(DeviceLocal, ALastStageThatWorksInPlaceAddsNoCrossing) {
+    Input input;
+    Pipeline pipeline(input.stage());
+    pipeline.then(invert()).then(invert({{"in-place", "true"}})).then(invert({{"in-place", "true"}}));
+    const Report report = feed(input, pipeline.then(check(invertedSource)), 64);
+    EXPECT_EQ(checked_, kFrames);
+    EXPECT_THAT(linkMemory(report), testing::ElementsAre("host", "device", "device", "host"));
+    EXPECT_EQ(report.dmaBytes, kFrameBytes * kFrames * 2);
+}
+
 TEST_P(DeviceLocal, PastFramesAreUploadedOnceAndAReusedBufferAgain) {
     Input input;
     Pipeline pipeline(input.stage());
