@@ -4,6 +4,7 @@
 #include <framelane/plugin.h>
 
 #include "frame/lease.h"
+#include "graph/node.h"
 #include "stages/placement.h"
 
 namespace framelane {
@@ -39,7 +40,11 @@ class FunctionStage : public graph::Filter {
 public:
     explicit FunctionStage(StageFunctions functions) : functions_(std::move(functions)) {}
 
-    void open(StageContext& context) override { context_ = &context; }
+    void open(StageContext& context) override {
+        context_ = &context;
+        // A Processor has no source whose pool could run dry.
+        mayStall_ = !dynamic_cast<graph::Node&>(context).inputs.empty();
+    }
 
     graph::Contract negotiateInputs(std::span<const VideoFormat> inputs) const override {
         return functions_.negotiate(inputs);
@@ -52,7 +57,7 @@ public:
         }
         // Every pool has one frame to spare while its queue is not full.
         const long kept = (tracker_.use_count() - 1) / long(work.inputs.size());
-        if (kept > functions_.hold + 1 && !std::exchange(warned_, true))
+        if (kept > functions_.hold + 1 && std::exchange(mayStall_, false))
             context_->notify(
                 EventKind::Warning,
                 fmt::format("its function is keeping {} frames, and its hold is {}, so the pipeline will "
@@ -65,7 +70,7 @@ private:
     StageFunctions functions_;
     StageContext* context_ = nullptr;
     std::shared_ptr<void> tracker_ = std::make_shared<char>();
-    bool warned_ = false;
+    bool mayStall_ = false;  ///< And no warning has said so yet.
 };
 
 StageSpec functionStage(std::string_view name, bool readsOnly, StageFunctions functions, int maxInputs = 1) {

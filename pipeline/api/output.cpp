@@ -9,6 +9,7 @@
 #include "base/cancel.h"
 #include "base/ring.h"
 #include "frame/lease.h"
+#include "graph/node.h"
 
 namespace framelane {
 
@@ -21,8 +22,9 @@ struct Output::State {
     std::mutex mutex;
     std::condition_variable_any changed;
     Ring<Frame> ready;
-    int lent = 0;        ///< Frames in `ready` or in the program's hands.
-    bool leaky = false;  ///< `hold` limits `ready` alone.
+    int64_t readySinceNs = 0;  ///< When `ready` was last empty.
+    int lent = 0;              ///< Frames in the program's hands.
+    bool leaky = false;        ///< `hold` limits `ready` alone.
     bool claimed = false;
     bool ended = false;  ///< By the pipeline.
     bool gone = false;   ///< The program has destroyed its Output.
@@ -44,7 +46,7 @@ public:
     }
     ~Stage() override { end(); }
 
-    void open(StageContext& context) override { context_ = &context; }
+    void open(StageContext& context) override { node_ = &dynamic_cast<graph::Node&>(context); }
     void finish() override { end(); }
     void abandon() noexcept override { end(); }
 
@@ -57,36 +59,60 @@ public:
     Fence process(graph::Work& work) override {
         State& state = *state_;
         Frame oldest;  // Released after the lock.
+        const bool fresh = !state.leaky && replacesUnread(work.input.metadata());
         std::unique_lock lock(state.mutex);
-        if (!state.changed.wait(lock, context_->cancel().token(),
-                                [&] { return state.lent < state.hold || state.gone; }))
+        if (fresh)
+            dropStale(lock, work.input.metadata().durationNs);
+        const auto hasRoom = [&] {
+            return state.leaky || state.lent + int(state.ready.size()) < state.hold ||
+                   (fresh && state.ready.empty());
+        };
+        if (!state.changed.wait(lock, node_->cancel().token(), [&] { return hasRoom() || state.gone; }))
             return {};
         if (state.gone) {
-            context_->countDropped(1);
+            node_->countDropped(1);
             return {};
         }
-        if (state.leaky) {
-            if (state.ready.size() == size_t(state.hold)) {
-                oldest = state.ready.pop();
-                context_->countDropped(1);
-            }
-            state.ready.push(std::move(work.input));
-        } else {
-            state.ready.push(sublease(std::move(work.input), Access::ReadWrite, state_,
-                                      [&state] { state.update([&] { --state.lent; }); }));
-            ++state.lent;
+        if (state.leaky && state.ready.full()) {
+            oldest = state.ready.pop();
+            node_->countDropped(1);
         }
+        if (state.ready.empty())
+            state.readySinceNs = monotonicNs();
+        state.ready.push(std::move(work.input));
         state.changed.notify_all();
         return {};
     }
 
 private:
+    /// A program that pulls too slowly from a live branch gets the newest frame, as a slow stage would.
+    bool replacesUnread(const Metadata& next) const {
+        using enum graph::QueueRule::Kind;
+        if (node_->inputs.empty() || !node_->live() || !next.keyFrame || next.durationNs <= 0)
+            return false;
+        const graph::QueueRule::Kind kind = node_->inputs[0]->queue.kind;
+        return kind != Wait && kind != DropNewest;
+    }
+
+    /// Frames that come in a burst are not stale, and stay while there is room for another.
+    void dropStale(std::unique_lock<std::mutex>& lock, int64_t periodNs) {
+        State& state = *state_;
+        const auto full = [&] { return state.lent + int(state.ready.size()) >= state.hold; };
+        while (!state.ready.empty() && (full() || monotonicNs() - state.readySinceNs > periodNs / 2)) {
+            Frame stale = state.ready.pop();
+            lock.unlock();
+            node_->countDropped(1);
+            stale = {};
+            lock.lock();
+        }
+    }
+
     void end() {
         state_->update([&] { state_->ended = true; });
     }
 
     std::shared_ptr<State> state_;
-    StageContext* context_ = nullptr;
+    graph::Node* node_ = nullptr;
 };
 
 Output::Output(int hold) {
@@ -100,7 +126,7 @@ Output::Output(Leaky leaky) : Output(leaky.frames) {
 }
 
 Output::~Output() {
-    Ring<Frame> unread(0);  // Let go after the lock, which their leases take.
+    Ring<Frame> unread(0);  // Let go after the lock, as that can wait for a fence.
     state_->update([&] {
         state_->gone = true;
         std::swap(unread, state_->ready);
@@ -118,9 +144,18 @@ StageSpec Output::stage() const {
 }
 
 Frame Output::pull(const std::stop_token& stop) {
-    std::unique_lock lock(state_->mutex);
-    state_->changed.wait(lock, stop, [&] { return !state_->ready.empty() || state_->ended; });
-    return state_->ready.empty() ? Frame() : state_->ready.pop();
+    State& state = *state_;
+    std::unique_lock lock(state.mutex);
+    const auto available = [&] { return !state.ready.empty() && (state.lent < state.hold || state.ended); };
+    state.changed.wait(lock, stop, [&] { return available() || state.ended; });
+    if (!available())
+        return {};
+    if (state.leaky)
+        return state.ready.pop();
+    ++state.lent;
+    state.changed.notify_all();
+    return sublease(state.ready.pop(), Access::ReadWrite, state_,
+                    [&state] { state.update([&] { --state.lent; }); });
 }
 
 }  // namespace framelane

@@ -65,6 +65,44 @@ TEST(Live, ASlowConsumerGoesOnWithTheNewestFrameAndIsChargedTheDrops) {
     EXPECT_THAT(numbers, ElementsAre(0, 11));
 }
 
+TEST(Live, AProgramThatPullsSlowlyGetsTheNewestFrame) {
+    for (const int hold : {1, 8}) {
+        Input input(true);
+        Output output(hold);
+        Pipeline pipeline(input.stage());
+        pipeline.then(output.stage()).start();
+        Frame inHand;
+        for (uint8_t number = 0; number < 5; ++number) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(2));
+            input.push(filledFrame(number, smallAt(1000)));
+            ASSERT_TRUE(eventually([&] { return stageOf(pipeline.report(), "output").frames > number; }));
+            if (number == 0)
+                inHand = output.pull();
+        }
+        inHand = {};
+        EXPECT_EQ(valueOf(output.pull()), 4);
+        EXPECT_EQ(pipeline.report().dropped, 3U);
+    }
+}
+
+TEST(Live, ABranchThatCannotTakeANewFormatEndsAlone) {
+    Counter small;
+    Counter large;
+    EventLog log;
+    Pipeline pipeline(scripted({true, [&](uint64_t sequence) -> std::optional<VideoFormat> {
+                                    EXPECT_TRUE(large.reaches(std::min<uint64_t>(sequence, 1)));
+                                    if (sequence < 2)
+                                        return sequence == 0 ? kSmall : VideoFormat{PixelFormat::Gray8, 8, 6};
+                                    EXPECT_TRUE(
+                                        eventually([&] { return !log.of(EventKind::BranchFailed).empty(); }));
+                                    return std::nullopt;
+                                }}));
+    pipeline.then("tee name=t ! convert crop=16,0,32,6 ! discard  t. ! queue");
+    pipeline.then([&](const Frame& frame) { (frame.format().width == 8 ? small : large).add(); });
+    EXPECT_TRUE(fails([&] { pipeline.run(log.options()); }, ErrorCode::BadInput, {"convert: "}));
+    EXPECT_EQ(small.value(), 1U);
+}
+
 TEST(Live, ARecordingBranchRidesOutAHiccupOfAQuarterSecond) {
     const TempDir folder;
     for (const std::string& recorder :
@@ -275,6 +313,15 @@ TEST(Pools, AFunctionThatKeepsFramesWithoutHoldIsWarnedOfByName) {
         pipeline.wait();
         EXPECT_EQ(log.of(EventKind::Warning).size(), hold == 0 ? 1U : 0U);
     }
+}
+
+TEST(Pools, AProcessorsFunctionMayKeepFrames) {
+    EventLog log;
+    std::vector<Frame> kept;
+    Processor processor(inspect([&](const Frame& frame) { kept.push_back(frame); }), log.options());
+    for (int count = 0; count < 5; ++count)
+        processor.process(filledFrame(1));
+    EXPECT_THAT(log.of(EventKind::Warning), testing::IsEmpty());
 }
 
 TEST(Pools, CancelReturnsFromAFenceThatNeverSignalsAndReusesNothing) {
