@@ -207,9 +207,10 @@ bool Inbox::failed(int input) const {
     return queues_[size_t(input)].failed;
 }
 
-bool Inbox::nearlyFull(int input) const {
+bool Inbox::nearlyFull(int input, size_t limit) const {
     const std::lock_guard lock(mutex_);
-    return queues_[size_t(input)].frames.size() + 1 >= std::max<size_t>(queues_[size_t(input)].capacity, 2);
+    return queues_[size_t(input)].frames.size() + 1 >=
+           std::clamp<size_t>(queues_[size_t(input)].capacity, 2, limit);
 }
 
 void Inbox::beginWork() {

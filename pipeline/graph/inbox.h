@@ -35,8 +35,8 @@ public:
     /// Whether the input is closed and empty.
     bool ended(int input) const;
     bool failed(int input) const;
-    /// Whether the queue is about to drop frames.
-    bool nearlyFull(int input) const;
+    /// Whether the queue is about to drop frames, or would be if it held no more than `limit`.
+    bool nearlyFull(int input, size_t limit = SIZE_MAX) const;
     /// The work on the frame of input 0 begins only now, as the stage had to wait for its other inputs.
     void beginWork();
     /// Whether the last frame of input 0 took the stage longer than a live source allows.

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kStartPatienceNs = 1'000'000'000;
 constexpr int64_t kFirstDeadlockCheckNs = 200'000;
 constexpr int64_t kLongestDeadlockCheckNs = 200'000'000;
+constexpr int64_t kLongestPeriodNs = 3'600'000'000'000;
 constexpr Fraction kUsualRate{30, 1};
 
 class JoinDriver : public Driver {
@@ -129,7 +130,8 @@ private:
     /// if the output has a rate of its own.
     Wake activateLive() {
         readRates();
-        const int64_t periodNs = std::max<int64_t>(int64_t{1'000'000'000} * rate_.den / rate_.num, 1);
+        const int64_t periodNs =
+            std::clamp<int64_t>(int64_t{1'000'000'000} * rate_.den / rate_.num, 1, kLongestPeriodNs);
         const bool timerOnly = ownRate_ || !node_.inputs[0]->from->live();
         const int64_t nowNs = monotonicNs();
         if (!dueNs_)
@@ -144,7 +146,11 @@ private:
                 if (!timerOnly) {
                     // Pairing by timestamp may hold a frame back for as long as its queue lasts.
                     dueNs_ = nowNs + (matcher_.byTimestamp() ? 6 * periodNs : periodNs * 3 / 2);
-                    emitLive(captureTime(set_[0]), periodNs);
+                    // A frame that comes after a tick has stood in for it would make the stream too long.
+                    if (captureTime(set_[0]) < stoodInUntilNs_)
+                        node_.countDropped(1);
+                    else
+                        emitLive(captureTime(set_[0]), periodNs);
                 }
                 return Wake::now();
             }
@@ -165,7 +171,12 @@ private:
         dueNs_ = tickNs + periodNs;
         // A tick that stands in for a frame of input 0 gets the time which that frame would have had.
         const bool standsIn = !timerOnly && lastTimestampNs_ != 0;
+        if (standsIn && set_[0])
+            node_.countRepeated(1);
         emitLive(standsIn ? lastTimestampNs_ + (missed + 1) * periodNs : tickNs, periodNs);
+        // An input of unknown rate may well be faster than the ticks.
+        if (standsIn && leadRate_.num != 0)
+            stoodInUntilNs_ = lastTimestampNs_ + periodNs / 2;
         return Wake::now();
     }
 
@@ -198,6 +209,7 @@ private:
     std::optional<int64_t> dueNs_;
     int64_t matchedNs_ = 0;
     int64_t lastTimestampNs_ = 0;
+    int64_t stoodInUntilNs_ = 0;
     uint64_t sequence_ = 0;
 };
 

@@ -13,9 +13,11 @@ namespace {
 constexpr int64_t kStaleNs = 500'000'000;
 /// Stands in for the duration of frames that have none.
 constexpr int64_t kUsualDurationNs = 33'333'333;
+/// How many frames of input 0 a live continuous stage lets queue up while it waits for another input.
+constexpr size_t kLongestLiveWait = 4;
 
 int64_t staleAfterNs(const Frame& frame) {
-    return std::max(kStaleNs, 3 * std::min<int64_t>(frame.metadata().durationNs, INT64_MAX / 3));
+    return std::max(kStaleNs, 3 * std::clamp<int64_t>(frame.metadata().durationNs, 0, INT64_MAX / 3));
 }
 
 Error incomparableClocks(const Node& node, size_t input, std::string_view why) {
@@ -65,9 +67,28 @@ void Matcher::forget(size_t input) {
     held.frame = {};
 }
 
+void Matcher::warnOfUnpairedInputs() {
+    if (!byTimestamp() || !held_[0].firstTimestampNs || node_.cancel().requested() || node_.cutShort)
+        return;
+    for (size_t input = 1; input < held_.size(); ++input) {
+        const Held& held = held_[input];
+        if (held.everPaired || !held.firstTimestampNs)
+            continue;
+        node_.notify(
+            EventKind::Warning,
+            fmt::format("no frame of {} was paired with one of {}, and their first timestamps are "
+                        "{:.3f} s apart; use match=latest to start them together, or a larger tolerance",
+                        node_.inputs[input]->from->name, node_.inputs[0]->from->name,
+                        std::abs(double(*held.firstTimestampNs) - double(*held_[0].firstTimestampNs)) / 1e9));
+    }
+}
+
 void Matcher::reset() {
-    for (size_t input = 0; input < held_.size(); ++input)
+    warnOfUnpairedInputs();
+    for (size_t input = 0; input < held_.size(); ++input) {
         forget(input);
+        held_[input] = {};
+    }
 }
 
 bool Matcher::advance(size_t input) {
@@ -131,19 +152,25 @@ bool Matcher::settleOn(size_t input, double targetNs) {
     const Held& held = held_[input];
     for (;;) {
         const double heldNs = held.frame ? timeOf(input, held.frame) : -INFINITY;
-        if (heldNs >= targetNs)
+        // Frames that all have one timestamp, as those of a program that sets none, are paired in order.
+        const bool inOrder =
+            heldNs == targetNs && held.used && matchedTimestampNs_ == held_[0].frame.metadata().timestampNs;
+        if (heldNs >= targetNs && !inOrder)
             return true;
         if (const Frame next = inbox_.peek(int(input))) {
             checkClocks(input, next);
-            if (timeOf(input, next) - targetNs >= targetNs - heldNs)
+            const double lateNs = timeOf(input, next) - targetNs;
+            if (inOrder ? lateNs != 0 : lateNs >= targetNs - heldNs)
                 return true;
         } else if (inbox_.ended(int(input)) || std::exchange(impatient_, false)) {
             return true;
+        } else if (node_.live() && continuous_ && (!fresh(input) || inbox_.nearlyFull(0, kLongestLiveWait))) {
+            return true;
         } else {
             // A live input's next frame is not awaited if it cannot be nearer, or if input 0 would overflow.
-            return node_.live() &&
-                   (inbox_.nearlyFull(0) || inbox_.ended(0) ||
-                    (held.frame && 2 * (targetNs - heldNs) <= double(held.frame.metadata().durationNs)));
+            return node_.live() && (inbox_.nearlyFull(0) || inbox_.ended(0) ||
+                                    (held.frame && !inOrder &&
+                                     2 * (targetNs - heldNs) <= double(held.frame.metadata().durationNs)));
         }
         advance(input);
     }
@@ -185,7 +212,7 @@ Matcher::Status Matcher::pairWithLead(bool& complete) {
     const double targetNs = timeOf(0, held_[0].frame);
     complete = true;
     for (size_t input = 1; input < held_.size(); ++input) {
-        const Held& held = held_[input];
+        Held& held = held_[input];
         if (!byTimestamp()) {
             advanceToNewest(input);
             // The first frame is worth waiting for, unless that would hold up live ones.
@@ -198,6 +225,7 @@ Matcher::Status Matcher::pairWithLead(bool& complete) {
         } else {
             return waitFor(input);
         }
+        held.everPaired |= paired_[input];
         if (paired_[input] || continuous_)
             continue;
         complete = false;
@@ -230,6 +258,7 @@ Matcher::Status Matcher::match(std::span<Frame> set) {
         held_[input].used |= paired_[input];
     }
     lead.used = true;
+    matchedTimestampNs_ = lead.frame.metadata().timestampNs;
     set[0] = continuous_ ? lead.frame : std::exchange(lead.frame, {});
     return Status::Matched;
 }
@@ -242,6 +271,7 @@ void Matcher::takeNewest(std::span<Frame> set) {
             forget(input);
         set[input] = held_[input].frame;
         held_[input].used = true;
+        held_[input].everPaired |= bool(set[input]);
     }
 }
 

@@ -40,6 +40,7 @@ private:
     struct Held {
         Frame frame;
         bool used = false;
+        bool everPaired = false;  ///< Of any frame of this input.
         int64_t takenNs = 0;
         std::optional<int64_t> firstTimestampNs;
         int64_t firstTakenNs = 0;
@@ -55,6 +56,7 @@ private:
     void checkClocks(size_t input, const Frame& frame) const;
     Status pairWithLead(bool& complete);
     Status waitFor(size_t input);
+    void warnOfUnpairedInputs();
 
     Node& node_;
     Inbox& inbox_;
@@ -64,6 +66,7 @@ private:
     std::optional<std::chrono::milliseconds> tolerance_;
     std::vector<Held> held_;
     std::vector<bool> paired_;
+    std::optional<int64_t> matchedTimestampNs_;  ///< Of the last frame of input 0 that made a set.
     int awaited_ = 0;
     bool impatient_ = false;
 };

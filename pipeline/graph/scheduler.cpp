@@ -228,11 +228,6 @@ void Scheduler::releaseInputs(const Node& node) {
     }
 }
 
-void Scheduler::ended(const Node& node) {
-    closeOutputs(node, node.cutShort);
-    releaseInputs(node);
-}
-
 void Scheduler::join() {
     for (const std::unique_ptr<Task>& task : tasks_)
         if (task)

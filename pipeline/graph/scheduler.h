@@ -36,8 +36,10 @@ public:
     /// restart.
     bool fail(Node& node, const Error& error);
     void restarted(Node& node);
-    /// Tells the stage's neighbours that it will neither give nor take another frame.
-    void ended(const Node& node);
+    /// Ends the stages before this one, unless they feed others too.
+    void releaseInputs(const Node& node);
+    /// Tells the stages behind this one that it will give no more frames.
+    void closeOutputs(const Node& node, bool failed);
 
 private:
     struct Failure {
@@ -50,8 +52,6 @@ private:
     const Node* awaitedBy(const Node& node) const;
     bool hasFailed(const Node& node) const;
     bool othersGoOn() const;
-    void closeOutputs(const Node& node, bool failed);
-    void releaseInputs(const Node& node);
     void join();
 
     Graph& graph_;

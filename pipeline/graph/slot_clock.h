@@ -11,39 +11,45 @@ namespace framelane::graph {
 /// is nearest in time. Deciding that needs no later frame, so it adds no latency.
 class SlotClock {
 public:
+    /// Wide enough that no sum of timestamps overflows, whatever a file or a peer says.
+    using Time = __int128;
+
     bool started() const { return rate_.num != 0; }
     /// Puts the next slot at `timestampNs`. The slots' numbers go on from where they were.
-    void restart(int64_t timestampNs, Fraction rate) {
+    void restart(Time timestampNs, Fraction rate) {
         originNs_ = timestampNs;
         rate_ = rate;
         sinceOrigin_ = 0;
     }
 
-    int64_t nextNs() const { return slotNs(sinceOrigin_); }
-    int64_t periodNs() const { return std::max<int64_t>(slotNs(1) - originNs_, 1); }
+    Time nextNs() const { return slotNs(sinceOrigin_); }
+    int64_t periodNs() const { return int64_t(std::clamp<Time>(slotNs(1) - originNs_, 1, kHourNs)); }
+    int64_t durationOf(const Metadata& frame) const {
+        return frame.durationNs > 0 ? std::min(frame.durationNs, kHourNs) : periodNs();
+    }
 
     /// The slots before this time belong to earlier frames.
-    int64_t startOf(const Metadata& frame) const {
-        return frame.timestampNs - std::min(durationOf(frame), periodNs()) / 2;
+    Time startOf(const Metadata& frame) const {
+        return Time{frame.timestampNs} - std::min(durationOf(frame), periodNs()) / 2;
     }
     /// The slots from this time on belong to later frames.
-    int64_t endOf(const Metadata& frame) const { return startOf(frame) + durationOf(frame); }
+    Time endOf(const Metadata& frame) const { return startOf(frame) + durationOf(frame); }
     /// Whether the frame's time does not follow on from the slots so far, so that they should restart at it.
     bool breaksAt(const Metadata& frame) const {
-        constexpr double kLongestGapNs = 3600e9;
         if (!started() || frame.discontinuity)
             return true;
-        const double aheadNs = double(frame.timestampNs) - double(nextNs());
-        return aheadNs > kLongestGapNs ||
-               aheadNs < -double(std::max(kSecondNs, 2 * std::max(periodNs(), durationOf(frame))));
+        const Time aheadNs = frame.timestampNs - nextNs();
+        return aheadNs > kHourNs ||
+               aheadNs < -std::max(kSecondNs, 2 * std::max(periodNs(), durationOf(frame)));
     }
 
     /// Gives a frame the next slot's number, time and duration.
     void stampNext(Metadata& metadata) {
         metadata.sequence = sequence_;
-        metadata.timestampNs = nextNs();
+        const Time startNs = nextNs();
         skipNext();
-        metadata.durationNs = nextNs() - metadata.timestampNs;
+        metadata.timestampNs = int64_t(std::min<Time>(startNs, INT64_MAX));
+        metadata.durationNs = int64_t(nextNs() - startNs);
     }
     void skipNext() {
         ++sinceOrigin_;
@@ -52,17 +58,12 @@ public:
 
 private:
     static constexpr int64_t kSecondNs = 1'000'000'000;
+    static constexpr int64_t kHourNs = 3600 * kSecondNs;
 
-    int64_t slotNs(uint64_t index) const {
-        return int64_t(uint64_t(originNs_) +
-                       uint64_t(static_cast<unsigned __int128>(index) * rate_.den * kSecondNs / rate_.num));
-    }
-    int64_t durationOf(const Metadata& frame) const {
-        return frame.durationNs > 0 ? std::min(frame.durationNs, 3600 * kSecondNs) : periodNs();
-    }
+    Time slotNs(uint64_t index) const { return originNs_ + Time{index} * rate_.den * kSecondNs / rate_.num; }
 
     Fraction rate_{0, 1};
-    int64_t originNs_ = 0;
+    Time originNs_ = 0;
     uint64_t sinceOrigin_ = 0;
     uint64_t sequence_ = 0;
 };

@@ -49,9 +49,11 @@ void Task::run() {
     startedNs_ = monotonicNs();
     while (!attempt([&] { work(); }) && restart()) {
     }
+    // The stages before it are told first, or they would go on making frames for it to drop.
+    scheduler_.releaseInputs(node);
     dropInput(true);
     endStage();
-    scheduler_.ended(node);
+    scheduler_.closeOutputs(node, node.cutShort);
 }
 
 void Task::endStage() {

@@ -59,7 +59,7 @@ public:
         if (!live || !fillsGaps_ || !current_)
             return graph::Wake::onInput();
         // The input has stalled, or its next frame is merely late. It gets the time of one frame more.
-        const int64_t graceNs = slots_.endOf(current_.metadata()) - slots_.startOf(current_.metadata());
+        const int64_t graceNs = slots_.durationOf(current_.metadata());
         const int64_t lateNs = monotonicNs() - (dueNs() + graceNs);
         if (lateNs < 0)
             return graph::Wake::at(dueNs() + graceNs);
@@ -73,7 +73,8 @@ public:
     void finish() override { abandon(); }
     void abandon() noexcept override {
         release();
-        context_->countDropped(std::exchange(next_, {}) ? 1 : 0);
+        if (std::exchange(next_, {}))
+            context_->countDropped(1);
     }
 
 private:
@@ -92,7 +93,7 @@ private:
     }
 
     /// When the next slot is due on the monotonic clock, reckoned from the current frame's arrival.
-    int64_t dueNs() const { return arrivedNs_ + (slots_.nextNs() - current_.metadata().timestampNs); }
+    int64_t dueNs() const { return arrivedNs_ + int64_t(slots_.nextNs() - current_.metadata().timestampNs); }
     bool owesSlot() const { return current_ && slots_.nextNs() < slots_.endOf(current_.metadata()); }
     bool owesSlotBefore(const Metadata& next) const {
         return !slots_.breaksAt(next) && slots_.nextNs() < slots_.startOf(next) && (fillsGaps_ || owesSlot());

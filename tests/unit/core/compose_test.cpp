@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // `compose`: its pixels against FFmpeg, and what it does when live inputs stall.
+#include "base/system.h"
 #include "tests/unit/core/fixtures.h"
 
 namespace framelane::test {
@@ -120,6 +121,47 @@ TEST(Compose, LiveItGoesOnWithASlateWhileAnyInputStallsOrIsAbsent) {
     while (output.pull()) {
     }
     pipeline.wait();
+}
+
+TEST(Compose, LiveAFrameThatATickHasStoodInForIsNotShownAsWell) {
+    constexpr int64_t kPeriodNs = 20 * kMillisecond;
+    Input input(true);
+    Output output;
+    Pipeline pipeline(input.stage());
+    pipeline.then("compose ! queue policy=queue hold=64").then(output.stage()).start();
+    const auto push = [&, startNs = monotonicNs()](uint8_t number) {
+        Frame frame =
+            filledFrame(number, {.pixels = PixelFormat::Gray8, .width = 8, .height = 8, .rate = {50, 1}});
+        frame.metadata().clock = Clock::Monotonic;
+        frame.metadata().timestampNs = startNs + number * kPeriodNs;
+        input.push(std::move(frame));
+    };
+    push(0);
+    output.pull();
+    int64_t lastNs = output.pull().metadata().timestampNs;
+    push(1);
+    input.close();
+    while (const Frame frame = output.pull())
+        EXPECT_GE(frame.metadata().timestampNs - std::exchange(lastNs, frame.metadata().timestampNs),
+                  kPeriodNs / 2);
+    pipeline.wait();
+}
+
+TEST(Compose, LiveItDoesNotHoldFramesBackForAnAbsentInput) {
+    // At this rate no tick could stand in for the frame before the test gives up.
+    constexpr VideoFormat kFormat{.pixels = PixelFormat::Gray8, .width = 8, .height = 8, .rate = {1, 1000}};
+    Input lead(true);
+    Input absent(true);
+    Counter shown;
+    Pipeline pipeline(lead.stage());
+    pipeline.then("compose name=c match=timestamp").then([&](const Frame& frame) {
+        shown.add(pixelAt(frame, 0, 0) == 1 || pixelAt(frame, 0, 0) == 2 ? 1 : 0);
+    });
+    pipeline.add(absent.stage().set("name", "b")).join("c").start();
+    for (const uint8_t number : {1, 2}) {
+        lead.push(filledFrame(number, kFormat));
+        ASSERT_TRUE(shown.reaches(number, std::chrono::seconds(20)));
+    }
 }
 
 TEST(Compose, LiveItOutlastsTheFailureOfInputZero) {

@@ -33,6 +33,26 @@ TEST(Join, PairsEachFrameWithTheNearestAndCountsThoseLeftOver) {
     EXPECT_THAT(dropsInto(report, "j"), testing::ElementsAre(1, 1));
 }
 
+TEST(Join, FramesWithoutTimestampsArePairedInOrder) {
+    Sets sets;
+    Pipeline pipeline(counting(4));
+    EXPECT_EQ(pipeline.then(recordSets(sets)).add(counting(4)).join("j").run().dropped, 0U);
+    EXPECT_EQ(sets, (Sets{{0, 0}, {1, 1}, {2, 2}, {3, 3}}));
+}
+
+TEST(Join, AnInputThatIsNeverPairedIsWarnedOf) {
+    for (const int64_t startMs : {0, 9000}) {
+        EventLog log;
+        Pipeline pipeline(framesAtMs({0, 40}, 40));
+        pipeline.then("compose name=c ! discard").add(framesAtMs({startMs}, 40)).join("c").run(log.options());
+        const std::vector<std::string> warnings = log.of(EventKind::Warning);
+        if (startMs == 0)
+            EXPECT_THAT(warnings, testing::IsEmpty());
+        else
+            EXPECT_THAT(warnings, testing::ElementsAre(testing::ContainsRegex("source-2 .* 9.000 s apart")));
+    }
+}
+
 TEST(Join, ToleranceNarrowsWhatIsPaired) {
     Sets sets;
     Pipeline pipeline(framesAtMs({0, 40, 80}, 40));
@@ -161,6 +181,12 @@ TEST(Join, AnInputThatIsNotJoinedIsRefusedAtPlanning) {
                                       .inputs = {2, 2}}));
     EXPECT_TRUE(fails([&] { pipeline.explain(); }, ErrorCode::BadInput,
                       {"pair: its input 1 is not joined", "! pair."}));
+}
+
+TEST(Join, AnAddedChainThatNothingFeedsIsRefusedAtPlanning) {
+    Pipeline pipeline = Pipeline::parse("pattern frames=1 ! discard");
+    EXPECT_TRUE(fails([&] { pipeline.add("convert ! discard").run(); }, ErrorCode::BadInput,
+                      {"convert: it has no input", "start with a source"}));
 }
 
 TEST(Links, OneOfTheWrongKindIsRefusedAndADataStreamPasses) {

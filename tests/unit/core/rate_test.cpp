@@ -80,5 +80,32 @@ TEST(Rate, OnlyDroppingLeavesFramesFreeToBeEditedInPlace) {
     EXPECT_EQ(report.stages.back().frames, 10U);
 }
 
+TEST(Rate, TimestampsAtTheEndsOfTheirRangeGiveEachFrameOnce) {
+    for (const int64_t timestampNs : {INT64_MIN, INT64_MAX}) {
+        for (const char* stage : {"rate fps=10", "compose fps=10"}) {
+            std::vector<int> values;
+            Pipeline(scripted({.step = [](uint64_t) { return kSmall; },
+                               .describe = [=](Metadata& metadata) { metadata.timestampNs = timestampNs; }})
+                         .set("frames", "1"))
+                .then(stage)
+                .then(record(values))
+                .run();
+            EXPECT_EQ(values, std::vector{0}) << stage << " at " << timestampNs;
+        }
+    }
+}
+
+TEST(Rate, AnEarlierStageThatCannotOpenFailsTheRunWithItsOwnError) {
+    struct Unopenable : graph::Filter {
+        void open(StageContext&) override { throw Error(ErrorCode::BadInput, "no device"); }
+        Fence process(graph::Work&) override { return {}; }
+    };
+    Pipeline pipeline(counting(1));
+    pipeline.then(graph::customStage(
+        {.name = "first", .make = [](const Properties&) { return std::make_unique<Unopenable>(); }}));
+    EXPECT_TRUE(fails([&] { pipeline.then("rate fps=3 ! compose ! discard").run(); }, ErrorCode::BadInput,
+                      {"first: no device"}));
+}
+
 }  // namespace
 }  // namespace framelane::test
