@@ -80,23 +80,23 @@ std::optional<Contract> currentContract(const Node& node) {
 
 /// Changes the stages that have inputs, and has all that follow them agree.
 void changeConsumers(std::span<const PropertyChange> changes, ChangeTransaction& transaction) {
-    std::vector<std::pair<const Node*, Flow>> flows;
+    std::vector<std::pair<const Node*, Contract>> contracts;
     for (const PropertyChange& change : changes)
         if (const std::optional<Contract> contract =
                 change.node->consumer() ? currentContract(*change.node) : std::nullopt)
-            flows.emplace_back(change.node, contract->flow);
+            contracts.emplace_back(change.node, *contract);
     for (const PropertyChange& change : changes)
         if (change.node->consumer())
             transaction.make(change);
 
-    for (const auto& [node, flow] : flows) {
+    for (const auto& [node, before] : contracts) {
         const Contract contract = negotiate(*node, knownInputFormats(*node));
-        if (flow == Flow::Produce && contract.flow != Flow::Produce && !node->outputs.empty())
+        if (before.flow == Flow::Produce && contract.flow != Flow::Produce && !node->outputs.empty())
             throw StageError(
                 ErrorCode::BadInput,
                 node->name + ": it would pass its input's frames on, and their pool was not made for that",
                 "start the pipeline again with the new value");
-        checkFormatChange(*node, contract.output);
+        checkFormatChange(*node, before.output, contract.output);
         downstreamRequirements(*node, contract.output);
     }
 }

@@ -159,21 +159,30 @@ BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& o
     return requirements;
 }
 
-void checkFormatChange(const Node& node, const VideoFormat& output) {
+void checkFormatChange(const Node& node, const VideoFormat& previous, const VideoFormat& output) {
     const std::lock_guard lock(node.run().negotiation);
     for (const Link* link : node.outputs) {
         const Node& next = *link->to;
-        const std::optional<VideoFormat> before = link->format();
-        if (!before || *before == output)
+        // The first frame may still be on its way to a link that has no format.
+        const VideoFormat before = link->format().value_or(previous);
+        if (before == output)
             continue;
         if (next.junction()) {
-            checkFormatChange(next, output);
+            checkFormatChange(next, before, output);
             continue;
         }
-        next.guarded([&] { next.consumer()->checkFormatChange(*before, output); });
+        next.guarded([&] { next.consumer()->checkFormatChange(before, output); });
         std::vector<VideoFormat> formats = knownInputFormats(next);
         formats[size_t(link->port)] = output;
-        checkFormatChange(next, negotiate(next, formats).output);
+        // A join that lacks an input has sent nothing on yet.
+        if (std::ranges::count(formats, 0, &VideoFormat::width) > 0 && !next.type.inputs.continuous)
+            continue;
+        const VideoFormat nextOutput = negotiate(next, formats).output;
+        if (next.outputs.empty())
+            continue;
+        formats[size_t(link->port)] = before;
+        const std::optional<VideoFormat> sent = next.outputs.front()->format();
+        checkFormatChange(next, sent ? *sent : negotiate(next, formats).output, nextOutput);
     }
 }
 

@@ -17,8 +17,8 @@ std::vector<VideoFormat> knownInputFormats(const Node& node);
 /// cannot take the format.
 BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& output);
 
-/// Throws if a stage behind this node, which has been getting other frames, could not go on with these.
-void checkFormatChange(const Node& node, const VideoFormat& output);
+/// Throws if a stage behind this node could not go on after the node's output changed in this way.
+void checkFormatChange(const Node& node, const VideoFormat& previous, const VideoFormat& output);
 
 /// Why these frames may not be written in place. Empty if they may.
 std::string whyShared(const StreamConfig& config);

@@ -36,7 +36,9 @@ private:
 /// The end of one branch: `pipeline.then(output.stage())`. Any thread may use it.
 class FRAMELANE_API Output {
 public:
-    /// The pools cover `hold` frames in your hands. While you hold that many, no more arrive.
+    /// The pools cover `hold` frames in your hands. While you hold that many, no more arrive. On a live
+    /// branch a new frame replaces those that you have not pulled, unless a `queue` before it keeps the
+    /// order.
     explicit Output(int hold = 2);
     /// An Output that never makes its branch wait: `frames` wait for pull(), and then the oldest is dropped.
     /// It neither limits the frames in your hands nor covers them; a `queue` before it enlarges the pools.

@@ -25,7 +25,7 @@ public:
     Pipeline& then(std::function<void(const Frame&)> function);
     /// Makes the next then() start a new branch at the named `tee`.
     Pipeline& branch(std::string_view tee);
-    /// Starts another chain, with a source of its own.
+    /// Starts another chain: with a source, or with a stage that join() feeds. start() refuses any other.
     Pipeline& add(const StageSpec& source);
     Pipeline& add(std::string_view description);
     /// Ends the chain at the next input of the named stage, which may be added later: `! NAME.`.

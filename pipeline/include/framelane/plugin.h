@@ -48,6 +48,8 @@ struct Contract {
     VideoFormat output{};
     /// For each input. `frames` is how many the stage keeps between calls, apart from the two below.
     BufferRequirements inputRequirements{};
+    /// With Flow::InPlace, a `deviceAllocator` says that the stage can transfer its result out of device
+    /// memory. Where the next stage needs that, this one gets new frames as with Flow::Produce.
     BufferRequirements outputRequirements{};
     /// Past frames of input 0 that process() is given. Not with Flow::InPlace.
     int history = 0;

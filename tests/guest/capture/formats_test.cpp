@@ -289,7 +289,7 @@ TEST_F(Formats, ALostFieldCostsOneFrameAndNeverMixesFields) {
     v4l2Ctl("-i 2 -s ntsc -v field=alternate,height=240");
     for (const uint32_t lost : {4U, 5U}) {
         const Tap tap(FieldsApart{.fieldToLose = lost});
-        Watched run("v4l2 format=nv12 frames=4", Copies::Warn);
+        Watched run("v4l2 format=nv12 frames=4 ! queue hold=4", Copies::Warn);
         std::vector<uint64_t> numbers;
         for (int i = 0; i < 4; ++i) {
             const Frame frame = run.pull();

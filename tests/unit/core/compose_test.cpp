@@ -148,17 +148,17 @@ TEST(Compose, LiveAFrameThatATickHasStoodInForIsNotShownAsWell) {
 }
 
 TEST(Compose, LiveItDoesNotHoldFramesBackForAnAbsentInput) {
-    // At this rate no tick could stand in for the frame before the test gives up.
+    // At this rate ticks soon stop standing in for frames, and none comes before the test gives up.
     constexpr VideoFormat kFormat{.pixels = PixelFormat::Gray8, .width = 8, .height = 8, .rate = {1, 1000}};
     Input lead(true);
     Input absent(true);
     Counter shown;
     Pipeline pipeline(lead.stage());
     pipeline.then("compose name=c match=timestamp").then([&](const Frame& frame) {
-        shown.add(pixelAt(frame, 0, 0) == 1 || pixelAt(frame, 0, 0) == 2 ? 1 : 0);
+        shown.add(pixelAt(frame, 0, 0) == int(shown.value()) + 1 ? 1 : 0);
     });
     pipeline.add(absent.stage().set("name", "b")).join("c").start();
-    for (const uint8_t number : {1, 2}) {
+    for (const uint8_t number : {1, 2, 3}) {
         lead.push(filledFrame(number, kFormat));
         ASSERT_TRUE(shown.reaches(number, std::chrono::seconds(20)));
     }

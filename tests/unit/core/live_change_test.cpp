@@ -73,6 +73,18 @@ TEST_F(LiveChange, OneThatWouldEndARecordingIsRefused) {
     EXPECT_EQ(nextView(), std::pair(8, 8));
 }
 
+TEST_F(LiveChange, ARecordingIsGuardedWhileItsFirstFrameIsStillOnItsWay) {
+    const TempDir folder;
+    const auto gate = std::make_shared<Counter>();
+    pipeline_.then("convert crop=0,0,8,6 ! tee name=t").then([gate](const Frame&) { gate->reaches(1); });
+    start("write path=" + folder / "a.y4m" + "  t. ! queue");
+    nextView();
+    EXPECT_TRUE(fails([&] { pipeline_.set({"convert.crop=0,0,16,6"}); }, ErrorCode::BadInput, {"write: "}));
+    gate->add();
+    input_.close();
+    pipeline_.wait();
+}
+
 TEST(LiveRate, ChangesWithNoJumpInTimeWhileTheStageIsHeldUp) {
     Output output(1);
     Pipeline pipeline = Pipeline::parse("pattern format=gray8 width=8 height=2 fps=100 ! rate fps=50");

@@ -133,6 +133,24 @@ TEST(Live, AfterADropCodedFramesResumeAtAKeyFrame) {
     }
 }
 
+TEST(Live, AQueueThatHasRoomAgainStillWaitsForAKeyFrame) {
+    Counter entered;
+    Counter gate;
+    std::vector<int> numbers;
+    // Frame 1 fills the queue, frame 2 is dropped, and the queue is empty again for frames 3 and 4.
+    Pipeline pipeline(scripted({true,
+                                [&](uint64_t sequence) {
+                                    gate.add(sequence == 3 ? 1 : 0);
+                                    EXPECT_TRUE(
+                                        entered.reaches(sequence >= 3 ? 2 : std::min<uint64_t>(sequence, 1)));
+                                    return kSmall;
+                                },
+                                [](Metadata& metadata) { metadata.keyFrame = metadata.sequence % 4 == 0; }})
+                          .set("frames", "5"));
+    pipeline.then("queue hold=1").then(standingStill(entered, gate, numbers)).run();
+    EXPECT_THAT(numbers, ElementsAre(0, 1, 4));
+}
+
 TEST(Live, AFailedBranchEndsAloneAndFailsTheRunAtItsEnd) {
     Counter healthy;
     EventLog log;

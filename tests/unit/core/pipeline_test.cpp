@@ -172,8 +172,8 @@ TEST(Endpoints, AProgramThatHoardsFramesStarvesNoOtherBranch) {
     std::stop_source stop;
     stop.request_stop();
     EXPECT_FALSE(output.pull(stop.get_token()));
-    EXPECT_EQ(valueOf(hoard[0]), 0);
-    EXPECT_EQ(valueOf(hoard[1]), 1);
+    for (const Frame& frame : hoard)
+        EXPECT_EQ(valueOf(frame), uint8_t(frame.metadata().sequence));
     pipeline.cancel();
     pipeline.wait();
 }
