@@ -19,7 +19,7 @@ struct ColourMap {
     std::array<double, 4> high{};
     std::array<double, 4> bars{};  ///< The output's value outside the picture, already rounded.
 
-    /// Some output depends on an input other than its own.
+    /// Returns true if some output component depends on an input component other than its own.
     bool mixes() const;
 };
 

@@ -73,7 +73,7 @@ void checkLevels(const ConvertOptions& options, const FormatInfo& to) {
     if (options.range == Range::Limited)
         refuse("rgbp-f32 has no limited range", "leave range out, or scale the values with mean and std");
     for (int c = 0; c < 3; ++c) {
-        // Written so that NaN fails.
+        // The comparison is written so that NaN fails it.
         if (!(options.mean[c] >= 0 && options.mean[c] <= 1))
             refuse(fmt::format("a mean of {} is outside 0..1", options.mean[c]),
                    "divide values that are on 0..255 by 255, as in mean=0.485,0.456,0.406");
@@ -93,7 +93,7 @@ Rect croppedArea(const VideoFormat& input, const ConvertOptions& options) {
     return crop;
 }
 
-// Rows after which the pattern of fields and chroma rows repeats.
+// Returns the number of rows after which the pattern of fields and chroma rows repeats.
 int rowPeriod(const FormatInfo& info, bool interlaced) {
     return (interlaced ? 2 : 1) << info.chromaShiftY;
 }
@@ -103,7 +103,7 @@ struct Span {
     int length;
 };
 
-// The middle `wanted` of `room`, with both its ends on multiples of `unit`.
+// Centres a span of length `wanted` in `room`, with both its ends on multiples of `unit`.
 Span centred(int room, double wanted, int unit, int least) {
     if (wanted >= room)
         return {0, room};

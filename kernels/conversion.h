@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What `convert` is asked to do, settled for one input format. Every back end starts from this.
+// What `convert` is asked to do, resolved for one input format. Every back end starts from this.
 #pragma once
 
 #include "kernels/formats.h"
@@ -32,7 +32,7 @@ struct ConvertOptions {
 enum class Work : uint8_t {
     None,     ///< The input frame is the output.
     View,     ///< The output is the input's memory, cropped to `source`.
-    Compute,  ///< New pixels.
+    Compute,  ///< New pixels are computed.
 };
 
 struct Conversion {
@@ -41,7 +41,7 @@ struct Conversion {
     VideoFormat
         output;    ///< With its colour resolved, unless `work` is `None`: then it is the input as given.
     Rect source;   ///< The input pixels that are shown.
-    Rect picture;  ///< Where they land, on whole chroma samples. The rest of the output is bars.
+    Rect picture;  ///< Where they go, on whole chroma samples. The rest is bars.
     Work work = Work::Compute;
 
     bool scales() const { return source.width != picture.width || source.height != picture.height; }

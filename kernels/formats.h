@@ -23,7 +23,7 @@ struct PlaneInfo {
     int rowShift = 0;  ///< log2 of the frame rows that one row of this plane covers.
 };
 
-/// Sample `i` of a row lies `offset + i * step` bytes into that row of `plane`.
+/// Sample `i` of a row is `offset + i * step` bytes into that row of `plane`.
 struct ComponentInfo {
     int plane = 0;
     int offset = 0;
@@ -48,7 +48,7 @@ struct FormatInfo {
 
     int sampleBytes() const { return (depth + 7) / 8; }
     bool hasAlpha() const { return componentCount == 4; }
-    /// Frames vary in length and have no rows.
+    /// Returns true if frames vary in length and have no rows.
     bool compressed() const { return planes[0].groupBytes == 0; }
     size_t rowBytes(int plane, int width) const;
     int rows(int plane, int height) const;
@@ -66,7 +66,7 @@ using InputPlanes = Planes<const uint8_t>;
 using OutputPlanes = Planes<uint8_t>;
 
 std::span<const FormatInfo> allFormats();
-/// A fourcc that has no row gets a nameless one, opaque and compressed.
+/// For a fourcc that is not in the table, returns a nameless entry that is opaque and compressed.
 FormatInfo formatInfo(PixelFormat format);
 std::optional<PixelFormat> findFormat(std::string_view name);
 

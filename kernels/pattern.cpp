@@ -29,7 +29,7 @@ constexpr std::array<PatternColour, kBarCount + 1> kPatternColours = {{{1, 1, 1}
                                                                        {0, 0, 1},
                                                                        {0, 0, 0},
                                                                        {0.5, 0.5, 0.5}}};
-/// Pixels a frame. Even, so that edges stay on whole chroma samples.
+/// The speed in pixels a frame. It is even, so that edges stay on whole chroma samples.
 constexpr int kPatternSpeed = 2;
 
 std::array<uint32_t, 4> patternSamples(const PatternColour& rgb, const FormatInfo& info,

@@ -6,8 +6,8 @@
 
 namespace framelane::apps {
 
-/// One description from the shell's words. The shell has taken the quotes off `path="my clip.y4m"`, so a word
-/// that is one property gets them back.
+/// Joins the shell's words into one description. The shell has removed the quotes from `path="my clip.y4m"`,
+/// so a word that is one property is quoted again.
 std::string joinDescription(const std::vector<std::string>& words);
 
 }  // namespace framelane::apps

@@ -10,19 +10,19 @@ enum class Style : uint8_t { Text, Json, Dot };
 
 struct DoctorOptions {
     std::string directory = ".";  ///< Where O_DIRECT is tried.
-    int timeoutSeconds = 30;      ///< For each probe.
+    int timeoutSeconds = 30;      ///< The time limit of each probe.
 };
 
 void run(const std::string& description, RunOptions options);
 void explain(const std::string& description, const RunOptions& options, Style style);
-/// All of them if `name` is empty.
+/// Shows every stage if `name` is empty.
 void showStages(const std::string& name, Style style);
 void showDevices(Style style);
 void doctor(const DoctorOptions& options, Style style);
-/// Every pipeline if `name` is empty. On a terminal it goes on until the user quits.
+/// Shows every pipeline if `name` is empty. On a terminal it refreshes until the user quits.
 void top(const std::string& name, Style style);
 void showStreams(Style style);
-/// Until SIGINT or SIGTERM.
+/// Runs until SIGINT or SIGTERM.
 void watchStreams(Style style);
 
 }  // namespace framelane::apps

@@ -20,7 +20,7 @@ std::string faultRemedy(const std::string& kind, Isolated::End end) {
                        end == Isolated::End::Hung ? "if it is only slow, raise --timeout; else " : "", avoid);
 }
 
-/// What `work` returns in another process. If there is nothing, `finding` says why.
+/// Runs `work` in another process, and returns its result. If there is none, `finding` says why.
 std::optional<Json> askChild(const std::function<Json()>& work, const std::string& kind,
                              const DoctorOptions& options, Finding& finding) {
     const bool watched = isatty(STDERR_FILENO) != 0;
@@ -66,7 +66,7 @@ Finding findingAbout(const DeviceInfo& device) {
     return memory ? Finding{.memory = labelOf(device)} : Finding{.user = labelOf(device)};
 }
 
-/// Adds the usable ones to `devices`, and a finding for each other.
+/// Adds the usable devices to `devices`, and a finding for each unusable one.
 void findDevices(const std::string& kind, const DoctorOptions& options, Examination& examination) {
     Finding failure = findingAbout({.kind = kind});
     const std::optional<Json> list = askChild(
@@ -80,7 +80,7 @@ void findDevices(const std::string& kind, const DoctorOptions& options, Examinat
     if (!list)
         return examination.findings.push_back(failure);
     for (const Json& entry : *list) {
-        // JSON would mend a folder's name that is not UTF-8.
+        // JSON encoding would alter a folder's name that is not UTF-8.
         const DeviceInfo device{.kind = kind,
                                 .id = kind == "disk" ? options.directory : entry.at("id").get<std::string>(),
                                 .name = entry.at("name")};

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What `framelane doctor` finds out: each kind of memory against each user of memory.
+// The checks of `framelane doctor`, which try each kind of memory with each user of memory.
 #pragma once
 
 #include <framelane/catalog.h>
@@ -9,7 +9,7 @@
 namespace framelane::apps {
 
 struct Finding {
-    /// Labels. One is empty if the other is of no use with anything.
+    /// The labels of the memory and its user. One is empty if the other cannot be used at all.
     std::string memory{};
     std::string user{};
     std::string result{};  ///< "yes", "accepted", "slow", "no", "crashed" or "hung".
@@ -20,14 +20,15 @@ struct Finding {
 };
 
 struct Examination {
-    std::vector<DeviceInfo> devices;  ///< Those that were probed.
+    std::vector<DeviceInfo> devices;  ///< The devices that were probed.
     std::vector<Finding> findings;
 };
 
-/// "udmabuf", "read-only", "/dev/video0", "vulkan 0", "display", "O_DIRECT", "RDMA".
+/// Returns a label such as "udmabuf", "read-only", "/dev/video0", "vulkan 0", "display", "O_DIRECT" or
+/// "RDMA".
 std::string labelOf(const DeviceInfo& device);
 
-/// This process calls no driver: each listing and each probe has a process of its own.
+/// Runs all the checks. The calling process uses no driver, as each listing and each probe runs in a child.
 Examination examine(const DoctorOptions& options);
 
 }  // namespace framelane::apps

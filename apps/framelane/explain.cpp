@@ -92,7 +92,7 @@ std::string planDot(const Report& plan) {
 void explain(const std::string& description, const RunOptions& options, Style style) {
     RunOptions quiet = options;
     quiet.onEvent = [](const Event& event) {
-        if (event.kind != EventKind::Copy)  // The plan shows those.
+        if (event.kind != EventKind::Copy)  // The plan already shows the copies.
             printMessage(fmt::format("framelane: {}: {}\n", event.stage, event.message));
     };
     const Report plan = Pipeline::parse(description).explain(quiet);

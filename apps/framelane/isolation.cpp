@@ -64,7 +64,7 @@ std::string lastOutputLine(const Fd& log) {
     dup2(log.get(), STDOUT_FILENO);
     dup2(log.get(), STDERR_FILENO);
     const std::string text = work();
-    // No destructor runs: a driver that fails only on its way out has still given its answer.
+    // Destructors are skipped, so that a driver that fails only at exit does not spoil the result.
     _exit(write(result.get(), text.data(), text.size()) == ssize_t(text.size()) ? 0 : 1);
 }
 

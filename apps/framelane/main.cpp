@@ -204,7 +204,7 @@ int dispatch(int argc, char** argv) {
 }  // namespace framelane::apps
 
 int main(int argc, char** argv) {
-    // Long enough for someone who pages through stderr.
+    // This leaves enough time for a user who reads stderr through a pager.
     constexpr std::chrono::seconds kPatience{10};
     return framelane::apps::runProgram("framelane", kPatience,
                                        [&] { return framelane::apps::dispatch(argc, argv); });

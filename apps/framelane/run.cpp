@@ -25,7 +25,7 @@ double secondsSince(Time start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// Stderr, with a status line at its foot if it is a terminal. Any thread may use it.
+/// Writes to stderr, with a status line at the bottom if that is a terminal. Any thread may use it.
 class Console {
 public:
     ~Console() {
@@ -65,8 +65,8 @@ private:
     bool statusShown_ = false;
 };
 
-/// Watches a pipeline from a thread of its own, until it is destroyed. Make it before any other thread, so
-/// that none of them takes the signals.
+/// Watches a pipeline from a thread of its own, until it is destroyed. Create it before any other thread, so
+/// that no other thread receives the signals.
 class Watcher {
 public:
     Watcher(Pipeline& pipeline, Console& console) : pipeline_(pipeline), console_(console) {
@@ -147,7 +147,7 @@ void run(const std::string& description, RunOptions options) {
     try {
         pipeline.wait();
     } catch (const Error&) {
-        // What did get through is worth knowing, as when only one branch has failed.
+        // The summary is still useful after a failure, as when only one branch has failed.
         if (const Report report = pipeline.report(); report.frames > 0)
             console.message(summaryText(report, secondsSince(start)));
         throw;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The terminal, as a page that is drawn again and again.
+// A full-screen terminal display that is redrawn periodically.
 #pragma once
 
 #include <termios.h>
@@ -13,7 +13,7 @@
 
 namespace framelane::apps {
 
-/// Takes over the terminal on stdout, and puts it back as it was. Make it before any other thread.
+/// Takes over the terminal on stdout, and restores it on destruction. Create it before any other thread.
 class Screen {
 public:
     Screen();
@@ -21,7 +21,7 @@ public:
     Screen& operator=(const Screen&) = delete;
     ~Screen();
 
-    /// Shows as much of the text as fits, and returns after `time`. False if the user has quit.
+    /// Shows as much of the text as fits, and waits for `time`. Returns false if the user has quit.
     bool show(const std::string& text, std::chrono::milliseconds time);
 
 private:

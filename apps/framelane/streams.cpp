@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// `framelane streams`: what each publisher says of itself and of its subscribers.
+// `framelane streams`: the status that each publisher reports for itself and its subscribers.
 #include <fmt/format.h>
 #include <framelane/streams.h>
 #include <poll.h>
@@ -172,7 +172,7 @@ void watchStreams(Style style) {
     constexpr int kIntervalMs = 1000;
     constexpr const char* kClearScreen = "\033[H\033[J";
     const Signals signals{SIGINT, SIGTERM};
-    // Stdout raises an error when its reader goes, as `head` does.
+    // poll() reports an error on stdout when its reader exits, as `head` does.
     std::array<pollfd, 2> fds = {{{.fd = signals.fd(), .events = POLLIN}, {.fd = STDOUT_FILENO}}};
     do {
         if (style == Style::Json)

@@ -6,7 +6,7 @@
 
 namespace framelane::apps {
 
-/// The totals in `now`. The rates are those of the `seconds` since `before`, which may be an empty report.
+/// Formats the totals in `now`. The rates are for the `seconds` since `before`, which may be an empty report.
 std::string totalsText(const Report& now, const Report& before, double seconds);
 
 /// The totals of a whole run, and its bottleneck if it has one.

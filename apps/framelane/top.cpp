@@ -20,7 +20,7 @@ namespace {
 
 using TopRow = std::vector<std::string>;
 
-/// All of them if `name` is empty.
+/// An empty `name` selects every pipeline.
 std::vector<PipelineStatus> askPipelines(const std::string& name) {
     return name.empty() ? listPipelines() : std::vector{queryPipeline(name)};
 }
@@ -46,14 +46,14 @@ uint64_t sumInto(const Json& report, const Json& stage, const char* key) {
     return sum;
 }
 
-/// A source's time for a frame is mostly waiting for it, and would make it look slow.
+/// A source spends most of its time waiting for frames, which would make it look slow.
 bool isSource(const Json& report, const Json& stage) {
     const Json& links = report.at("links");
     return std::none_of(links.begin(), links.end(),
                         [&](const Json& link) { return link.at("to") == stage.at("name"); });
 }
 
-/// "4.2/11", from the median and the 99th percentile.
+/// Formats the median and the 99th percentile, as in "4.2/11".
 std::string millisecondsText(const Json& stage, const char* median, const char* high) {
     const auto number = [&](const char* key) {
         const double time = stage.at(key).get<double>() / 1000;
@@ -68,7 +68,7 @@ std::string busyText(double share) {
     return fmt::format("{:.<{}} {:3.0f}%", std::string(filled, '#'), kWidth, share * 100);
 }
 
-/// What the table has no column for, and needs attention.
+/// Describes anything that needs attention and has no column in the table.
 void addNotes(std::vector<TopRow>& notes, const Json& report, const Json& stage) {
     constexpr uint64_t kLongFrameUs = 1'000'000;
     const std::string name = textIn(stage, "name") + ":";
@@ -157,7 +157,7 @@ void printSnapshots(const std::string& name) {
     }
 }
 
-/// On the screen, a pipeline that has gone may come back, as one of the daemon's does.
+/// A pipeline that has ended may come back while the screen is shown, as the daemon's pipelines do.
 std::vector<PipelineStatus> askPipelinesAgain(const std::string& name) {
     try {
         return askPipelines(name);

@@ -45,8 +45,8 @@ struct Setup {
     bool streams = false;
     int bands = 1;
 
-    /// A band's rows of the picture, and of the bars above and below it, numbered as if the bars were
-    /// joined. Both begin on a chroma row.
+    /// Returns a band's rows of the picture. The band also has rows of the bars above and below the picture,
+    /// which are numbered as if the bars were joined. Both ranges begin on a chroma row.
     RowRange pictureRows(int band) const { return share(conversion.picture.height, band); }
     RowRange barRows(int band) const {
         return share(conversion.output.height - conversion.picture.height, band);
@@ -68,13 +68,15 @@ private:
     }
 };
 
-/// One loop from input bytes to output bytes. Empty if there is no such loop for this conversion.
+/// Uses one loop from input bytes to output bytes. Returns no bands if this conversion has no such loop.
 Bands fusedBands(const Setup& setup);
-/// One loop from 8-bit YUV to floats. Empty unless each output has at most two taps each way, close by.
+/// Uses one loop from 8-bit YUV to floats. Returns no bands unless each output has at most two nearby taps
+/// along each axis.
 Bands tensorBands(const Setup& setup);
-/// Filters lines that stay in cache, in 16 bits or in floats. Empty if neither would keep the tolerance.
+/// Filters lines that stay in cache, in 16 bits or in floats. Returns no bands if neither would keep the
+/// tolerance.
 Bands lineBands(const Setup& setup);
-/// Plain C++ on floats, for anything.
+/// Uses plain C++ on floats, and handles every conversion.
 Bands scalarBands(const Setup& setup);
 
 }  // namespace framelane::kernels::cpu

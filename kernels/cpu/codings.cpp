@@ -17,7 +17,7 @@ Shuffle makeShuffle(Source source) {
     return shuffle;
 }
 
-// Where sample `i` of a run of luma, or of pairs, lies in its row.
+// Returns the position in its row of sample `i` of a run of luma or of chroma pairs.
 int byteOf(const FormatInfo& info, bool pairs, int i) {
     const ComponentInfo& place = info.components[pairs ? 1 + i % 2 : 0];
     return place.offset + (pairs ? i / 2 : i) * place.step;
@@ -46,7 +46,8 @@ YuvToRgb makeYuvToRgb(const Setup& setup) {
     const auto gain = [&](int k, int c) {
         return int16_t(std::lround(valueMap(setup, k).gain[c] * 64 * 32768));
     };
-    // Chroma is centred in a line, so the three offsets are the same. The half makes a shift round.
+    // Chroma is centred in a line, so the three offsets are the same. Adding a half makes the shift round to
+    // nearest.
     return {.luma = gain(0, 0),
             .offset = int16_t(std::lround((valueMap(setup, 0).offset + 0.5) * 64)),
             .redCr = gain(0, 2),
@@ -102,7 +103,7 @@ Coding readRgbCoding(const FormatInfo& info) {
 Swizzle makeSwizzle(const FormatInfo& from, const FormatInfo& to, int blocks) {
     const int inputBytes = from.components[0].step;
     const int outputBytes = to.components[0].step;
-    // The input byte for an output byte, or -1.
+    // Returns the input byte from which an output byte comes, or -1.
     const auto sourceOf = [&](int byte) {
         for (int c = 0; c < std::min(from.componentCount, to.componentCount); ++c)
             if (to.components[c].offset == byte % outputBytes)

@@ -8,26 +8,26 @@
 
 namespace framelane::kernels::cpu {
 
-/// Cb and Cr share a plane.
+/// Returns true if Cb and Cr share a plane.
 inline bool hasPairs(const FormatInfo& info) {
     return info.model == Model::Yuv && info.planeCount < 3;
 }
 
 Packing packingOf(const FormatInfo& info);
-/// For luma, grey or one chroma plane; or else for Cb Cr pairs.
-/// With `codeValues`, 8-bit samples go to the bottom of their lanes.
+/// Returns the coding that reads luma, grey or one chroma plane, or with `pairs` reads Cb Cr pairs. With
+/// `codeValues`, 8-bit samples go to the bottom of their lanes.
 Coding readCoding(const FormatInfo& info, bool pairs, bool codeValues = false);
 /// Reads 32-bit pixels as one line, with their bytes in the order of `to`.
 Coding readPixelsCoding(const FormatInfo& from, const FormatInfo& to);
 Coding readRgbCoding(const FormatInfo& info);
 Swizzle makeSwizzle(const FormatInfo& from, const FormatInfo& to, int blocks);
 
-/// Includes the colour map, for the writers that apply it themselves.
+/// The result includes the colour map, for the writers that apply it themselves.
 Encoding makeEncoding(const Setup& setup);
 
 /// One output of the colour map, for the writers of floats and of gray16.
 FloatMap floatMap(const Setup& setup, int component);
-/// The colour map changes nothing but depth.
+/// Returns true if the colour map changes nothing but depth.
 bool keepsValues(const Setup& setup);
 
 /// One output of the colour map, between lines: `offset + sum(gain[c] * line[c])`.
@@ -37,7 +37,7 @@ struct LineMap {
 };
 LineMap lineMap(const Setup& setup, int component);
 
-/// The weights of one output as integers that sum to exactly `one`.
+/// Returns the weights of one output as integers that sum to exactly `one`.
 std::vector<int> fixedWeights(const Taps& taps, int output, int one);
 
 /// The rows that make each output row, with weights as RowTap holds them.

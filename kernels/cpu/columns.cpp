@@ -110,7 +110,7 @@ std::optional<int> placeWindow(const std::vector<Column>& columns, Arrangement h
     if (shared)
         highest = std::max(highest, extent(1).second);
     const int reach = windows.bytes / int(sizeof(int16_t));
-    // Loading a whole cache line's worth takes twice as long from anywhere else.
+    // An unaligned load of a whole cache line takes twice as long as an aligned one.
     constexpr int kCacheLine = 32;
     if (const int aligned = lowest / kCacheLine * kCacheLine; reach > kCacheLine && highest - aligned < reach)
         return aligned;

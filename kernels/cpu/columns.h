@@ -13,20 +13,21 @@ struct ColumnTable {
     std::array<ColumnLoop, 2> loops{};  ///< For one line, and for two.
     int depth = 1;
     std::vector<ColumnStep> steps;
-    /// Each is kept once. Most ratios repeat soon, and their table then stays in the first-level cache.
+    /// Each distinct pattern is stored once. Most ratios repeat soon, and their table then stays in the
+    /// first-level cache.
     Scratch patterns;
 };
 
-/// The cheapest shape that the taps fit. The line begins at input `origin`, and holds `channels` samples
-/// for each input: 1 or 4.
+/// Builds the cheapest kind of table that the taps fit. The line begins at input `origin`, and holds
+/// `channels` samples for each input: 1 or 4.
 ColumnTable makeColumnTable(const Taps& taps, int origin, int channels, const Kernels& kernels);
 
-/// For a TensorJob: at most two taps, on samples that are bytes of a row as `place` says. `reach` more
-/// bytes after each must be in its window too. Nothing if they are not.
+/// Builds a table for a TensorJob, which has at most two taps, on samples that are bytes of a row as `place`
+/// says. The `reach` bytes after each sample must be in its window too. Returns nothing if they are not.
 std::optional<ColumnTable> makeByteTable(const Taps& taps, int origin, ComponentInfo place, int reach,
                                          Windows windows);
 
-/// For a FloatColumnJob, which reads `depth` floats from each output's first tap.
+/// A table for a FloatColumnJob, which reads `depth` floats from each output's first tap.
 struct FloatTable {
     FloatColumnLoop loop;
     int depth;

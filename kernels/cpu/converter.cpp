@@ -38,7 +38,7 @@ int bandCount(const Conversion& conversion, const Tuning& tuning) {
         return 1;
     const size_t pixels = size_t(conversion.source.width) * conversion.source.height +
                           size_t(conversion.output.width) * conversion.output.height;
-    // Two for each thread, so that the others can take over from one that starts late.
+    // There are two bands for each thread, so that the others can take over from a thread that starts late.
     const size_t most = std::min(2 * tuning.threads, conversion.picture.height / 2);
     return int(std::max<size_t>(std::min(pixels / tuning.bandPixels, most), 1));
 }

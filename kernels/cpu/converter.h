@@ -19,14 +19,14 @@ std::vector<std::string_view> targets();
 struct Tuning {
     int threads = 1;
     std::string_view target{};  ///< One of targets(); empty for the best.
-    /// A frame this large is written around the caches, which it would only flush.
+    /// A frame of at least this size is written with non-temporal stores, as it would only flush the caches.
     size_t streamingBytes = size_t{1} << 20;
     /// A band has at least this many pixels in and out, or waking a thread would cost more than it saves.
     size_t bandPixels = size_t{1} << 18;
 };
 
-/// Allocates only when it is made. It reads nothing before a plane's first row or after its last, and
-/// writes nothing between rows.
+/// Converts frames, and allocates only in its constructor. It reads nothing before a plane's first row or
+/// after its last, and writes nothing between rows.
 class Converter {
 public:
     explicit Converter(const Conversion& conversion, const Tuning& tuning = {});
@@ -36,9 +36,9 @@ public:
     std::string_view target() const { return target_; }
 
     int bands() const { return int(bands_.size()); }
-    /// Different bands may run at the same time.
+    /// Converts one band. Different bands may run at the same time.
     void run(const InputPlanes& input, const OutputPlanes& output, int band);
-    /// Every band, on this thread.
+    /// Converts every band, on the calling thread.
     void run(const InputPlanes& input, const OutputPlanes& output);
 
 private:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Recognises the conversions that one loop can do from bytes to bytes, and feeds that loop its rows.
+// Recognises the conversions that one loop can do from bytes to bytes, and runs that loop over the rows.
 #include "kernels/cpu/codings.h"
 #include "kernels/cpu/rows.h"
 
@@ -38,7 +38,7 @@ std::optional<Family> familyOf(const FormatInfo& info) {
     return (info.sampleBytes() == 1 ? kBytes : kWords)[info.planeCount - 1];
 }
 
-// The same whole ratio on both axes, or 0.
+// Returns the scaling ratio if it is the same whole number on both axes, and else 0.
 int wholeRatio(const Conversion& conversion) {
     const int ratio = conversion.source.width / conversion.picture.width;
     const bool whole = conversion.source.width == ratio * conversion.picture.width &&
@@ -46,7 +46,7 @@ int wholeRatio(const Conversion& conversion) {
     return whole && (ratio == 1 || conversion.input.field == Field::Progressive) ? ratio : 0;
 }
 
-// Empty unless every row is one that the loops can blend.
+// The result is empty unless the loops can blend every row.
 std::vector<ChromaRows> chromaRows(const Setup& setup) {
     const Taps taps = makeTaps(setup.conversion, Axis::Y, Grid::Chroma, Grid::Chroma);
     const bool quarters = setup.from.planeCount > 1;
@@ -167,7 +167,7 @@ private:
         }
     }
 
-    // A box reads enough rows at once to keep memory busy by itself.
+    // A box filter reads enough rows at once to use the memory bandwidth by itself.
     void runBoxes(FusedJob job) {
         FusedRow row{};
         job.rows = {&row, 1};

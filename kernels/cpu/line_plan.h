@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Any conversion as a short list of loops over numbered lines: down, across, mix, write.
+// Plans any conversion as a short list of loops over numbered lines: filter down, filter across, mix and
+// write.
 #pragma once
 
 #include "kernels/cpu/codings.h"
@@ -9,11 +10,11 @@
 
 namespace framelane::kernels::cpu {
 
-/// A place in one of a band's lines.
+/// A position in one of a band's lines.
 struct LineRef {
     int line = 0;
     int offset = 0;
-    bool alternates = false;  ///< On odd rows, it is the next line.
+    bool alternates = false;  ///< If true, odd rows use the next line.
 };
 
 struct ReadStep {
@@ -29,7 +30,7 @@ struct FloatFilter {
     Taps down;
     FloatTable across;
     int firstSum = 0;
-    bool rounds = true;  ///< Back to ordinary lines.
+    bool rounds = true;  ///< If true, the result is rounded to ordinary lines.
 };
 
 /// Brings the components that share an input grid to one of the output's grids.
@@ -76,7 +77,7 @@ struct RowProgram {
 
 struct LineSpec {
     int samples = 0;
-    int16_t value = 0;  ///< What it holds until a loop writes to it.
+    int16_t value = 0;  ///< What the line holds until a loop writes to it.
 };
 
 struct LinePlan {
@@ -87,7 +88,7 @@ struct LinePlan {
     std::array<RowProgram, 2> programs{};
 };
 
-/// Nothing if not even floats would keep the tolerance.
+/// Returns nothing if not even floats would keep the tolerance.
 std::optional<LinePlan> planLines(const Setup& setup);
 
 }  // namespace framelane::kernels::cpu

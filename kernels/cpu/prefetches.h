@@ -12,7 +12,7 @@ public:
     Prefetches(const LinePlan& plan, RowRange rows);
 
     void start(RowReader& reader, Lookahead& lookahead);
-    /// Output row `y` is about to be made.
+    /// Call this just before output row `y` is made.
     void reach(int y, Lookahead& lookahead) const {
         const RowRange& allowed = allowed_[y - firstRow_];
         lookahead.allow(runs_.data() + allowed.begin, runs_.data() + allowed.end);

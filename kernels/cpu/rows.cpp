@@ -19,7 +19,7 @@ void clearAfterLastSample(uint8_t* y210, int width) {
     std::memset(y210 + size_t(whole) * 4, 0, size_t((48 - whole % 48) % 48) * 4);
 }
 
-// Whether rows need no staging, for loops whose steps are `times` the usual.
+// Returns true if rows need no staging, for loops whose steps are `times` the usual size.
 bool inWholeSteps(const Setup& setup, int times) {
     const FormatInfo& to = setup.to;
     const int width = setup.conversion.output.width;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Stands between a frame and loops that overrun their rows, and paints the bars.
+// Protects a frame from loops that read or write past the ends of their rows, and paints the bars.
 #pragma once
 
 #include "kernels/cpu/band.h"
@@ -7,7 +7,7 @@
 
 namespace framelane::kernels::cpu {
 
-/// The first input pixel that loops read: the crop's, rounded down to a whole group.
+/// Returns the first input pixel that loops read: the crop's left edge, rounded down to a whole group.
 int firstPixelRead(const Setup& setup);
 
 /// Provides input rows that a loop may read past. Most overrun into the next row; the last rows are copied to
@@ -18,7 +18,7 @@ public:
 
     void start(const InputPlanes& input);
 
-    /// From firstPixelRead() on.
+    /// Returns the row from firstPixelRead() on.
     const uint8_t* row(int plane, int y) {
         Plane& p = planes_[plane];
         return p.left +
@@ -44,8 +44,9 @@ FormatInfo stagedFormat(const FormatInfo& output);
 /// Chooses the loops that write the rows: the setup's, unless only narrower vectors could write in place.
 const Kernels& writingKernels(const Setup& setup);
 
-/// Gives rows for loops to write the picture into. Where a row is a whole number of aligned steps, that is
-/// the frame's own. Otherwise it is staged in cache, and exactly its bytes go on to the frame.
+/// Provides rows for loops to write the picture into. A row that is a whole number of aligned steps is
+/// written directly in the frame. Any other is staged in cache, and then exactly its bytes are copied to the
+/// frame.
 class RowWriter {
 public:
     using Rows = std::array<uint8_t*, kMaxFormatPlanes>;
@@ -54,9 +55,9 @@ public:
     /// is to be streamed.
     RowWriter(const Setup& setup, int band, int slots, bool loopStreams = true);
 
-    /// Also paints the band's share of the bars above and below.
+    /// Starts a frame, and paints the band's share of the bars above and below the picture.
     void start(const OutputPlanes& output);
-    /// Whether loops are to stream to the rows that open() gives.
+    /// Returns true if loops should use non-temporal stores for the rows that open() returns.
     bool streams() const { return setup_.streams && !stages_; }
     /// `y` counts from the top of the picture.
     Rows open(int y, int slot = 0);

@@ -19,7 +19,7 @@ void accumulateSamples(const FormatInfo& info, int component, const uint8_t* row
 void writeSamples(const FormatInfo& info, int plane, const std::array<const float*, 4>& lines, int width,
                   uint8_t* row);
 
-/// At an odd width, a packed 4:2:2 row has room for one more luma sample.
+/// At an odd width, a packed 4:2:2 row has room for one more luma sample. This repeats the last one there.
 void repeatLastLuma(const FormatInfo& info, int width, uint8_t* row);
 
 }  // namespace framelane::kernels::cpu

@@ -15,7 +15,7 @@
 namespace framelane::kernels::cpu {
 namespace {
 
-// One input component on its way to one of the output's grids.
+// The resampling of one input component to one of the output's grids.
 struct Input {
     int component;
     Taps across;
@@ -65,7 +65,7 @@ constexpr int kFewTaps = 4;
 // Rows are summed in runs of this many. One long sum of floats would lose whole 16-bit code values.
 constexpr int kRowsInRun = 128;
 
-// Takes the zero weights too, and so up to kFewTaps more samples than there are.
+// This includes the zero weights, and so reads up to kFewTaps samples past the end.
 template <int kCount>
 void filterFew(const Taps& taps, const float* input, float* output) {
     const float* weights = taps.weights.data();
@@ -81,7 +81,7 @@ void filterFew(const Taps& taps, const float* input, float* output) {
 
 void filterMany(const Taps& taps, const float* input, float* output) {
     for (int x = 0; x < taps.size(); ++x) {
-        // A double, since thousands of taps may meet in one 16-bit sample.
+        // The sum is a double, since thousands of taps may contribute to one 16-bit sample.
         double sum = 0;
         for (int k = 0; k < taps.count[x]; ++k)
             sum += taps.weight(x, k) * input[taps.first[x] - taps.first.front() + k];

@@ -5,7 +5,7 @@
 
 namespace framelane::kernels::cpu {
 
-/// Zeroed memory on a cache line, which a loop may overrun by kSlack.
+/// Zeroed memory that is aligned to a cache line, and that a loop may overrun by kSlack bytes.
 class Scratch {
 public:
     Scratch() = default;

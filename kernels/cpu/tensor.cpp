@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Recognises the conversions that the tensor loop can do, and feeds it rows.
+// Recognises the conversions that the tensor loop can do, and runs it over the rows.
 #include "kernels/cpu/codings.h"
 #include "kernels/cpu/columns.h"
 #include "kernels/cpu/rows.h"

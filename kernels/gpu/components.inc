@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// fl_get(), fl_set() and their kin, in OpenCL C and GLSL alike. This follows frames.inc.
+// fl_get(), fl_set() and related functions, in OpenCL C and GLSL alike. This follows frames.inc.
 //
-// A component's sample in `column` lies FIRST + column * STEP bytes into its row, except in v210.
+// A component's sample in `column` is FIRST + column * STEP bytes into its row, except in v210.
 
 #define FL_A 3
 // Where no frame has such components, the name is left undeclared. The host explains the compiler's error.

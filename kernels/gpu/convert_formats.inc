@@ -2,7 +2,7 @@
 // How `convert` reads and writes samples, in OpenCL C and GLSL alike.
 //
 // pipeline/compute/convert/recipe.cpp defines the names in capitals, each as a constant or as a look-up
-// that needs `job`. A format whose samples lie at even steps needs only its row in the format table; any
+// that needs `job`. A format whose samples are at even steps needs only its row in the format table; any
 // other needs a case in fl_bit_of(), which serves as both its reader and its writer.
 
 #define FL_IN 0

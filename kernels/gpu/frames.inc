@@ -153,7 +153,7 @@ FL_FUNCTION uint fl_fetch(fl_job job, int bytes, int n, int age, int plane, int 
                       fl_nearest(y, FL_INPUT_ROWS(source, p)));
 }
 
-// Stores element `i` of an output row, unless it lies outside the frame.
+// Stores element `i` of an output row, unless it is outside the frame.
 FL_FUNCTION void fl_store(fl_job job, int bytes, int plane, int i, int y, uint value) {
 #ifndef FL_UNCHECKED
     if (!FL_WITHIN(y, FL_OUT_ROWS(plane)) || !FL_WITHIN(i, FL_OUT_ROW_BYTES(plane) / bytes) ||

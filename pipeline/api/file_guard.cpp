@@ -20,7 +20,7 @@ struct UsedFile {
     std::string user;
     std::string path;
     FileUse use = FileUse::None;
-    std::string identity;  ///< Equal for the same file; empty where sharing does no harm.
+    std::string identity;  ///< Equal for two names of one file. Empty if sharing the file is harmless.
 };
 
 UsedFile usedFile(std::string user, std::string path, FileUse use) {
@@ -48,8 +48,8 @@ std::vector<UsedFile> usedFiles(const graph::Graph& graph) {
     return used;
 }
 
-/// Files that no property names: the index beside a recording, and those numbered pictures that are called as
-/// one of `named` is, before or after its links.
+/// Finds the files that no property names: the index beside a recording, and any numbered picture whose name
+/// matches one of `named`, before or after symbolic links are resolved.
 std::vector<UsedFile> impliedFiles(const std::vector<UsedFile>& named) {
     std::vector<UsedFile> implied;
     for (const UsedFile& file : named) {

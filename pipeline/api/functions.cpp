@@ -16,7 +16,7 @@ struct StageFunctions {
     int hold = 0;
 };
 
-/// Counts the copies that a function keeps of the frames which it is shown, until the end of its scope.
+/// While this object exists, it counts the references that a user's function keeps to the frames it is given.
 class CopyTracking {
 public:
     CopyTracking(graph::Work& work, const std::shared_ptr<void>& tracker) : work_(work) { mark(tracker); }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A user's own device code as a stage: all that does not depend on the API.
+// The parts of a stage with a user's own device code that are the same for OpenCL and Vulkan.
 #pragma once
 
 #include <framelane/interop.h>
@@ -13,7 +13,7 @@ struct HostCode {
     std::string_view api;
     DeviceStageOptions options;
     std::function<std::shared_ptr<compute::Device>()> openDevice;
-    /// Gets the planes as compute::Binder::run() lists them.
+    /// Submits one frame's work. The bindings are in the order that compute::Binder::run() describes.
     std::function<Fence(compute::Device&, std::span<const compute::Binding>, const Frame& input,
                         const Frame& output, std::span<const Frame> history)>
         submit;
@@ -22,7 +22,7 @@ struct HostCode {
 /// Throws BadInput for options that cannot be met.
 StageSpec hostCodeStage(HostCode code);
 
-/// One frame's bindings in an API's handles. `BackendMemory` is that back end's Memory.
+/// Translates one frame's bindings into an API's handles. `BackendMemory` is that back end's Memory type.
 template <class Handle, class BackendMemory>
 class DeviceFrames {
 public:

@@ -23,7 +23,7 @@ public:
         const std::lock_guard lock(mutex_);
         const bool recurs =
             std::erase_if(recent_, [&](const Entry& entry) { return entry.inode == inode; }) > 0;
-        // A buffer that has come only once, and whose fd the program has closed, will hardly come again.
+        // A buffer that was pushed only once, and whose fd the program has closed, is unlikely to be reused.
         for (Entry& entry : recent_)
             if (entry.buffer && !entry.recurs && inodeOf(entry.fd) != entry.inode)
                 released.push_back(std::move(entry.buffer));
@@ -41,7 +41,7 @@ private:
 
     struct Entry {
         Inode inode;
-        int fd = -1;                     ///< The program's, which it may have closed or reused since.
+        int fd = -1;                     ///< The program's fd, which it may have closed or reused since.
         std::shared_ptr<Buffer> buffer;  ///< Null once only the inode is remembered.
         bool recurs = false;
     };
@@ -57,7 +57,7 @@ private:
 
 }  // namespace
 
-/// A hand-over of one frame at a time. The queues are the pipeline's own.
+/// Hands one frame at a time from the program to the pipeline, which does the queueing.
 struct Input::State {
     class Stage;
 
@@ -67,8 +67,8 @@ struct Input::State {
     Frame offered;
     uint64_t taken = 0;
     bool claimed = false;
-    bool closed = false;  ///< By the program.
-    bool ended = false;   ///< By the pipeline.
+    bool closed = false;  ///< The program has closed the input.
+    bool ended = false;   ///< The pipeline has ended.
     PushedBuffers pushed;
 
     void set(bool& flag) {
@@ -137,7 +137,7 @@ bool Input::push(Frame frame) {
     state.changed.wait(lock, [&] { return state.taken > ticket || state.ended; });
     if (state.taken > ticket)
         return true;
-    frame = std::exchange(state.offered, {});  // To be let go after the lock.
+    frame = std::exchange(state.offered, {});  // It is released after the unlock.
     return false;
 }
 

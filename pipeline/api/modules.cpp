@@ -49,7 +49,7 @@ public:
         if (const graph::StageType* type = builtIn(name))
             return *type;
         const std::lock_guard lock(mutex_);
-        // A module that is called after the stage is tried first, so that no other's libraries are loaded.
+        // A module with the same name as the stage is tried first, to avoid loading other modules' libraries.
         std::vector<std::filesystem::path> files = moduleFiles();
         std::ranges::stable_partition(files,
                                       [&](const std::filesystem::path& file) { return file.stem() == name; });

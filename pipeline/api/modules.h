@@ -5,11 +5,12 @@
 
 namespace framelane {
 
-/// The built-in stages, and those of the modules, which it loads when a name is first needed. Any thread may
-/// use it.
+/// Returns the registry of built-in stages and modules' stages. It loads a module when one of its stages is
+/// first needed. Any thread may use the registry.
 const graph::Registry& stageRegistry();
 
-/// Every stage, with all modules loaded. `problems` gets a line for each module that could not be.
+/// Loads all modules and returns every stage type. Adds a line to `problems` for each module that fails to
+/// load.
 std::vector<const graph::StageType*> allStageTypes(std::vector<std::string>& problems);
 
 }  // namespace framelane

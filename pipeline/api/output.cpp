@@ -26,7 +26,7 @@ struct Output::State {
     int lent = 0;              ///< Frames in the program's hands.
     bool leaky = false;        ///< `hold` limits `ready` alone.
     bool claimed = false;
-    bool ended = false;  ///< By the pipeline.
+    bool ended = false;  ///< The pipeline has ended.
     bool gone = false;   ///< The program has destroyed its Output.
 
     template <class Change>

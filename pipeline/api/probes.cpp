@@ -29,7 +29,7 @@ namespace {
 constexpr VideoFormat kProbedFormat{.pixels = PixelFormat::Bgra, .width = 1920, .height = 1080};
 constexpr size_t kProbedBytes = size_t{1920} * 1080 * 4;
 
-/// It is valid in both kernel languages.
+/// This source is valid in both kernel languages.
 constexpr std::string_view kProbedKernel =
     "void process(fl_job job, int x, int y) { fl_store32(job, 0, x, y, ~fl_load32(job, 0, x, y)); }";
 

@@ -14,7 +14,7 @@ FRAMELANE_API std::vector<DeviceInfo> list(const std::string& kind, const std::s
 
 struct Success {
     std::string route;
-    /// False if the memory was only accepted.
+    /// False if the driver accepted the memory, but the probe could not show that it is shared.
     bool aliases = true;
     double bytesPerSecond = 0;
     /// The CPU reads the memory many times slower than ordinary memory.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The report as JSON, and its way into a file.
+// Converts the report to JSON, and writes it to a file.
 #include "api/report_file.h"
 
 #include <fcntl.h>

@@ -9,12 +9,12 @@
 
 namespace framelane {
 
-/// Throws BadInput if the file could not be written. It changes nothing. `what` is "report" or "trace".
+/// Throws BadInput if the file is not writable, without changing it. `what` is "report" or "trace".
 void checkOutputPath(std::string_view what, const std::string& path);
-/// Keeps other runs from writing to the path, and throws if one is doing that. Nothing for a device, a pipe
-/// or an empty path.
+/// Locks the path against other runs, and throws if another run holds it. Returns no lock for a device, a
+/// pipe or an empty path.
 std::optional<files::PathLock> lockOutputPath(const std::string& path);
-/// Empties the file. "-" is stdout.
+/// Opens the file and truncates it. The path "-" means stdout.
 Fd openOutputPath(std::string_view what, const std::string& path);
 
 void writeReport(const Report& report, const std::string& path);

@@ -9,7 +9,7 @@
 namespace framelane {
 namespace {
 
-/// A node with an idle stage, which keeps the accounts and words the events as a pipeline's would.
+/// A node with an idle stage, so that statistics and event messages are the same as in a pipeline.
 class Accounts {
 public:
     Accounts(std::string_view name, const RunOptions& options)
@@ -76,7 +76,7 @@ Pool Publisher::makePool(const VideoFormat& format, int frames, Allocator alloca
     if (frames < 1 || frames > graph::kMaxHold)
         throw Error(ErrorCode::BadInput, "publish: a pool must have from 1 to 1024 frames of your own");
     BufferRequirements requirements = share::publishingRequirements();
-    // One more may be on its way home.
+    // One more frame may be in the middle of being returned to the pool.
     requirements.frames = frames + 1;
     Pool pool(format, poolOptions(requirements, allocator));
     impl_->server.expect(StreamConfig::of(pool));

@@ -11,7 +11,8 @@
 
 namespace framelane {
 
-/// Ends waits of both kinds: on condition variables by token(), and on fds. Any thread may use it.
+/// Cancels waits on condition variables, through token(), and waits on file descriptors. Any thread may use
+/// it.
 class Cancel {
 public:
     using Timeout = std::optional<std::chrono::nanoseconds>;
@@ -20,14 +21,15 @@ public:
     void request();
     bool requested() const noexcept { return token_.stop_requested(); }
     const std::stop_token& token() const noexcept { return token_; }
-    /// Polls readable once cancelled.
+    /// Returns an fd that becomes readable on cancellation.
     int fd() const noexcept { return flag_.fd(); }
 
-    /// poll() on up to kMaxPolled fds. False if cancelled; after a timeout, true with no `revents` set.
+    /// Calls poll() on up to kMaxPolled fds. Returns false if cancelled. After a timeout it returns true,
+    /// with no `revents` set.
     bool poll(std::span<pollfd> fds, Timeout timeout = {}) const;
-    /// Waits for `events` on one fd. False if cancelled.
+    /// Waits for `events` on one fd. Returns false if cancelled.
     bool waitFor(int fd, short events) const;
-    /// False if cancelled.
+    /// Returns false if cancelled.
     bool sleepUntil(int64_t monotonicTimeNs) const;
 
 private:

@@ -50,7 +50,7 @@ constexpr std::array<MemoryController, 2> kMemoryControllers = {{
 /// More than any machine has, and small enough to add to. Version 1 writes a larger number for "no limit".
 constexpr uint64_t kNoMemoryLimit = uint64_t{1} << 60;
 
-/// Empty if the file cannot be read.
+/// Returns an empty result if the file cannot be read.
 std::string readKernelText(const std::string& path) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::array<char, 8192> text;
@@ -66,7 +66,7 @@ std::optional<uint64_t> numberAfter(const std::string& text, const std::string& 
     return strtoull(&text[at + key.size()], nullptr, 10);
 }
 
-/// What a limit leaves, if `reclaimable` bytes of the usage were given back.
+/// Returns the room left under a limit, counting `reclaimable` bytes of the usage as free.
 uint64_t roomUnder(uint64_t limit, uint64_t usage, uint64_t reclaimable) {
     return limit + reclaimable - std::min(limit + reclaimable, usage);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Whether a pool fits in memory. A memfd that does not fit never fails: it wakes the OOM killer.
+// Checks that a pool fits in memory. Allocating too large a memfd does not fail, but wakes the OOM killer.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ FreeMemory freeMemory(const std::string& root = {});
 
 /// Throws Failed if these frames exceed FreeMemory::withSwap.
 void checkPoolFits(int frames, size_t frameBytes);
-/// Throws Failed if that much more, which another process asks for, is over half of FreeMemory::ram.
+/// Throws Failed if `bytes`, which another process is asking for, is over half of FreeMemory::ram.
 void checkGrowthFits(size_t bytes);
 
 }  // namespace framelane

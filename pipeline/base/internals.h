@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The private parts of the public classes, for the rest of the library.
+// Gives the rest of the library access to the private parts of the public classes.
 #pragma once
 
 #include <framelane/pool.h>
@@ -12,7 +12,7 @@ struct Internals {
     /// Throws for an empty frame.
     static Frame::Data& of(const Frame& frame) { return frame.data(); }
     static Pool::State& of(const Pool& pool) { return *pool.state_; }
-    /// Null for a built-in stage.
+    /// Returns null for a built-in stage.
     static const graph::StageType* customType(const StageSpec& spec) { return spec.custom_.get(); }
 
     static std::shared_ptr<Buffer> emptyBuffer() { return std::shared_ptr<Buffer>(new Buffer); }

@@ -12,7 +12,7 @@
 namespace framelane {
 
 LockFile::~LockFile() {
-    // A file with contents is somebody's own, which happens to have this name.
+    // A file that is not empty is no lock file, but a user's file that happens to have this name.
     if (struct stat status{}; intact() && fstat(fd_.get(), &status) == 0 && status.st_size == 0)
         unlink(path_.c_str());
 }
@@ -21,7 +21,7 @@ int LockFile::acquire(const std::string& path) {
     const std::filesystem::path absolute = std::filesystem::absolute(path);
     Fd fd;
     struct stat locked {};
-    // A holder that is leaving removes the file, perhaps after we opened it.
+    // The previous holder removes the file when it exits, perhaps after we opened it.
     while (locked.st_nlink == 0) {
         fd.reset(open(absolute.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
         if (!fd || flock(fd.get(), LOCK_EX | LOCK_NB) != 0 || fstat(fd.get(), &locked) != 0)

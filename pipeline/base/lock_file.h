@@ -19,7 +19,7 @@ public:
     /// Creates and locks the file, without waiting. Returns 0, EWOULDBLOCK if another process holds it, or
     /// another errno.
     int acquire(const std::string& path);
-    /// False unless it is held and its path still leads to it.
+    /// Returns true if the lock is held and the path still names the locked file.
     bool intact() const;
 
 private:

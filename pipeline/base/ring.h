@@ -17,13 +17,13 @@ public:
     bool empty() const noexcept { return size_ == 0; }
     bool full() const noexcept { return size_ == items_.size(); }
 
-    /// Not when full.
+    /// The ring must not be full.
     void push(T item) { items_[(first_ + size_++) % items_.size()] = std::move(item); }
-    /// Not when empty.
+    /// The ring must not be empty.
     T& front() { return items_[first_]; }
-    /// Counted from the front.
+    /// `index` counts from the front.
     const T& at(size_t index) const { return items_[(first_ + index) % items_.size()]; }
-    /// Not when empty.
+    /// The ring must not be empty.
     T pop() {
         T item = std::exchange(front(), T{});
         first_ = (first_ + 1) % items_.size();

@@ -15,7 +15,7 @@
 namespace framelane {
 namespace {
 
-/// Blocks the signals that others send, so that a new thread inherits that. Faults stay deliverable.
+/// Blocks asynchronous signals, so that a new thread inherits the mask. Fault signals stay unblocked.
 class SignalsBlocked {
 public:
     SignalsBlocked() {

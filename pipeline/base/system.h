@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Small things about the operating system that every layer needs.
+// Operating system helpers that every layer uses.
 #pragma once
 
 #include <framelane/error.h>
@@ -15,13 +15,14 @@
 
 namespace framelane {
 
-/// "Permission denied (EACCES)".
+/// Returns text such as "Permission denied (EACCES)".
 std::string describeErrno(int number);
 
-/// "`what`: Permission denied (EACCES)". Read errno before building the message, which may change it.
+/// Returns an error such as "`what`: Permission denied (EACCES)". Save errno before building `what`, which
+/// may change it.
 Error systemError(ErrorCode code, const std::string& what, int number, const std::string& remedy = {});
 
-/// "cause; remedy", for a report's field.
+/// Formats an error as "cause; remedy", for a field of the report.
 std::string oneLine(const Error& error);
 
 /// Repeats a system call that a signal interrupted.
@@ -38,9 +39,9 @@ int writeAll(int fd, std::string_view text);
 
 size_t pageSize();
 int64_t monotonicNs();
-/// Tells this boot's monotonic clock from that of any other boot or host. Never 0.
+/// Returns a number, never 0, that tells this boot's monotonic clock from that of any other boot or host.
 uint64_t monotonicClockId();
-/// Added to a monotonic time, it gives nanoseconds since 1970.
+/// Returns the offset to add to a monotonic time to get nanoseconds since 1970.
 int64_t wallClockOffsetNs();
 timespec toTimespec(std::chrono::nanoseconds time);
 
@@ -48,10 +49,11 @@ constexpr size_t roundUp(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
 
-/// A thread that takes none of the program's signals. On it, a closed pipe is EPIPE and not SIGPIPE.
+/// Starts a thread that receives none of the program's signals. There, writing to a closed pipe gives EPIPE
+/// and not SIGPIPE.
 std::jthread startThread(const std::string& name, std::function<void()> body);
 
-/// A level that poll() can see. Any thread may use it.
+/// A flag whose state poll() can wait for. Any thread may use it.
 class PollFlag {
 public:
     PollFlag();

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kLongestPlainName = 64;
 
-/// Insertions, deletions, substitutions and swaps of neighbours.
+/// The edit distance, counting insertions, deletions, substitutions and swaps of neighbouring characters.
 size_t editDistance(std::string_view a, std::string_view b) {
     std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
     for (size_t i = 0; i <= a.size(); ++i) {
@@ -70,7 +70,7 @@ std::string printable(std::string_view text) {
 std::string quote(std::string_view text, size_t longest) {
     size_t length = std::min(text.size(), longest);
     while (length > 0 && length < text.size() && (uint8_t(text[length]) & 0xC0) == 0x80)
-        --length;  // Not inside a UTF-8 character.
+        --length;  // Do not cut inside a UTF-8 character.
     return "'" + printable(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
 }
 

@@ -12,32 +12,32 @@
 
 namespace framelane {
 
-/// Valid UTF-8 on one line, which no terminal acts on. Control characters, invisible characters and stray
-/// bytes are escaped, as in "\x0a".
+/// Returns the text as one line of valid UTF-8 that is safe to print on a terminal. Control characters,
+/// invisible characters and stray bytes are escaped, as in "\x0a".
 std::string printable(std::string_view text);
-/// The printable form in single quotes, cut short if it is long.
+/// Returns the printable form of the text in single quotes, truncated if it is long.
 std::string quote(std::string_view text, size_t longest = 256);
 
 /// True for 1 to 64 letters, digits, `-` and `_`, which are safe in a file's name.
 bool isPlainName(std::string_view name);
-/// Throws BadInput for any other. `kind` is what it would name: "stream".
+/// Throws BadInput unless isPlainName(). `kind` says what is being named, such as "stream".
 void checkPlainName(std::string_view name, std::string_view kind);
 
 std::string lowerCase(std::string_view text);
 std::string_view trim(std::string_view text);
-/// The trimmed parts between separators.
+/// Splits the text at each separator, and trims the parts.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-/// The whole text, in decimal or with 0x in hexadecimal.
+/// Parses the whole text as a decimal integer, or as a hexadecimal one after 0x.
 std::optional<int64_t> parseInteger(std::string_view text);
-/// The whole text, finite, with a decimal point in any locale.
+/// Parses the whole text as a finite number. The decimal separator is a point in every locale.
 std::optional<double> parseNumber(std::string_view text);
-/// A number and its unit, `ms`, `s`, `min` or `h`, as seconds. Without a unit there is no result.
+/// Parses a number with the unit `ms`, `s`, `min` or `h`, and returns seconds. The unit is required.
 std::optional<double> parseSeconds(std::string_view text);
-/// "30", "30000/1001", "30000:1001", "12.5"; "29.97" and its kin are the NTSC rates.
+/// Parses "30", "30000/1001", "30000:1001" or "12.5". Rounded NTSC rates such as "29.97" give the exact rate.
 std::optional<Fraction> parseFraction(std::string_view text);
 
-/// The candidate that `word` is most likely a slip for.
+/// Returns the candidate of which `word` is most likely a misspelling.
 std::optional<std::string_view> closestWord(std::string_view word,
                                             std::span<const std::string_view> candidates);
 

@@ -5,8 +5,8 @@
 
 namespace framelane {
 
-/// All of a small file, or of a pipe. It throws BadInput, naming it as "the `what` PATH", if it cannot be
-/// read or has more than `limitMiB`.
+/// Reads all of a small file or a pipe. Throws BadInput, calling the file "the `what` PATH", if it cannot be
+/// read or is larger than `limitMiB`.
 std::string readWholeFile(const std::string& path, std::string_view what, size_t limitMiB,
                           const std::string& remedyIfAbsent);
 

@@ -8,16 +8,18 @@
 
 namespace framelane {
 
-/// Threads that share one frame's work. Any thread may use it: a caller that finds them busy works alone.
+/// Threads that share the work on one frame. Any thread may use them. A caller that finds them busy does its
+/// work alone.
 class Workers {
 public:
-    /// `threads` counts the caller's; 0 is one for each core, up to 8.
+    /// `threads` includes the calling thread. 0 means one for each core, up to 8.
     explicit Workers(int threads);
     ~Workers();
 
     int threads() const noexcept { return threads_; }
 
-    /// Calls `task(index)` for each index below `count`, and returns when all are done. It must not throw.
+    /// Calls `task(index)` for each index below `count`, and returns when all are done. `task` must not
+    /// throw.
     template <class Task>
     void run(int count, const Task& task) {
         runErased(

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Puts all of a stage's frames within a device's reach, and orders its jobs and transfers.
+// Makes all of a stage's frames accessible to a device, and orders the stage's jobs and transfers.
 #pragma once
 
 #include <framelane/interop.h>
@@ -15,7 +15,7 @@ namespace framelane::compute {
 
 inline constexpr int kMaxHistory = 8;
 
-/// Serves one stage. For one thread at a time, apart from the two kinds of requirements.
+/// Each stage has one binder. One thread at a time may use it, but any may ask for its requirements.
 class Binder : private DownstreamAllocator {
 public:
     Binder(std::shared_ptr<Device> device, StageContext& context, DeviceAccess access = DeviceAccess::Auto,
@@ -27,7 +27,7 @@ public:
 
     Device& device() const { return *device_; }
     BufferRequirements inputRequirements() const;
-    /// With these, the stage's frames stay in device memory if all its consumers take them there.
+    /// With these requirements, the stage's frames stay in device memory if all its consumers accept that.
     BufferRequirements outputRequirements() const;
     ExecutionInfo executionInfo() const;
     /// Whether jobs will probably get whole words of frames that come in this layout.
@@ -50,7 +50,7 @@ public:
             if (bind(inputs, output, history))
                 done = finish(output, submit(std::span<const Binding>(bindings_)));
         } catch (...) {
-            // The caller is about to let go of frames that a transfer may be using.
+            // The caller is about to release frames that a transfer may be using.
             drain();
             throw;
         }

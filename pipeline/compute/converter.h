@@ -11,15 +11,15 @@
 
 namespace framelane::compute {
 
-/// What a converter asks of the pools on either side of it.
+/// What a converter requires of its input and output pools.
 struct ConverterNeeds {
     BufferRequirements input{};
     BufferRequirements output{};
-    int inFlight = 0;  ///< Fences that may be pending at once, the newest apart.
+    int inFlight = 0;  ///< How many fences may be pending at once, besides the newest.
 };
 
-/// It gets only conversions that compute pixels: the stage handles views, and the frames' metadata.
-/// Apart from needs(), calls never overlap.
+/// A converter gets only conversions that compute pixels. The stage handles views and the frames' metadata.
+/// Apart from requirements(), calls never overlap.
 class Converter {
 public:
     virtual ~Converter() = default;
@@ -27,15 +27,16 @@ public:
     virtual ExecutionInfo executionInfo() const = 0;
     /// Throws BadInput for a conversion that the device cannot do. Any thread may call it at any time.
     virtual ConverterNeeds requirements(const kernels::Conversion& /*conversion*/) const { return {}; }
-    /// Before the first frame, and whenever formats, strides or the kind of memory change.
+    /// Called before the first frame, and whenever formats, strides or the kind of memory change.
     virtual Routes prepare(const kernels::Conversion& conversion, const StreamConfig& input,
                            const StreamConfig& output) = 0;
-    /// The input's fence may be pending. Returns a fence if a device is still working. If the host's
-    /// cancellation ends a wait, it empties `output`.
+    /// The input's fence may be pending. Returns a fence if a device is still working. If the run is
+    /// cancelled during a wait, `output` is emptied.
     virtual Fence convert(const Frame& input, Frame& output) = 0;
 };
 
-/// `on` is "cpu", "opencl" or "vulkan"; `device` is as the property gives it. The host outlives the result.
+/// `on` is "cpu", "opencl" or "vulkan", and `device` is the stage's property. `context` must outlive the
+/// result.
 std::unique_ptr<Converter> makeConverter(std::string_view on, std::string_view device, StageContext& context,
                                          DeviceAccess access = DeviceAccess::Auto);
 

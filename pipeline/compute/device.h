@@ -13,7 +13,7 @@
 
 namespace framelane::compute {
 
-/// With these, a program's arguments fit the 1024 bytes that every OpenCL device takes.
+/// With these limits, a program's arguments fit the 1024 bytes that every OpenCL device accepts.
 inline constexpr int kMaxBuffers = 32;
 inline constexpr int kMaxValues = 48;
 
@@ -23,7 +23,7 @@ enum class ImportKind : uint8_t { DmaBuf, HostPointer };
 struct ImportRoute {
     std::string_view name;
     ImportKind kind = ImportKind::DmaBuf;
-    size_t alignment = 1;   ///< Of a host pointer and its size, if that is more than a page.
+    size_t alignment = 1;   ///< Required of a host pointer and its size, besides page alignment.
     size_t spareBytes = 0;  ///< How much larger the memory must be than what is imported of it.
     size_t maxBytes = SIZE_MAX;
     /// The driver pins host pointers for writing, even if it only reads them.
@@ -36,13 +36,13 @@ struct Capabilities {
     std::string_view api;  ///< "opencl" or "vulkan".
     std::string name;
     bool gpu = false;
-    /// It has memory of its own, and reaches the host's only across a bus.
+    /// True if the device has its own memory, and reaches host memory only across a bus.
     bool discrete = false;
     DeviceUuid uuid{};
-    /// It can allocate MemoryKind::Exported.
+    /// True if the device can allocate MemoryKind::Exported.
     bool exports = false;
     bool exportsDmaBufs = false;
-    /// What the driver claims, best first. A probe decides which are used.
+    /// The routes that the driver claims to support, best first. A probe decides which are used.
     std::vector<ImportRoute> routes{};
     size_t maxBindingBytes = 0;
     int maxBuffers = kMaxBuffers;
@@ -72,14 +72,14 @@ public:
     virtual ~Memory() = default;
 
     size_t size() const { return size_; }
-    /// How other APIs import it. Only the back end of a MemoryKind::Exported fills it in.
+    /// Describes the memory for other APIs to import. It is empty unless this is a MemoryKind::Exported.
     virtual DeviceMemory exported() const { return {}; }
 
 private:
     size_t size_;
 };
 
-/// What a back end imports: whole pages, as either a dma-buf or a host pointer.
+/// The memory that a back end is to import: whole pages, as either a dma-buf or a host pointer.
 struct Region {
     int dmaBuf = -1;
     uint8_t* pointer = nullptr;
@@ -119,7 +119,7 @@ struct Source {
     int buffers = 0;
     uint32_t written = 0;   ///< A bit for each buffer that the program may write.
     std::string defines{};  ///< Goes before the prelude.
-    int gridWidth = 0;      ///< That of every job, if it is known. The program then gets no x beyond it.
+    int gridWidth = 0;      ///< The width of every job, if known. The program gets no x beyond it.
     /// A CPU device should make several consecutive calls in each work item, after one of fl_prefetch().
     bool prefetches = false;
 };
@@ -169,13 +169,14 @@ public:
 
     /// Throws, with the reason, if the route cannot take this buffer. Only a probe shows that it aliases.
     Import import(const ImportRoute& route, const Buffer& buffer);
-    /// The import that trust() was given for this buffer, or null. It lives as long as the buffer.
+    /// Returns the import that trust() stored for this buffer, or null. It lives as long as the buffer.
     const Import* trusted(const Buffer& buffer);
     /// Keeps the result of `make`, unless the buffer has an import by now or `make` gives none.
     const Import* trust(const Buffer& buffer, const std::function<std::optional<Import>()>& make);
 
     std::unique_ptr<Memory> allocate(size_t size, MemoryKind kind = MemoryKind::Device);
-    /// A frame's buffer in device memory, which trusted() knows. It loses its memory when the device goes.
+    /// Allocates a frame's buffer in device memory, for which trusted() returns an import. The buffer loses
+    /// its memory when the device is destroyed.
     std::shared_ptr<Buffer> allocateBuffer(size_t size, bool exported);
     /// Zeroed, cached host memory from the driver, as a mapped dma-buf. It may outlive the device.
     std::shared_ptr<Buffer> allocateDmaBuf(size_t size);
@@ -193,12 +194,12 @@ public:
     /// If the fence is this device's, makes all that is submitted to `queue` from now on run after it.
     /// Returns false for any other fence, which the caller must then wait for.
     virtual bool follow(Queue queue, const Fence& fence) = 0;
-    /// A job has failed, and so will all later ones.
+    /// Returns true if a job has failed, in which case all later ones will fail too.
     virtual bool lost() const = 0;
 
 protected:
     explicit Device(Capabilities capabilities) : capabilities_(std::move(capabilities)) {}
-    /// For a back end's destructor, while its handles still live.
+    /// A back end's destructor calls this while its handles are still valid.
     void dropCaches();
 
 private:
@@ -207,7 +208,7 @@ private:
     virtual Fd doAllocateDmaBuf(size_t /*size*/) { return {}; }
     virtual void doUpload(const Binding& to, const Plane<const uint8_t>& from) = 0;
     virtual void doDownload(const Binding& from, const Plane<uint8_t>& to) = 0;
-    /// `source.defines` describes the buffers by now.
+    /// `source.defines` already includes the description of the buffers.
     virtual std::unique_ptr<Program> doCompile(const Source& source) = 0;
     virtual Fence doSubmit(const Job& job) = 0;
     virtual Fence doTransfer(Queue queue, std::span<const PlaneTransfer> transfers) = 0;

@@ -6,7 +6,7 @@
 
 namespace framelane::compute {
 
-/// Drivers go by these facts, and not by what a Buffer allows its holders.
+/// Drivers depend on these properties of the mapping, and not on what a Buffer allows its holders.
 struct HostMapping {
     bool writable = false;
     /// No file is behind it, as with malloc(). AMD's Mesa drivers import only such memory.
@@ -15,7 +15,7 @@ struct HostMapping {
     bool operator==(const HostMapping&) const = default;
 };
 
-/// What holds for all the pages of a buffer that has a mapping. Without /proc, it goes by the Buffer.
+/// Returns what is true of all the pages of a mapped buffer. Without /proc, it infers that from the Buffer.
 HostMapping describeMapping(const Buffer& buffer);
 
 }  // namespace framelane::compute

@@ -10,12 +10,12 @@ namespace framelane::compute {
 /// a success, and only then. Its number is 3 or more, because Intel reads fd 0 as "no import".
 class ImportFd {
 public:
-    /// -1 gives none.
+    /// If `dmaBuf` is -1, there is no duplicate.
     explicit ImportFd(int dmaBuf) : original_(dmaBuf), copy_(dmaBuf < 0 ? Fd() : Fd::duplicate(dmaBuf)) {}
     ImportFd(const ImportFd&) = delete;
     ImportFd& operator=(const ImportFd&) = delete;
 
-    /// lavapipe closes it after a failure too, and by now the number may be another thread's file.
+    /// lavapipe closes the fd after a failure too, and by now its number may belong to another thread's file.
     ~ImportFd() {
         struct stat original {};
         struct stat copy {};

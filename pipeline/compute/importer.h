@@ -7,8 +7,8 @@
 
 namespace framelane::compute {
 
-/// Serves one link of one stage, and remembers what its probes showed. The imports themselves are the
-/// device's, so that stages share them. For one thread at a time.
+/// Imports the buffers of one link of one stage, and remembers the results of its probes. The device keeps
+/// the imports themselves, so that stages share them. One thread at a time may use it.
 class Importer {
 public:
     explicit Importer(Device& device) : device_(device) {}
@@ -16,7 +16,7 @@ public:
     /// Imports the buffer by the best route that aliases, or returns null. Only the first call for a buffer
     /// does any work.
     const Import* find(const Buffer& buffer, Extent frame, bool idle);
-    /// Why find() gave null, and the remedy.
+    /// Returns why find() returned null, and the remedy.
     const std::string& refusal(const Buffer& buffer) const { return *refusals_.find(buffer); }
 
 private:

@@ -49,7 +49,7 @@ void waitQuietly(const Fence& fence) noexcept {
     try {
         fence.wait();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-        // A job that failed has ended too, and whoever waited for its frame was told.
+        // A job that failed no longer uses the memory, and whoever waited for its frame got the error.
     }
 }
 
@@ -148,7 +148,7 @@ bool Port::bind(const Frame& frame, std::span<const Frame> history, std::vector<
     ++jobs_;
     for (const std::shared_ptr<Buffer>& buffer : frame.buffers())
         flushForeignCapture(*buffer);
-    // The frame's buffer may have been here before, with other pixels.
+    // A slot may still hold older pixels from the same buffer.
     for (Slot& slot : slots_)
         if (slot.holds == frameKey(frame))
             slot.holds = {};

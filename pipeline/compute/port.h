@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Brings the frames of one link within a device's reach: where they are, by DMA, or by a declared copy.
+// Makes the frames of one link accessible to a device: directly, by DMA, or by a declared copy.
 #pragma once
 
 #include <numeric>
@@ -29,7 +29,7 @@ struct PortSettings {
     LayoutDemand demand;
     /// Jobs work on device memory only, and frames in host memory are transferred.
     bool dma = false;
-    std::string accessNote;  ///< Why `dma` is what it is.
+    std::string accessNote;  ///< Why `dma` was or was not chosen.
     /// The reasons for copying a frame that does not meet `demand`.
     std::string pitchReason;
     std::string spareReason;
@@ -50,7 +50,7 @@ public:
     /// Appends the planes of `frame`, and then those of each past frame, for the next job on the compute
     /// queue. Returns false if the run was cancelled.
     bool bind(const Frame& frame, std::span<const Frame> history, std::vector<Binding>& bindings);
-    /// Records the job that uses what bind() gave.
+    /// Records the job that uses the bindings from the last bind().
     void submitted(const Fence& job);
     /// Brings that job's result into `frame`, unless the job wrote it there. Returns the fence for the
     /// frame's pixels, or nothing if the run was cancelled. With `edited`, the result lies in what that port
@@ -70,7 +70,7 @@ private:
         enum class Method : uint8_t { Direct, Dma, Copy };
 
         Method method = Method::Direct;
-        Planes planes{};                      ///< The frame's own memory. Not for a copy.
+        Planes planes{};                      ///< The frame's own memory. Unused for a copy.
         const std::string* reason = nullptr;  ///< Why it is a copy.
         bool inDeviceMemory = false;
     };

@@ -6,7 +6,7 @@
 
 namespace framelane::compute {
 
-/// Some bytes of a buffer.
+/// A range of bytes in a buffer.
 struct Extent {
     size_t begin = 0;
     size_t end = 0;
@@ -14,9 +14,9 @@ struct Extent {
     size_t size() const { return end - begin; }
 };
 
-/// Throws, with the reason, unless the device and the CPU see each other's writes over all of `frame`.
-/// Only an `idle` buffer is written to, and it is left zeroed. For any other, a stand-in of its kind takes
-/// the writes, and the buffer itself is only read.
+/// Throws, with the reason, unless the device and the CPU see each other's writes over all of `frame`. Only
+/// an `idle` buffer is written to, and it is left zeroed. Any other buffer is only read, and the writes go to
+/// a stand-in of the same kind.
 void probe(Device& device, const Import& import, const Buffer& buffer, Extent frame, bool idle);
 
 /// As probe(), over only the first word of an idle buffer, whose kind has passed a whole probe.

@@ -7,7 +7,7 @@
 namespace framelane::compute {
 
 struct Table {
-    std::string name;  ///< An identifier, as fl_data32() and its kin take it.
+    std::string name;  ///< The identifier that a kernel passes to fl_data32() and the like.
     std::span<const uint8_t> bytes;
 };
 
@@ -28,7 +28,8 @@ struct Kernel {
     std::vector<Table> tables{};
 };
 
-/// Serves one stage. For one thread at a time, apart from the binder's requirements.
+/// Each kernel stage has one runner. One thread at a time may use it, but any may ask its binder for
+/// requirements.
 class Runner {
 public:
     Runner(std::shared_ptr<Device> device, StageContext& context, DeviceAccess access = DeviceAccess::Auto)

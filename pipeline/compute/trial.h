@@ -8,11 +8,11 @@ namespace framelane::compute {
 
 struct Trial {
     std::string_view route;
-    double bytesPerSecond = 0;  ///< Of the buffer, each read and written in place.
+    double bytesPerSecond = 0;  ///< The speed of reading and writing the buffer in place.
 };
 
-/// Bytes a second, for the quickest of the passes that fit in a twentieth of a second. One more pass comes
-/// first, which pays for compiling and importing.
+/// Returns bytes a second for the quickest of the passes that fit in a twentieth of a second. An untimed pass
+/// comes first, which pays for compiling and importing.
 double bestSpeed(size_t bytes, const std::function<void()>& pass);
 
 /// Chooses and proves a route as a pipeline would. It overwrites a writable buffer, and measures no speed on

@@ -7,7 +7,7 @@
 namespace framelane {
 namespace {
 
-/// The one being filled, and one on its way home.
+/// One frame is being filled while another is being returned to the pool.
 constexpr int kCopierFrames = 2;
 
 }  // namespace

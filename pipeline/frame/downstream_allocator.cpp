@@ -25,7 +25,7 @@ std::optional<Pool> devicePool(const VideoFormat& format, const BufferRequiremen
     try {
         return memory ? std::optional(filledPool(format, *memory, requirements.frames)) : std::nullopt;
     } catch (const Error&) {
-        // The GPU is short of memory. Its stages also take frames in the host's, and report the transfers.
+        // The GPU is short of memory. Its stages also take frames in host memory, and report the transfers.
         return std::nullopt;
     }
 }
@@ -51,7 +51,7 @@ std::optional<Pool> downstreamPool(const VideoFormat& format, const BufferRequir
     try {
         return memory ? std::optional(poolOf(format, *memory, requirements.frames)) : std::nullopt;
     } catch (const Error&) {
-        // The stage that made the offer declares the copy that this costs.
+        // The downstream stage declares the copy that this causes.
         return std::nullopt;
     }
 }

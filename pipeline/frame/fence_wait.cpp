@@ -8,7 +8,7 @@
 namespace framelane {
 namespace {
 
-/// Time for a healthy device to finish what it was given.
+/// How long a working device may take to finish its queued jobs.
 constexpr int64_t kFenceGraceNs = 2'000'000'000;
 
 thread_local FenceWaitLimit* threadsFenceWaitLimit = nullptr;
@@ -40,7 +40,7 @@ void releaseAfter(Fence fence, std::shared_ptr<void> held) {
         try {
             fence.wait();
         } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-            // Work that failed has ended too.
+            // A job that failed no longer uses the memory either.
         }
     }).detach();
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Waits for a device that cannot hang a cancelled run, and that still never reuse memory which it may touch.
+// Fence waits that cannot hang a cancelled run, and that still never reuse memory which a device may touch.
 #pragma once
 
 #include <framelane/fence.h>
@@ -32,10 +32,10 @@ private:
     std::atomic<int64_t> deadlineNs_ = 0;
 };
 
-/// False if this thread's limit ended the wait. Throws if the device's work failed.
+/// Returns false if this thread's limit ended the wait. Throws if the device's work failed.
 bool awaitFence(const Fence& fence);
 
-/// Keeps `held` until the fence has signalled or failed, without waiting for that.
+/// Keeps `held` alive until the fence has signalled or failed. Returns at once.
 void releaseAfter(Fence fence, std::shared_ptr<void> held);
 
 }  // namespace framelane

@@ -30,7 +30,7 @@ std::string_view keyOf(std::span<const uint8_t> entry) {
             headerOf(entry).keyLength};
 }
 
-/// The whole entry, or nothing.
+/// Finds a whole attachment entry, if there is one.
 std::span<const uint8_t> findEntry(std::span<const uint8_t> packed, std::string_view key) {
     while (!packed.empty()) {
         const AttachmentHeader header = headerOf(packed);
@@ -88,7 +88,7 @@ void Frame::attach(std::string_view key, std::span<const uint8_t> value) {
             fmt::format("attachment {} would bring the frame's to {} bytes", quote(key), total),
             fmt::format("the limit is {}; send bulky data as frames of their own", kMaxAttachmentBytes));
 
-    // Built apart, because `key` and `value` may point into the old bytes.
+    // The new bytes are built separately, because `key` and `value` may point into the old ones.
     std::pmr::vector<uint8_t> next(&recordMemory());
     next.reserve(total);
     const auto append = [&](const void* bytes, size_t length) {
@@ -137,7 +137,7 @@ std::span<const uint8_t> packedAttachments(const Frame& frame) {
 }
 
 void setPackedAttachments(Frame& frame, std::span<const uint8_t> bytes) {
-    // Copied before they are checked, as another process may be changing them.
+    // The bytes are copied before they are checked, as another process may be changing them.
     std::pmr::vector<uint8_t> packed(bytes.begin(), bytes.end(), &recordMemory());
     std::span<const uint8_t> rest = packed;
     while (rest.size() >= sizeof(AttachmentHeader) && headerOf(rest).entryLength() <= rest.size())

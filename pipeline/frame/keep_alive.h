@@ -5,7 +5,7 @@
 
 namespace framelane {
 
-/// How often a relay that is waiting for its own readers should say so.
+/// How often a relay sends a keep-alive while it is waiting for its own readers.
 inline constexpr std::chrono::milliseconds kKeepAliveInterval{100};
 
 /// A connection to the publisher or server of a stream that this process relays.
@@ -14,7 +14,7 @@ public:
     virtual ~KeepAlive() = default;
 
     /// Restarts the other end's `timeout`, because our frames are held up by a wait that has a limit of its
-    /// own. It does not block, and any thread may call it.
+    /// own. This does not block, and any thread may call it.
     virtual void sendKeepAlive() = 0;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The life of a frame: who holds it, and when its memory goes back.
+// Tracks who holds a frame, and returns its memory when nobody does.
 #include "frame/lease.h"
 
 #include <framelane/error.h>
@@ -13,7 +13,8 @@
 namespace framelane {
 namespace {
 
-/// Records are freed on other threads than made them, which the standard's per-thread pools handle badly.
+/// Records are often freed on another thread than the one that made them, which the standard library's
+/// per-thread pools handle badly.
 class RecordMemory : public std::pmr::memory_resource {
     void* do_allocate(size_t bytes, size_t alignment) override {
         const std::lock_guard lock(mutex_);
@@ -37,7 +38,8 @@ std::pmr::polymorphic_allocator<> records() {
 void releaseLease(Lease* lease) noexcept {
     const std::shared_ptr<void> lender = std::move(lease->lender);
     const std::function<void()> onRelease = std::move(lease->onRelease);
-    // The lender may free the memory once it is told, so our imports of it and any parent lease go first.
+    // The lender may free the memory once it is notified, so our imports and any parent lease are released
+    // first.
     records().delete_object(lease);
     if (onRelease)
         onRelease();
@@ -48,7 +50,7 @@ void endLease(Lease* lease) noexcept {
     try {
         signalled = awaitFence(lease->fence);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-        // Work that failed has ended too, and whoever waited for its result was told.
+        // A job that failed no longer uses the memory, and whoever waited for its result got the error.
     }
     if (signalled)
         releaseLease(lease);

@@ -21,17 +21,18 @@ class Mirror;
 /// Recycles the small records below, so that a running pipeline does not allocate. It is never destroyed.
 std::pmr::memory_resource& recordMemory();
 
-/// The right to use some buffers, which all copies of a frame share.
+/// The right to use a frame's buffers. All copies of the frame share one lease.
 struct Lease {
     std::atomic<int> holders = 1;
     std::array<std::shared_ptr<Buffer>, kMaxPlanes> buffers;
     int bufferCount = 0;
     bool writable = false;
     Fence fence;
-    Frame parent;  ///< What a sublease is a lease of.
-    /// Lives until `onRelease` has run. With it, that function can capture little enough not to allocate.
+    Frame parent;  ///< For a sublease, the frame that it was made from.
+    /// Kept alive until `onRelease` has run, so that the function can capture a plain pointer and need not
+    /// allocate.
     std::shared_ptr<void> lender;
-    Supply* supply = nullptr;  ///< The lender, if it is one.
+    Supply* supply = nullptr;  ///< The lender, if it is a Supply.
     int slot = -1;
     /// The size of the picture that the buffers were filled with, if they hold nothing else; otherwise 0. A
     /// frame with fewer bytes is a crop or another view of it.
@@ -46,11 +47,11 @@ struct Frame::Data {
     VideoFormat format;
     Layout layout;
     Metadata metadata;
-    /// Each is a 16-bit key length, a 16-bit value length, the key and the value.
+    /// Each attachment is a 16-bit key length, a 16-bit value length, the key and the value.
     std::pmr::vector<uint8_t> attachments{&recordMemory()};
     /// When the picture was captured, on this host's monotonic clock; 0 if unknown.
     int64_t captureNs = 0;
-    /// Copies of the frame share it, so that its use count tells how many of them there are.
+    /// Copies of the frame share this pointer, so its use count is the number of copies.
     std::shared_ptr<void> copyTracker;
     /// The pixels as CUDA reaches them. Whatever changes the pixels or their layout resets it.
     std::shared_ptr<cuda::Mirror> cudaMirror;
@@ -77,15 +78,15 @@ inline void markEditedInPlace(Frame& frame) {
 /// It is writable if `access` allows that and `frame` is exclusive. `lender` lives until `onRelease` has run.
 Frame sublease(Frame frame, Access access, std::shared_ptr<void> lender, std::function<void()> onRelease);
 
-/// Lease::wholePictureBytes, also through a sublease.
+/// Returns Lease::wholePictureBytes, looking through any sublease.
 size_t wholePictureBytes(const Frame& frame);
-/// The same for every frame of a pool.
+/// Returns that value for the frames of a pool.
 size_t wholePictureBytes(const Pool& pool);
 
 /// Gives `to` the metadata and attachments of `from`.
 void inheritDescription(const Frame& from, Frame& to);
 
-/// All attachments as one run of bytes, for another process.
+/// Returns all attachments as one run of bytes, to send to another process.
 std::span<const uint8_t> packedAttachments(const Frame& frame);
 /// Throws BadInput if the bytes are malformed.
 void setPackedAttachments(Frame& frame, std::span<const uint8_t> bytes);

@@ -5,25 +5,25 @@
 
 namespace framelane {
 
-/// How a pool gets more buffers. One that was made from PoolOptions knows that already. The functions are
-/// called one at a time, on any thread, and throw the reason if they fail.
+/// The functions with which a pool gets more buffers. A pool that was made from PoolOptions has them already.
+/// They are called one at a time, on any thread, and throw if they fail.
 struct PoolGrowth {
     using Buffers = std::vector<std::shared_ptr<Buffer>>;
 
-    /// One frame's buffers, for the next slot.
+    /// Allocates one frame's buffers, for a new slot.
     std::function<Buffers()> add{};
-    /// One frame's buffers, to take the place of a slot's.
+    /// Allocates one frame's buffers, to replace those of an existing slot.
     std::function<Buffers()> replace{};
-    /// Without `replace`: asks the pool's owner to make a new pool, and does not wait for it.
+    /// Used if there is no `replace`. It asks the pool's owner to make a new pool, and returns at once.
     std::function<void()> restart{};
-    /// Whether slots may retire when they are no longer needed. A device's usually may not.
+    /// True if slots may be freed when they are no longer needed. A device's slots usually may not.
     bool shrinks = false;
-    /// The frames that the pool already has beyond what its pipeline needs.
+    /// The number of frames that the pool already has beyond what its pipeline needs.
     int spare = 0;
 };
 
-/// Waits for any call in progress. The owner of the functions sets an empty PoolGrowth before it is
-/// destroyed.
+/// Replaces the pool's functions, after waiting for any call in progress. Their owner must set an empty
+/// PoolGrowth before it is destroyed.
 void setGrowth(Pool& pool, PoolGrowth growth);
 
 }  // namespace framelane

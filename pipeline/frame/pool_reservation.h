@@ -5,26 +5,25 @@
 
 namespace framelane {
 
-/// Reserves in a pool the frames that other processes may hold, so that none of them can starve the source
-/// or another. It is slow, and one thread uses it.
+/// Reserves in a pool the frames that other processes may hold, so that no process can starve the source or
+/// another process. Its calls are slow, and only one thread may make them.
 class PoolReservation {
 public:
-    /// Of frames with no Supply, without a limit.
+    /// How many frames may be held if they have no Supply and no limit was given.
     static constexpr int kForeignFrames = 16;
 
-    /// `limit` is the most frames that it will cover.
+    /// `limit` is the largest number of frames to reserve.
     explicit PoolReservation(std::optional<int> limit) : limit_(limit) {}
     PoolReservation(const PoolReservation&) = delete;
     PoolReservation& operator=(const PoolReservation&) = delete;
     ~PoolReservation();
 
-    /// Throws the reason if `frames` are over the limit. It is all that can be checked before there is a
-    /// pool.
+    /// Throws if `frames` is over the limit. Nothing else can be checked before there is a pool.
     void checkLimit(int frames) const;
-    /// Has `supply`, which is null for foreign frames, cover `frames` in all, and no other cover more. Throws
-    /// the reason if it cannot.
+    /// Reserves `frames` in all from `supply`, and reduces any larger reservation from another supply to
+    /// that. `supply` is null for frames that have none. Throws if the frames cannot be reserved.
     void cover(const std::shared_ptr<Supply>& supply, int frames, const std::stop_token& stop);
-    /// Has no supply cover more than `frames`.
+    /// Reduces every reservation to at most `frames`.
     void trim(int frames) noexcept;
 
 private:

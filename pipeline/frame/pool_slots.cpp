@@ -117,7 +117,7 @@ void PoolSlots::reserve(int frames, const std::stop_token& stop) {
         }
     } else if (!closed_) {
         const std::lock_guard lock(mutex);
-        // The source needs one to fill.
+        // The source needs one frame to fill.
         if (reserved_ + frames >= int(buffers.size()))
             throw Error(ErrorCode::Failed,
                         fmt::format("the pool has {} frames, and cannot grow", buffers.size()));
@@ -145,7 +145,8 @@ void PoolSlots::unreserve(int frames) noexcept {
     shrink();
 }
 
-/// Frees the least recently used slots, which the fewest importers know. A slot that is in use stays spare.
+/// Frees the least recently used slots, which the fewest devices have imported. A slot that is in use is kept
+/// as a spare.
 void PoolSlots::shrink() {
     for (; growth_.shrinks && growth_.spare > 0; --growth_.spare) {
         std::unique_lock lock(mutex);
@@ -176,7 +177,8 @@ std::function<void()> PoolSlots::prepareReplacement() {
     checkGrowthFits(bytes);
     for (auto& [slot, frame] : *fresh)
         frame = growth_.replace();
-    // A frame in use keeps its own buffers, and returns only its slot. The other old ones go with `fresh`.
+    // A frame in use keeps its old buffers, and returns only its slot. The other old buffers are freed with
+    // `fresh`.
     return [self = shared_from_this(), fresh] {
         const std::lock_guard lock(self->mutex);
         for (auto& [slot, frame] : *fresh)

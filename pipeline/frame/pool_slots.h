@@ -29,7 +29,7 @@ public:
     // These take `mutex` themselves.
     int add(std::span<const std::shared_ptr<Buffer>> frameBuffers);
     void putBack(int slot);
-    /// False if there is no such slot.
+    /// Returns false if there is no such slot.
     bool retireSlot(int slot);
     void setGrowth(PoolGrowth growth);
     /// Called when the pool is destroyed.
@@ -46,12 +46,12 @@ public:
     std::function<void()> prepareReplacement() override;
 
 private:
-    /// With `growthMutex_` held.
+    /// The caller holds `growthMutex_`.
     void grow(int frames, const std::stop_token& stop);
     void shrink();
 
     int nextSlot_ = 0;
-    std::mutex growthMutex_;  ///< Taken before `mutex`, and for all that follows.
+    std::mutex growthMutex_;  ///< Guards the members below. Lock it before `mutex`.
     PoolGrowth growth_;
     int reserved_ = 0;
     bool closed_ = false;
@@ -66,7 +66,7 @@ struct Pool::State {
     State& operator=(const State&) = delete;
     ~State() { slots->close(); }
 
-    /// With the slots' mutex held.
+    /// The caller holds the slots' mutex.
     Frame takeFree();
 
     VideoFormat format;

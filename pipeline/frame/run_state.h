@@ -12,18 +12,18 @@
 
 namespace framelane {
 
-/// The run as a whole, for a stage that speaks for it to other processes. Any thread may use it.
+/// The state of the whole run, for stages that report it to other processes. Any thread may use it.
 class RunState {
 public:
     const RunOptions& options() const { return options_; }
 
-    /// Ends the source because a stage has thrown. Frames on their way are still delivered.
+    /// Stops the source because a stage has thrown. Frames in flight are still delivered.
     void fail() {
         cutShort_ = true;
         stop.request();
     }
 
-    /// Ends the source, and every wait.
+    /// Stops the source, and cancels every wait.
     void cancel() {
         fail();
         abort.request();
@@ -49,7 +49,7 @@ public:
     /// True if a stage has thrown, or the run was cancelled.
     bool failed() const { return cutShort_; }
 
-    /// Names the stream that the source relays, if its publisher waits for us.
+    /// Records the stream that the source relays, if that stream's publisher waits for us.
     void setUpstream(const std::shared_ptr<KeepAlive>& upstream) {
         const std::lock_guard lock(upstreamMutex_);
         upstream_ = upstream;
@@ -65,7 +65,8 @@ public:
 
     Cancel stop;   ///< Ends the source.
     Cancel abort;  ///< Ends every other wait.
-    /// Whether the source must not be made to wait. One that relays a stream sets it from that.
+    /// True if the source must not be made to wait. A source that relays a stream copies this from the
+    /// stream.
     std::atomic<bool> live = false;
     std::atomic<uint64_t> dropped = 0;
     std::atomic<uint64_t> copiedBytes = 0;
@@ -74,7 +75,7 @@ protected:
     RunOptions options_;
 
 private:
-    /// Set before `stop`, as the run may end the moment that is requested.
+    /// This is set before `stop` is requested, as the run may end immediately after that.
     std::atomic<bool> cutShort_ = false;
     std::atomic<bool> stoppedForGood_ = false;
     mutable std::mutex upstreamMutex_;

@@ -18,7 +18,7 @@ BufferRequirements& BufferRequirements::operator+=(const BufferRequirements& oth
     kept += other.kept;
     dmaBuf |= other.dmaBuf;
     published |= other.published;
-    // The stage further down wins: a display has stricter needs than a GPU stage before it.
+    // The downstream stage wins, as a display has stricter requirements than a GPU stage before it.
     allocator = other.allocator ? other.allocator : allocator;
     memory += other.memory;
     deviceAllocator = deviceAllocator ? deviceAllocator : other.deviceAllocator;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Where frames come from, as seen by whoever lends them to other processes. Any thread may use these
-// interfaces. Their calls are slow unless they are const, so a thread that moves frames should not.
+// The origin of frames, as seen by code that lends them to other processes. Any thread may use these
+// interfaces. Their non-const calls are slow, so a thread that moves frames should not make them.
 #pragma once
 
 #include <framelane/pool.h>
@@ -12,8 +12,9 @@ class BufferReplacer {
 public:
     virtual ~BufferReplacer() = default;
 
-    /// Allocates the new buffers, and returns the quick step that switches to them. Frames that are in use
-    /// keep their old buffers. A device that must restart instead is asked to, and the result is empty.
+    /// Allocates the new buffers, and returns a quick function that switches to them. Frames that are in use
+    /// keep their old buffers. If a device must restart instead, this asks it to, and returns an empty
+    /// function.
     virtual std::function<void()> prepareReplacement() = 0;
 };
 
@@ -21,15 +22,15 @@ public:
 class BufferRetirer {
 public:
     enum class Support : uint8_t {
-        BestEffort,   ///< The buffers are another process's, which decides.
-        ShrinksPool,  ///< It works, and the pool has one frame fewer.
-        Reallocates,  ///< It works, and the pool can allocate a replacement.
+        BestEffort,   ///< The buffers belong to another process, which decides.
+        ShrinksPool,  ///< The pool has one frame fewer afterwards.
+        Reallocates,  ///< The pool can allocate a replacement.
     };
 
     virtual ~BufferRetirer() = default;
 
     virtual Support retirementSupport() const = 0;
-    /// Uses up one reserved frame.
+    /// This uses up one reserved frame.
     virtual void retire(const Frame& frame) = 0;
 };
 
@@ -38,22 +39,22 @@ class Supply {
 public:
     virtual ~Supply() = default;
 
-    /// Provides for `frames` more to be held at once. If it cannot, it throws the reason and keeps none.
+    /// Makes room for `frames` more to be held at once. If that is impossible, it throws and reserves none.
     virtual void reserve(int frames, const std::stop_token& stop) = 0;
     virtual void unreserve(int frames) noexcept = 0;
 
     // These two are quick.
     virtual BufferRetirer& retirer() = 0;
-    /// Null if the buffers cannot be replaced.
+    /// Returns null if the buffers cannot be replaced.
     virtual BufferReplacer* replacer() { return nullptr; }
 };
 
-/// Null for a frame that was wrapped around somebody's own buffers.
+/// Returns null for a frame that wraps the caller's own buffers.
 Supply* supplyOf(const Frame& frame);
-/// As supplyOf(), to be kept.
+/// As supplyOf(), but shares ownership.
 std::shared_ptr<Supply> sharedSupplyOf(const Frame& frame);
 std::shared_ptr<Supply> supplyOf(const Pool& pool);
-/// The number by which its supply knows the frame.
+/// Returns the number by which the frame's supply identifies it.
 int slotInSupply(const Frame& frame);
 
 }  // namespace framelane

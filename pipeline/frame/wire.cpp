@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Our values to and from their form on the wire.
+// Converts values to and from their wire format.
 #include "frame/wire.h"
 
 #include "frame/layout.h"

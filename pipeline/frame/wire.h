@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Formats, metadata and text as they go to another process or host, and the rules of every message.
+// The wire format of formats, metadata and text that go to another process or host, and the rules for every
+// message.
 #pragma once
 
 #include <framelane/error.h>
@@ -12,7 +13,7 @@
 
 namespace framelane::wire {
 
-/// Text that fills its field or ends in a zero.
+/// A fixed-size text field. The text ends in a zero unless it fills the field.
 template <size_t Size>
 struct Text {
     std::array<char, Size> bytes{};
@@ -57,7 +58,7 @@ struct WireMetadata {
     Placement placement;
 };
 
-/// Has no padding, which would carry our memory to a peer.
+/// A type that may be sent. It has no padding, which would leak our memory to a peer.
 template <class T>
 concept Wire = std::has_unique_object_representations_v<T>;
 
@@ -66,7 +67,7 @@ std::span<const uint8_t> bytesOf(const T& value) {
     return {reinterpret_cast<const uint8_t*>(&value), sizeof value};
 }
 
-/// What a peer did wrong.
+/// Returns the error for a peer that broke the protocol.
 Error violation(const std::string& what);
 
 /// Throws unless `bytes` are exactly one T.
@@ -79,7 +80,7 @@ T decode(std::span<const uint8_t> bytes) {
     return value;
 }
 
-/// The first T of a message.
+/// Decodes a T from the start of a message.
 template <Wire T>
 T decodeFront(std::span<const uint8_t> bytes) {
     return decode<T>(bytes.first(std::min(bytes.size(), sizeof(T))));
@@ -87,7 +88,7 @@ T decodeFront(std::span<const uint8_t> bytes) {
 
 WireFormat toWire(const VideoFormat& format);
 WireMetadata toWire(const Metadata& metadata);
-// These throw for a value that does not exist.
+// These throw if an enumeration has an unknown value.
 VideoFormat fromWire(const WireFormat& wire);
 Metadata fromWire(const WireMetadata& wire);
 

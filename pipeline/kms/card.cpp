@@ -63,7 +63,7 @@ std::string connectorName(const drmModeConnector& connector) {
     return fmt::format("{}-{}", type ? type : "Unknown", connector.connector_type_id);
 }
 
-/// The index of the CRTC that feeds the connector, or else of an idle one that could.
+/// Returns the index of the CRTC that drives the connector, or else of an idle one that could.
 std::optional<int> crtcIndexFor(const Card& card, const drmModeRes& resources,
                                 const drmModeConnector& connector) {
     const uint64_t current = card.properties(connector.connector_id)["CRTC_ID"].value;
@@ -90,7 +90,7 @@ std::vector<uint32_t> linearFormats(const Card& card, const drmModePlane& plane,
     return listed ? linear : std::vector(plane.formats, plane.formats + plane.count_formats);
 }
 
-/// Empty if the CRTC has no primary plane. Planes that another CRTC is using are left alone.
+/// Returns no planes if the CRTC has no primary plane. Planes that another CRTC is using are left out.
 std::vector<ScanoutPlane> planesFor(const Card& card, uint32_t crtc, int crtcIndex) {
     std::vector<ScanoutPlane> usable(1);
     const auto planes = owned(drmModeGetPlaneResources(card.fd()), drmModeFreePlaneResources);
@@ -167,7 +167,7 @@ std::optional<Head> headOnCard(const std::shared_ptr<Card>& card, const std::str
             continue;
         const std::string name = connectorName(*connector);
         const bool usable = connector->connection != DRM_MODE_DISCONNECTED && connector->count_modes > 0;
-        // One that cannot tell whether it has a monitor is used only by name.
+        // A connector that cannot tell whether it has a monitor is used only if the user names it.
         if (usable && (wanted.empty() ? connector->connection == DRM_MODE_CONNECTED
                                       : lowerCase(wanted) == lowerCase(name)))
             return describeHead(card, *resources, *connector);

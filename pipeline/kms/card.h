@@ -15,7 +15,7 @@
 
 namespace framelane::kms {
 
-/// Owns what a drmModeGet function returned.
+/// Takes ownership of an object that a drmModeGet function returned.
 template <class T>
 std::unique_ptr<T, void (*)(T*)> owned(T* object, void (*release)(T*)) {
     return {object, release};
@@ -28,11 +28,11 @@ struct Property {
 };
 using Properties = std::map<std::string, Property, std::less<>>;
 
-/// Shared by whatever was made on the device. Any thread may use it.
+/// An open DRM device, shared by the objects that were made on it. Any thread may use it.
 class Card {
 public:
     explicit Card(const std::string& path);
-    /// For a node that is already open.
+    /// Takes a device node that is already open.
     Card(std::string path, Fd node);
 
     int fd() const { return fd_.get(); }
@@ -55,26 +55,27 @@ struct ScanoutPlane {
     bool takes(PixelFormat pixels) const;
 };
 
-/// A connector with a monitor on it, and what can feed it.
+/// A connector with a monitor on it, and the CRTC and planes that can drive it.
 struct Head {
     std::shared_ptr<Card> card;
     std::string name{};  ///< "HDMI-A-1".
     uint32_t connector = 0;
     uint32_t crtc = 0;
     std::vector<ScanoutPlane> planes{};    ///< The CRTC's primary plane, then the overlays that it can use.
-    std::vector<drmModeModeInfo> modes{};  ///< The current or preferred one first. Never empty.
+    std::vector<drmModeModeInfo> modes{};  ///< Never empty. The current or preferred mode is first.
 };
 
-/// The formats that KMS has a name for, with that name. Alpha is ignored.
+/// Returns the formats that have a DRM fourcc, each with that fourcc. Alpha is ignored.
 std::span<const std::pair<PixelFormat, uint32_t>> drmFormats();
-/// 0 if KMS has no name for the format.
+/// Returns 0 if the format has no DRM fourcc.
 uint32_t drmFourcc(PixelFormat pixels);
 
-/// The card's first monitor, or the one on the `wanted` connector. It adds the connectors that it passes over
-/// to `others`.
+/// Returns the card's first monitor, or the one on the `wanted` connector. Connectors that are skipped are
+/// added to `others`.
 std::optional<Head> headOnCard(const std::shared_ptr<Card>& card, const std::string& wanted,
                                std::vector<std::string>& others);
-/// The first that matches; an empty `device` or `connector` matches any. We are its card's master.
+/// Returns the first head that matches, and makes this process the DRM master of its card. An empty `device`
+/// or `connector` matches any.
 Head findHead(const std::string& device, const std::string& connector);
 
 }  // namespace framelane::kms

@@ -7,15 +7,15 @@
 
 namespace framelane::kms {
 
-/// KMS does not state a device's alignment. This is the widest that common ones ask for.
+/// KMS does not state a device's pitch alignment. This is the largest that common devices require.
 inline constexpr size_t kScanoutPitch = 256;
 
-/// It must not go while it is on the screen, which would go dark. Any thread may use it.
+/// A KMS framebuffer. Destroying one that is on the screen turns the screen dark. Any thread may use it.
 class Framebuffer {
 public:
     using Handles = std::array<uint32_t, kMaxPlanes>;
 
-    /// `handles` are by the layout's buffer numbers. Throws with the driver's refusal.
+    /// `handles` is indexed by the layout's buffer numbers. Throws the driver's error if it refuses.
     Framebuffer(std::shared_ptr<Card> card, const VideoFormat& format, const Layout& layout,
                 const Handles& handles);
     Framebuffer(const Framebuffer&) = delete;
@@ -33,16 +33,18 @@ private:
 
 inline constexpr std::string_view kDumbOrigin = "dumb";
 
-/// A zeroed buffer of the card's own, with a dma-buf if the driver exports one.
+/// Allocates a zeroed dumb buffer on the card, with a dma-buf if the driver exports one.
 std::shared_ptr<Buffer> allocateDumb(const std::shared_ptr<Card>& card, const Canvas& canvas,
                                      size_t spareBytes);
 
-/// Makes each frame's framebuffer once, and keeps it as long as the memory. For one thread at a time.
+/// Makes each frame's framebuffer once, and keeps it as long as the memory lives. One thread at a time may
+/// use it.
 class Framebuffers {
 public:
     explicit Framebuffers(std::shared_ptr<Card> card) : card_(std::move(card)) {}
 
-    /// For a dumb buffer of this card, that of its whole canvas. Throws the reason if there can be none.
+    /// Returns the frame's framebuffer, or throws if it cannot have one. For a dumb buffer of this card, the
+    /// framebuffer covers the whole canvas.
     std::shared_ptr<const Framebuffer> get(const VideoFormat& format, const Layout& layout,
                                            std::span<const std::shared_ptr<Buffer>> buffers);
 
@@ -55,7 +57,7 @@ private:
     };
 
     std::shared_ptr<Card> card_;
-    BufferCache<std::vector<Import>> imports_;  ///< By a frame's first buffer.
+    BufferCache<std::vector<Import>> imports_;  ///< Keyed by a frame's first buffer.
 };
 
 }  // namespace framelane::kms

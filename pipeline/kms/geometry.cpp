@@ -55,7 +55,7 @@ std::vector<Projection> projections(std::span<const drmModeModeInfo> modes, cons
         if (mode.hdisplay == format.width && mode.vdisplay == format.height &&
             !(mode.flags & DRM_MODE_FLAG_INTERLACE))
             list.push_back(centredIn(mode, format.width, format.height));
-    // Of those, one that shows every frame equally long.
+    // Among those modes, prefer one that shows every frame for the same time.
     const long rate = format.rate.den ? std::lround(double(format.rate.num) / format.rate.den) : 0;
     std::stable_partition(list.begin() + 1, list.end(), [&](const Projection& projection) {
         return rate > 0 && projection.mode.vrefresh % rate == 0;

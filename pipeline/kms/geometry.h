@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Where a picture can go on a monitor. Arithmetic only: the device has the last word.
+// Computes where a picture can go on a monitor. A test commit then decides which placement the device
+// accepts.
 #pragma once
 
 #include <xf86drmMode.h>
@@ -15,7 +16,8 @@ struct Projection {
     size_t plane = 0;  ///< An index into Head::planes, which the device chooses.
 };
 
-/// Best first: as large as fits the first mode, in a mode of its own size, and unscaled in the first mode.
+/// Returns the candidates, best first: as large as fits the first mode, in a mode of the picture's own size,
+/// and unscaled in the first mode.
 std::vector<Projection> projections(std::span<const drmModeModeInfo> modes, const VideoFormat& format);
 
 /// A framebuffer with the picture in its middle.
@@ -25,8 +27,9 @@ struct Canvas {
     Layout picture;
 };
 
-/// Best first: the picture alone; then, for planes that must cover the screen, with a border that fills a
-/// mode. Only RGB gets one, as new memory is zeroed and that is black.
+/// Returns the candidates, best first: the picture alone, and then, for planes that must cover the screen,
+/// the picture with a border that fills a mode. Only RGB gets a border, as new memory is zeroed, which is
+/// black only in RGB.
 std::vector<Canvas> canvases(std::span<const drmModeModeInfo> modes, const VideoFormat& format,
                              const BufferRequirements& requirements);
 

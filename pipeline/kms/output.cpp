@@ -13,7 +13,8 @@ constexpr std::string_view kUploadingDrivers[] = {
     "ast",   "cirrus", "cirrus-qemu", "evdi", "gud",        "hyperv_drm", "mgag200",
     "ofdrm", "qxl",    "simpledrm",   "udl",  "virtio_gpu", "vmwgfx"};
 
-/// Intel's scanout does not snoop, and these drivers take every imported buffer for coherent.
+/// Intel's scanout does not snoop the CPU's caches, and these drivers assume that imported buffers are
+/// coherent.
 constexpr std::string_view kUnsnoopedDrivers[] = {"i915", "xe"};
 constexpr std::string_view kVideoMemoryDrivers[] = {"amdgpu",     "i915",   "nouveau",
                                                     "nvidia-drm", "radeon", "xe"};
@@ -147,7 +148,7 @@ void Output::flip(const Framebuffer& framebuffer) {
 }
 
 bool Output::awaitFlip(const Cancel& cancel) {
-    // A flip's is the only event that we ask for.
+    // The only event that we request is that of a page flip.
     drmEventContext ignore{.version = DRM_EVENT_CONTEXT_VERSION};
     if (!cancel.waitFor(head_.card->fd(), POLLIN))
         return false;

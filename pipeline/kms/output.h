@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Modesets and page flips on one head, and putting back what was there.
+// Modesets and page flips on one head, and restoring its previous state.
 #pragma once
 
 #include "base/cancel.h"
@@ -7,7 +7,7 @@
 
 namespace framelane::kms {
 
-/// Any thread may call its const functions, and one at a time the rest.
+/// Any thread may call the const functions. One thread at a time may call the others.
 class Output {
 public:
     explicit Output(Head head);
@@ -16,22 +16,23 @@ public:
     ~Output() { release(); }
 
     const Head& head() const { return head_; }
-    /// Whether the driver only pretends to scan out of the frame, and sends it to the device at each flip.
+    /// Returns true if the driver has no real scanout, and copies the frame to the device at each flip.
     bool uploads() const;
 
-    /// Whether the device reads imported memory without snooping the CPU's caches, and its driver leaves it
-    /// so.
+    /// Returns true if the device reads imported memory without snooping the CPU's caches, and its driver
+    /// does not flush them.
     bool bypassesCpuCache() const;
-    /// Whether its own buffers may lie in video memory, from which another device's import would evict them.
+    /// Returns true if the card's buffers may be in video memory, from which another device's import would
+    /// evict them.
     bool mayHaveVideoMemory() const;
 
-    /// The best projection and plane that pass a test commit. It changes nothing on the screen.
+    /// Returns the best projection and plane that pass a test commit. Nothing changes on the screen.
     std::optional<Projection> project(const Framebuffer& framebuffer) const;
-    /// Returns when it is on the screen. `colour` says how to read YUV.
+    /// Does a modeset, and returns when the framebuffer is on the screen. `colour` says how to interpret YUV.
     void set(const Framebuffer& framebuffer, const Projection& projection, const Colour& colour);
     /// Shows another framebuffer of the same format from the next vertical blank on.
     void flip(const Framebuffer& framebuffer);
-    /// False if cancelled; then the flip may still be pending, until release().
+    /// Returns false if cancelled. The flip may then still be pending, until release().
     bool awaitFlip(const Cancel& cancel);
     /// Restores the screen as it was found, and lets another program take the card.
     void release() noexcept;
@@ -43,7 +44,7 @@ private:
     using Scene = std::vector<PlaneValues>;
 
     Scene blankScene() const;
-    /// The framebuffer on its plane, and every other plane off.
+    /// Returns a scene with the framebuffer on its plane, and every other plane off.
     Scene sceneOf(const Framebuffer& framebuffer, const Projection& projection) const;
     /// Returns 0 or the errno. Without a mode it turns the head off.
     int commit(const drmModeModeInfo* mode, bool active, const Scene& scene, uint32_t flags) const;

@@ -16,7 +16,7 @@
 namespace framelane::kms {
 namespace {
 
-/// It checks the file system, since a subscriber does not know the allocator.
+/// This checks the fd's file system, since a subscriber does not know the allocator.
 bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
     struct statfs system {};
     return buffer->origin() == "hugepages" ||
@@ -173,7 +173,7 @@ void Screen::show(Frame frame) {
         try {
             submit(frame);
         } catch (const Error& refusal) {
-            // A buffer that came later, or one that the driver could not pin after all.
+            // This is a buffer that was added after planning, or one that the driver could not pin after all.
             if (frame.buffers().front()->origin() == kDumbOrigin && modesetDone_)
                 throw;
             fallBackToCopies(frame.format(), refusal);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Frames on a monitor: where they lie if the device can scan out of that, and else by a declared copy.
+// Shows frames on a monitor: directly if the device can scan out of their memory, and else by a declared
+// copy.
 #pragma once
 
 #include <framelane/stage_context.h>
@@ -8,10 +9,10 @@
 
 namespace framelane::kms {
 
-/// Any thread may call requirements() and memoryFor(), and one at a time the rest.
+/// Any thread may call requirements() and memoryFor(). One thread at a time may call the other functions.
 class Screen final : public DownstreamAllocator {
 public:
-    /// It changes nothing on the screen before the first frame.
+    /// Nothing changes on the screen before the first frame.
     Screen(Head head, StageContext& context);
     ~Screen() override { release(); }
 
@@ -23,10 +24,10 @@ public:
     Route prepare(const StreamConfig& config);
     /// Returns when the frame is on the screen, and keeps it until the next one is.
     void show(Frame frame);
-    /// Restores the screen, and lets go of every frame.
+    /// Restores the screen, and releases every frame.
     void release() noexcept;
 
-    /// For the report: "i915 HDMI-A-1 1920x1080@60".
+    /// Returns text for the report, such as "i915 HDMI-A-1 1920x1080@60".
     std::string describe() const;
 
 private:
@@ -37,12 +38,12 @@ private:
 
     /// Throws BadInput if the device cannot show frames of that size.
     DownstreamMemory ownMemory(const VideoFormat& format, const BufferRequirements& requirements) const;
-    /// Throws the reason if the device cannot scan out of these.
+    /// Throws if the device cannot scan out of these buffers.
     Projection project(Framebuffers& framebuffers, const VideoFormat& format, const Layout& layout,
                        std::span<const std::shared_ptr<Buffer>> buffers) const;
     void fallBackToCopies(const VideoFormat& format, const Error& refusal);
     void flushForScanout(const Frame& frame) const;
-    /// Takes the frame, unless it throws.
+    /// Moves from `frame`, unless it throws.
     void submit(Frame& frame);
 
     StageContext& context_;

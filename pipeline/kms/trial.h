@@ -8,7 +8,7 @@
 
 namespace framelane::kms {
 
-/// "i915 HDMI-A-1". Throws the cause and the remedy if the `display` stage would find no monitor.
+/// Returns text such as "i915 HDMI-A-1". Throws if the `display` stage would find no monitor.
 std::string describeDisplay();
 
 /// Makes a test commit with a full-screen frame from the allocator. Throws the cause and the remedy if it

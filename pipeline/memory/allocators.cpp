@@ -86,7 +86,7 @@ void addUdmabuf(BufferParts& parts) {
 }
 
 std::string cmaHeapPath() {
-    // Its name comes from the device tree, the command line or the kernel's version.
+    // The contiguous heap's name depends on the device tree, the command line and the kernel's version.
     for (const char* path : {"/dev/dma_heap/default_cma_region", "/dev/dma_heap/reserved"})
         if (access(path, F_OK) == 0)
             return path;

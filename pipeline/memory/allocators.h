@@ -13,12 +13,12 @@ inline constexpr std::string_view kAllocatorChoices = "udmabuf|memfd|heap|cma|hu
 
 Allocator parseAllocator(std::string_view name);
 
-/// Tries each allocator.
+/// Lists the allocators, and tries each to see whether it works.
 std::vector<DeviceInfo> listAllocators();
 
-/// A memfd of `size` bytes that can neither shrink nor grow, and can take more seals.
+/// Creates a memfd of `size` bytes that can neither shrink nor grow, and can take more seals.
 Fd createMemfd(size_t size, unsigned extraFlags = 0, const char* name = "framelane");
-/// A dma-buf over whole pages of such a memfd. Errors name the cause and the remedy.
+/// Creates a dma-buf over whole pages of such a memfd. Errors name the cause and the remedy.
 Fd createUdmabuf(int memfd, size_t offset, size_t size);
 
 }  // namespace framelane

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Buffers: their mapping, their facts, and the caches that hang on them.
+// Buffers: their mappings, their properties, and the caches that are attached to them.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -80,8 +80,8 @@ MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
 }
 
 bool hasImplicitFences(const Buffer& buffer) {
-    // A dma-buf that comes with its memfd is another Framelane's, whose frames are complete when they are
-    // sent.
+    // A dma-buf that comes with its memfd is from another Framelane process, which sends only complete
+    // frames.
     return buffer.dmaBuf() >= 0 && buffer.file() < 0 && buffer.origin() == "import";
 }
 
@@ -177,7 +177,7 @@ void* AnyBufferCache::insert(const Buffer& buffer, std::shared_ptr<void> value) 
     return (entries_->values[&buffer] = std::move(value)).get();
 }
 
-// Values die under the lock, so that neither the cache's owner nor a buffer can go before they have.
+// Values are destroyed under the lock, so that the cache's owner and the buffer both outlive them.
 void AnyBufferCache::clear() {
     const std::lock_guard lock(entries_->mutex);
     entries_->values.clear();

@@ -19,7 +19,8 @@ namespace framelane {
 class Mapping {
 public:
     Mapping() = default;
-    /// Empty, with errno set, if the fd cannot be mapped. `populate` faults the pages in now.
+    /// Returns an empty mapping, with errno set, if the fd cannot be mapped. `populate` faults the pages in
+    /// now.
     static Mapping tryMap(int fd, size_t offset, size_t size, Access access, bool populate = false);
     Mapping(Mapping&& other) noexcept : memory_(std::exchange(other.memory_, {})) {}
     Mapping& operator=(Mapping other) noexcept {
@@ -47,7 +48,7 @@ struct BufferParts {
     uint8_t* borrowed = nullptr;  ///< The memory, where there is no `mapping`.
     size_t size = 0;
     bool writable = true;
-    std::string_view origin{};  ///< A literal.
+    std::string_view origin{};  ///< Must be a string literal.
     std::string note{};         ///< Why a better allocator was not used.
     std::optional<DeviceMemory> deviceMemory{};
 };
@@ -56,25 +57,27 @@ struct Buffer::State : BufferParts {
     bool pinnable = false;
     /// The dma-buf's exporter does no cache maintenance, though this machine needs it.
     bool syncedByUs = false;
-    /// It is a udmabuf of a pipeline's own, which a GPU has imported. Frames' fences order all access to it.
+    /// True for a udmabuf that a pipeline allocated and a GPU has imported. Frames' fences order all access
+    /// to it.
     std::atomic<bool> explicitlySynchronised = false;
     std::mutex mutex;
     std::vector<std::weak_ptr<detail::AnyBufferCache::Entries>> caches;
 };
 
-/// Probes whether the memory is pinnable, without writing to it.
+/// Makes a buffer, and probes whether its memory is pinnable, without writing to it.
 std::shared_ptr<Buffer> makeBuffer(BufferParts parts);
 
-/// 0 if the fd is no dma-buf.
+/// Returns 0 if the fd is not a dma-buf.
 size_t dmaBufSize(int fd);
 
-/// A device's export. It is mapped if it allows that.
+/// Makes a buffer from a dma-buf that a device exported, and maps it if the exporter allows that.
 std::shared_ptr<Buffer> adoptDmaBuf(Fd dmaBuf, Access access, std::string_view origin);
 
-/// Whether a device outside Framelane may be using the buffer, with a fence that is only in the dma-buf.
+/// Returns true if a device outside Framelane may be using the buffer, with a fence that is only in the
+/// dma-buf.
 bool hasImplicitFences(const Buffer& buffer);
 
-/// The report's word: "dma-buf", "memfd", "file", "host" or "device".
+/// Returns the name that the report uses: "dma-buf", "memfd", "file", "host" or "device".
 std::string_view memoryName(const Buffer& buffer);
 
 }  // namespace framelane

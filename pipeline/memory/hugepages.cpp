@@ -22,10 +22,10 @@
 namespace framelane {
 namespace {
 
-/// One huge page; or, for a buffer that no page holds, as many as it takes.
+/// One huge page, or several for a buffer that is larger than a page.
 class HugeArena {
 public:
-    /// Null if the system has too few pages of that size.
+    /// Returns null if the system has too few pages of that size.
     static std::shared_ptr<HugeArena> reserve(size_t hugePage, size_t bytes) {
         const size_t size = roundUp(bytes, hugePage);
         Fd memfd = createMemfd(size, MFD_HUGETLB | unsigned(std::countr_zero(hugePage)) << MAP_HUGE_SHIFT);
@@ -50,7 +50,7 @@ public:
     bool isOnePage() const { return slab_.size() == hugePage_; }
 
     std::optional<Slab::Block> take(size_t size) {
-        // Once it is published, other processes can read all of it.
+        // Once any block is published, other processes can read the whole memfd.
         if ((fcntl(memfd_.get(), F_GET_SEALS) & F_SEAL_FUTURE_WRITE) != 0)
             return std::nullopt;
         const std::lock_guard lock(mutex_);
@@ -62,7 +62,8 @@ public:
     }
 
     /// A device or another process may hold a block's dma-buf for longer than we hold its Buffer. An epoll
-    /// set shows that: it lists a file until the last reference anywhere has gone, and is not one itself.
+    /// set detects that: it lists a file until the last reference anywhere has gone, and holds no reference
+    /// itself.
     void watch(const Slab::Block& block, int dmaBuf) {
         epoll_event entry{.data = {.u64 = block.offset}};
         if (epoll_ctl(exports_.get(), EPOLL_CTL_ADD, dmaBuf, &entry) != 0) {
@@ -126,7 +127,8 @@ struct HugeBlock {
     Slab::Block block;
 };
 
-/// The kernel's sizes, best first: the smallest page that holds `size`, and last the smallest of all.
+/// Returns the kernel's huge page sizes, best first: the smallest page that holds `size`, and last the
+/// smallest of all.
 std::vector<size_t> hugePageSizesFor(size_t size) {
     std::vector<size_t> sizes;
     glob_t folders{};
@@ -153,7 +155,7 @@ std::shared_ptr<HugeBlock> findHugeBlock(size_t size) {
     for (const size_t hugePage : hugePageSizesFor(size)) {
         for (const std::weak_ptr<HugeArena>& weak : arenas) {
             const std::shared_ptr<HugeArena> arena = weak.lock();
-            // A buffer that fits one page must not straddle two, which may lie anywhere.
+            // A buffer that fits one page must not straddle two, which need not be physically adjacent.
             if (!arena || arena->hugePage() != hugePage || (size <= hugePage && !arena->isOnePage()))
                 continue;
             if (const std::optional<Slab::Block> block = arena->take(size))

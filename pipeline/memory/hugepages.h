@@ -5,9 +5,9 @@
 
 namespace framelane {
 
-/// A piece of the system's reserved huge pages, physically contiguous if any is large enough. `size` is a
-/// whole number of ordinary pages. The buffer's file() holds other buffers too, and can be mapped only in
-/// whole huge pages.
+/// Allocates from the system's reserved huge pages. The buffer is physically contiguous if one page is large
+/// enough. `size` is a whole number of ordinary pages. The buffer's file() holds other buffers too, and can
+/// be mapped only in whole huge pages.
 std::shared_ptr<Buffer> allocateHugepages(size_t size);
 
 }  // namespace framelane

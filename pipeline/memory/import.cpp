@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Buffers made from other people's fds.
+// Buffers made from file descriptors that the caller provides.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
@@ -16,7 +16,7 @@
 namespace framelane {
 namespace {
 
-/// Device, inode, size and access. A memfd that has grown is a new buffer.
+/// Identifies an import by device, inode, size and access. A memfd that has grown is a new buffer.
 using ImportKey = std::tuple<dev_t, ino_t, off_t, Access>;
 
 struct Imports {

@@ -27,8 +27,8 @@ struct SlabRecord {
     uint64_t size = 0;
     uint32_t below = kNoRecord;
     uint32_t above = kNoRecord;
-    uint32_t previous = kNoRecord;  ///< In its class's list.
-    uint32_t next = kRecordInUse;   ///< In that list, or in the list of spare records.
+    uint32_t previous = kNoRecord;  ///< The previous record in its size class's free list.
+    uint32_t next = kRecordInUse;   ///< The next record there, or in the list of spare records.
 };
 
 unsigned slabClassOf(uint64_t size) {
@@ -81,7 +81,7 @@ struct Slab::State {
         levels &= ~(uint64_t{steps[level] == 0} << level);
     }
 
-    /// The head of the first class, from this one up, that has a block.
+    /// Returns the head of the first size class, from this one up, that has a free block.
     uint32_t firstFrom(unsigned sizeClass) const {
         unsigned level = sizeClass / kSlabSteps;
         uint32_t found = steps[level] & ~0U << sizeClass % kSlabSteps;
@@ -117,7 +117,7 @@ struct Slab::State {
         }
     }
 
-    /// Leaves the record `bytes` long, and returns a new one, unlisted, for the rest.
+    /// Shortens the record to `bytes`, and returns a new record, in no list, for the rest.
     uint32_t split(uint32_t index, uint64_t bytes) {
         const uint32_t rest = spare;
         spare = records[rest].next;

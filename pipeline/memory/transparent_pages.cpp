@@ -38,7 +38,8 @@ void preferHugePages(int memfd, size_t size) {
         return;
     const auto address = reinterpret_cast<uintptr_t>(room);
     uint8_t* window = static_cast<uint8_t*>(room) + (roundUp(address, page) - address);
-    // It takes a range that is aligned and not empty. A refusal follows a search of memory, so one is enough.
+    // MADV_COLLAPSE needs a range that is aligned and not empty. Each failure costs a search of memory, so
+    // stop at the first.
     for (size_t offset = 0; offset + page <= size; offset += page)
         if (mmap(window, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memfd, off_t(offset)) ==
                 MAP_FAILED ||

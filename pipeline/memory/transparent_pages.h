@@ -10,8 +10,8 @@ namespace framelane {
 /// Backs a new, empty memfd with huge pages, as far as it has whole ones and the kernel gives them.
 void preferHugePages(int memfd, size_t size);
 
-/// Whether a driver that reaches a udmabuf with the CPU sees all of a huge page. In Linux 6.11 to 6.15 it
-/// may see the first 4 KiB over and over, and no error.
+/// Returns true if a driver that accesses a udmabuf with the CPU sees all of a huge page. In Linux 6.11 to
+/// 6.15 it may see the first 4 KiB over and over, with no error.
 bool udmabufMapsHugePages();
 
 }  // namespace framelane

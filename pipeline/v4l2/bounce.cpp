@@ -62,7 +62,7 @@ std::string BounceCheck::verdict(size_t bytes, bool imported) const {
     const std::string remedy = imported ? "use memory=export, or enable the IOMMU" : "enable the IOMMU";
     const std::optional<uint64_t> after = bytesBouncing();
     if (before_ && after) {
-        // The count is the whole machine's, so a small rise is believed only of a likely device.
+        // The count is for the whole machine, so a small rise counts only if this device is likely to bounce.
         const uint64_t rise = *after - std::min(*before_, *after);
         if (rise >= (narrowBits_ ? 1 : std::max<size_t>(bytes / 2, 1)))
             return "the device cannot address the buffers, so the kernel copies frames through swiotlb; " +

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Whether the kernel copies a device's frames through its bounce buffers (swiotlb), which it does unasked
+// Detects whether the kernel copies a device's frames through bounce buffers (swiotlb), as it silently does
 // for memory that the device cannot address.
 #pragma once
 
@@ -15,7 +15,8 @@ public:
     /// `device` is the hardware's folder in sysfs. `root` is where /sys and /proc are.
     explicit BounceCheck(const std::string& device, std::string root = {});
 
-    /// The cause and the remedy if frames bounce, or may; else empty. `bytes` is the size of all buffers.
+    /// Returns the cause and the remedy if frames bounce, or may, and else an empty text. `bytes` is the
+    /// total size of the buffers.
     std::string verdict(size_t bytes, bool imported) const;
 
 private:

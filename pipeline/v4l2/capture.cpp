@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Before the first frame, a refused mode is taken for a mistake in the description, and ends the run. Later,
-// it is taken for a change at the video source: the stage warns, and waits for another mode.
+// Before the first frame, a refused mode is treated as a mistake in the description, and ends the run. Later
+// it is treated as a change at the video source: the stage warns, and waits for another mode.
 #include "v4l2/capture.h"
 
 #include <fmt/format.h>
@@ -96,7 +96,7 @@ bool Capture::applyControl(const Device& device, std::string_view name, const st
 void Capture::restoreControl(std::string_view name) {
     const std::lock_guard lock(controlMutex_);
     const std::string key = controlName(name);
-    // A device that is unplugged comes back with values of its own.
+    // A device that was unplugged comes back with its default values.
     if (const auto original = originalControls_.find(key); original != originalControls_.end() && device_)
         setControl(*device_, name, original->second);
     originalControls_.erase(key);
@@ -150,7 +150,7 @@ void Capture::plan() {
     try {
         followSignal(*device_, signal);
     } catch (const Error& error) {
-        // No description can be at fault for the source's mode, even before the first frame.
+        // The source's mode is never the description's fault, even before the first frame.
         if (error.code() != ErrorCode::BadInput)
             throw;
         warnOnce(error);
@@ -193,7 +193,7 @@ Frame Capture::receive() {
     const Stream::End end = stream_->end();
     stream_.reset();
 
-    // Drivers also fail their queue when the signal or the device goes, which is no fault of theirs.
+    // Drivers also fail their queue when the signal or the device disappears, which is not a driver error.
     if (end == Stream::End::DriverFailed && querySignal(*device_).usable()) {
         if (++restartsWithoutFrame_ > kMaxRestartsWithoutFrame)
             throw device_->failure("keep streaming", EIO);

@@ -9,42 +9,43 @@
 
 namespace framelane::v4l2 {
 
-/// One thread at a time may use it, and any other may change its controls. Its frames may go anywhere, and
-/// outlive it.
+/// Captures from one device. One thread at a time may use it, and any other may change its controls. Its
+/// frames may go to any thread, and may outlive it.
 class Capture {
 public:
-    /// Opens the device and, if it has a signal, announces the first pool. It does not stream yet.
+    /// Opens the device and, if it has a signal, announces the first pool. Streaming does not start yet.
     Capture(Settings settings, Downstream downstream);
 
-    /// Waits for the next frame. Empty only when cancelled.
+    /// Waits for the next frame. Returns an empty frame only when cancelled.
     Frame next();
 
     /// Sets a control now, and again after each reconnection. If it throws, nothing has changed.
     void changeControl(std::string_view name, const std::string& value);
-    /// Gives a control the value that it had before we first set it, and leaves it alone from then on.
+    /// Restores the value that a control had before we first set it, and stops managing the control.
     void restoreControl(std::string_view name);
 
-    /// The driver and how its buffers are shared: "uvcvideo export".
+    /// Returns the driver's name and how its buffers are shared, such as "uvcvideo export".
     const std::string& method() const { return method_; }
 
 private:
     void connect();
-    /// Returns the refusals of a device that has come back. On a first connection it throws them.
+    /// Sets all controls. Returns the errors of a device that has reconnected, but throws on a first
+    /// connection.
     std::vector<std::string> applyControls(const Device& device);
     /// Sets a control, and remembers its first value. Returns false if the control keeps no value.
     bool applyControl(const Device& device, std::string_view name, const std::string& value);
     void disconnect(const DeviceGone& gone);
-    /// Makes a stream, if the signal allows one.
+    /// Creates the stream, if the signal allows one.
     void plan();
     void recover();
     Frame receive();
-    /// Reports a problem that may pass, unless it was the last one reported.
+    /// Warns of a problem that may be temporary, unless it is the same as the last one.
     void warnOnce(const Error& error);
 
     /// Guards the controls in `settings_`, `originalControls_`, and `device_` against being replaced.
     std::mutex controlMutex_;
     Settings settings_;
-    std::map<std::string, std::string> originalControls_;  ///< By controlName().
+    std::map<std::string, std::string> originalControls_;  ///< Keyed by controlName().
     const Downstream downstream_;
     Numbering numbering_;
     std::optional<Device> device_;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Finds controls and inputs by name, and checks values that a driver would clamp in silence.
+// Finds controls and inputs by name, and rejects values that a driver would silently clamp.
 #include "v4l2/controls.h"
 
 #include <fmt/format.h>

@@ -13,7 +13,7 @@
 
 namespace framelane::v4l2 {
 
-/// Nothing is behind the node: the device was unplugged, or was never there.
+/// Thrown if the device was unplugged, or never existed.
 class DeviceGone : public Error {
 public:
     using Error::Error;
@@ -24,7 +24,7 @@ public:
     using Error::Error;
 };
 
-/// The node is something else, such as a camera's metadata node or a codec.
+/// Thrown if the node is not for video capture, as with a camera's metadata node or a codec.
 class NotCapture : public Error {
 public:
     using Error::Error;
@@ -37,7 +37,7 @@ std::string fieldText(const Char (&field)[Size]) {
     return {text, strnlen(text, Size)};
 }
 
-/// Any thread may use it: the kernel serialises the calls.
+/// An open capture node. Any thread may use it, as the kernel serialises the calls.
 class Device {
 public:
     explicit Device(std::string path);
@@ -51,9 +51,9 @@ public:
     /// The hardware's folder in sysfs.
     std::string sysfsPath() const;
 
-    /// An ioctl. Returns 0 or the errno, but throws DeviceGone.
+    /// Makes an ioctl, and returns 0 or the errno. Throws DeviceGone if the device has disappeared.
     int attempt(unsigned long request, void* argument) const;
-    /// An ioctl that must succeed. `action` completes "cannot ...".
+    /// Makes an ioctl, and throws if it fails. `action` completes the message "cannot ...".
     void require(unsigned long request, void* argument, std::string_view action) const;
     /// The error for an ioctl that failed with `number`.
     Error failure(std::string_view action, int number) const;

@@ -7,7 +7,7 @@
 
 namespace framelane::v4l2 {
 
-/// Every /dev/videoN that captures video or cannot be opened, in order. It changes no device's state.
+/// Lists, in order, every /dev/videoN that captures video or cannot be opened. No device's state changes.
 std::vector<DeviceInfo> listDevices();
 CaptureDevice describeCaptureDevice(const std::string& path);
 std::vector<CaptureDevice> listCaptureDevices();

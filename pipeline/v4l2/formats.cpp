@@ -105,7 +105,8 @@ Primaries primariesOf(uint32_t colourspace) {
     }
 }
 
-/// Within one buffer only the first plane's stride is stated; the others' are in proportion to their rows.
+/// Within one buffer only the first plane's stride is stated. The other strides are in proportion to their
+/// planes' row sizes.
 size_t derivedStride(const kernels::FormatInfo& info, int plane, size_t first) {
     const size_t numerator = size_t(info.planes[plane].groupBytes) * info.planes[0].groupPixels;
     const size_t denominator = size_t(info.planes[plane].groupPixels) * info.planes[0].groupBytes;
@@ -157,7 +158,7 @@ Colour colourOf(const DriverFormat& format) {
     uint32_t quantization = format.quantization;
     uint32_t transfer = format.transfer;
 
-    // A driver that names no colourspace implies nothing else either.
+    // If a driver names no colourspace, no defaults are derived from it.
     if (const uint32_t space = format.colourspace; space != V4L2_COLORSPACE_DEFAULT) {
         if (encoding == V4L2_YCBCR_ENC_DEFAULT)
             encoding = V4L2_MAP_YCBCR_ENC_DEFAULT(space);

@@ -11,7 +11,7 @@ namespace framelane::v4l2 {
 struct DriverFormat {
     uint32_t fourcc = 0;
     uint32_t width = 0;
-    uint32_t height = 0;  ///< Of one field, if each has a buffer of its own.
+    uint32_t height = 0;  ///< The height of one field, if each field has its own buffer.
     uint32_t field = V4L2_FIELD_ANY;
     uint32_t colourspace = V4L2_COLORSPACE_DEFAULT;
     uint32_t encoding = V4L2_YCBCR_ENC_DEFAULT;
@@ -25,13 +25,13 @@ struct DriverFormat {
     v4l2_format toV4l2(v4l2_buf_type type) const;
 };
 
-/// Several fourccs can be one format of ours, whose layout says where the planes are.
+/// Several fourccs can map to one PixelFormat, whose layout then says where the planes are.
 PixelFormat pixelFormatOf(uint32_t fourcc);
 Colour colourOf(const DriverFormat& format);
 /// Throws if the planes do not fit the sizes that the driver states.
 Layout layoutOf(const DriverFormat& format);
 
-/// In lowest terms. Within 0.03% of a whole rate or of an NTSC one, it is that rate.
+/// Returns the rate in lowest terms. A rate within 0.03% of a whole or NTSC rate is rounded to that.
 Fraction tidyRate(uint64_t frames, uint64_t seconds);
 
 }  // namespace framelane::v4l2

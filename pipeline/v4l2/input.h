@@ -10,25 +10,25 @@
 
 namespace framelane::v4l2 {
 
-/// An input that knows nothing of signals, such as a camera's, always has one.
+/// The signal at an input. An input that cannot detect signals, such as a camera's, always has one.
 struct Signal {
-    std::string absence{};  ///< "no signal", or the like. Empty if there is one.
+    std::string absence{};  ///< Why there is no signal. Empty if there is one.
     bool beyondDevice = false;
     bool analogue = false;
     std::optional<v4l2_dv_timings> timings{};
 
     bool usable() const { return absence.empty() && !beyondDevice; }
-    /// Frames a second; 0 without timings.
+    /// Returns frames a second, or 0 if there are no timings.
     Fraction rate() const;
-    /// "1920x1080p at 60 fps".
+    /// Returns text such as "1920x1080p at 60 fps".
     std::string modeName() const;
     /// True if buffers that were allocated for one signal suit the other.
     bool sameShape(const Signal& other) const;
 };
 
-/// Changes nothing, so it is safe while streaming.
+/// This changes nothing, so it is safe while streaming.
 Signal querySignal(const Device& device);
-/// Sets the receiver to the signal, with no buffers allocated. Throws, naming the mode, if it cannot.
+/// Sets the receiver to the signal. No buffers may be allocated. Throws, naming the mode, if it fails.
 void followSignal(const Device& device, const Signal& signal);
 /// Whether the input's standard sends the bottom field first.
 bool sendsBottomFirst(const Device& device);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Marks lie at fixed distances, as a frame's offsets are known only once it has arrived.
+// Marks are written at fixed intervals, as a frame's offsets are known only once it has arrived.
 #include "v4l2/marks.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kMark = "\x9c\x1d not a frame\xe3\x62";
 constexpr size_t kMarkSpacing = 1024;
 
-/// Whether a mark at `offset` in the plane's buffer lies wholly on pixels that the device writes.
+/// Returns true if a mark at `offset` in the plane's buffer covers only pixels that the device writes.
 bool onPixels(const Frame& frame, int index, const Rect& written, size_t offset) {
     const PlaneLayout& plane = frame.layout().planes[index];
     if (offset < plane.offset || offset + kMark.size() > plane.offset + plane.length)

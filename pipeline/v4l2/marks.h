@@ -11,7 +11,7 @@ namespace framelane::v4l2 {
 /// Writes a mark every 1,024 bytes.
 void writeMarks(const Buffer& buffer);
 
-/// Whether any mark is left among the pixels in `written`. Marks that are left anywhere are erased.
+/// Erases every remaining mark, and returns true if any was among the pixels in `written`.
 bool eraseSurvivingMarks(const Frame& frame, const Rect& written);
 
 }  // namespace framelane::v4l2

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Agreeing on a format with a device.
+// Negotiates a format with a device.
 #pragma once
 
 #include "v4l2/formats.h"
@@ -19,17 +19,18 @@ enum class Storage : uint8_t {
 struct Mode {
     DriverFormat driver;
     Storage storage = Storage::Frame;
-    /// For Storage::Field, whether a frame's bottom field comes first; for Stacked, whether it lies first.
+    /// For Storage::Field, true if a frame's bottom field arrives first. For Stacked, true if it is stored
+    /// first.
     bool bottomFirst = false;
     VideoFormat stored;     ///< The picture in one buffer.
-    Layout layout;          ///< Of `stored`, before the offsets that come with each frame.
+    Layout layout;          ///< The layout of `stored`, without each frame's own offsets.
     Rect written;           ///< The part of `stored` that the device fills.
     VideoFormat delivered;  ///< The frames that go downstream.
 
     bool weaves() const { return storage == Storage::FieldToWeave || storage == Storage::Stacked; }
 };
 
-/// Sets the device to exactly what `settings` ask, or throws BadInput with what it offers instead.
+/// Sets the device to exactly what `settings` ask for, or throws BadInput with what it supports instead.
 Mode setMode(const Device& device, const Settings& settings, const Signal& signal);
 
 /// As setMode(), asking also for strides that are multiples of `pitch`. The driver may decline.

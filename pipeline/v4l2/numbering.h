@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A driver's sequence numbers, made into ones that never wrap or restart, and whose gaps are the drops.
+// Turns a driver's sequence numbers into ones that never wrap or restart, and in which each gap is a drop.
 #pragma once
 
 #include <algorithm>

@@ -14,7 +14,7 @@ namespace {
 /// Some drivers ignore the index, and would go on for ever.
 constexpr uint32_t kMaxListed = 512;
 
-/// The driver's answer to `question` at each index, until it has none.
+/// Repeats the query with each index in turn, until the driver has no more entries.
 template <class Entry>
 std::vector<Entry> enumerate(const Device& device, unsigned long request, const Entry& question) {
     std::vector<Entry> entries;

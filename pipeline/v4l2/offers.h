@@ -8,13 +8,13 @@
 
 namespace framelane::v4l2 {
 
-/// In the driver's order of preference.
+/// The result is in the driver's order of preference.
 std::vector<uint32_t> offeredFourccs(const Device& device);
 /// If the driver lists no sizes, the result is one mode that stands for any size.
 std::vector<CaptureMode> offeredModes(const Device& device, uint32_t fourcc);
-/// For people: "640x480 1280x720" or "16x16 to 4096x2160". Empty if the driver does not say.
+/// Returns text such as "640x480 1280x720" or "16x16 to 4096x2160". It is empty if the driver does not say.
 std::string offeredSizes(const Device& device, uint32_t fourcc);
-/// For people: "15, 30" or "1 to 60". Empty if the driver does not say.
+/// Returns text such as "15, 30" or "1 to 60". It is empty if the driver does not say.
 std::string offeredRates(const Device& device, uint32_t fourcc, uint32_t width, uint32_t height);
 
 }  // namespace framelane::v4l2

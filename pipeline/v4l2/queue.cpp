@@ -54,7 +54,7 @@ private:
     int planeCount_;
 };
 
-/// Where the planes of a dequeued buffer lie. Nothing if it holds less than a frame.
+/// Returns the layout of a dequeued buffer, or nothing if the buffer holds less than a frame.
 std::optional<Layout> arrivedLayout(const Mode& mode, const BufferCall& call, const Frame& frame) {
     Layout layout = mode.layout;
     for (int i = 0; i < layout.planeCount; ++i) {
@@ -199,7 +199,7 @@ Queue::Buffers Queue::exportFrame(int index) {
 }
 
 std::shared_ptr<Buffer> Queue::exportPlane(int index, int plane, size_t offset, size_t size) {
-    // Writable, for stages that work in place, and because some importers refuse any other.
+    // The export is writable, for stages that work in place, and because some importers refuse read-only fds.
     v4l2_exportbuffer request{.type = device_.type(),
                               .index = uint32_t(index),
                               .plane = uint32_t(plane),
@@ -207,7 +207,8 @@ std::shared_ptr<Buffer> Queue::exportPlane(int index, int plane, size_t offset, 
     const int number = device_.attempt(VIDIOC_EXPBUF, &request);
     if (number == 0) {
         std::shared_ptr<Buffer> buffer = adoptDmaBuf(Fd(request.fd), Access::ReadWrite, "v4l2");
-        // For other users' readers. If there is none, a publisher copies for them.
+        // The read-only export is for other users' subscribers. Without it, a publisher copies frames for
+        // them.
         request.flags = O_RDONLY | O_CLOEXEC;
         if (device_.attempt(VIDIOC_EXPBUF, &request) == 0)
             Internals::of(*buffer).readOnlyDmaBuf.reset(request.fd);
@@ -300,7 +301,7 @@ bool Queue::verified(const Frame& frame) const {
 int Queue::enqueueUnverified(Frame frame) {
     for (const std::shared_ptr<Buffer>& buffer : frame.buffers())
         writeMarks(*buffer);
-    // A buffer that was added later can lie beyond the device's reach, even if the first ones did not.
+    // A buffer that was added later can be beyond the device's reach, even if the first ones were not.
     const BounceCheck bounce(device_.sysfsPath());
     const size_t bytes = totalSize(frame.buffers());
     const int number = enqueue(std::move(frame));

@@ -14,7 +14,7 @@ struct QueueOptions {
     int needed = 4;  ///< How many the pipeline needs. Any more are spare, for subscribers.
     size_t spareBytes = 0;
     std::optional<Allocator> import{};
-    /// Takes the place of the `import` allocator, for a format that has one buffer.
+    /// Allocates from a downstream stage instead of the `import` allocator, for a format that has one buffer.
     std::function<std::shared_ptr<Buffer>()> offered{};
     /// The device is known to write by DMA, so its frames are never in the CPU's cache.
     bool filledByDma = false;
@@ -29,9 +29,9 @@ struct Captured {
     uint32_t flags = 0;       ///< V4L2_BUF_FLAG_*.
 };
 
-/// The driver's buffers are the slots of a pool, and a queued buffer is a frame that the queue holds. So
-/// none is queued while anyone may touch it, and frames outlive the queue and the device. The pool grows
-/// on other threads, up to the driver's limit.
+/// The driver's buffers are the slots of a pool, and a queued buffer is a frame that the queue holds. So no
+/// buffer is queued while anyone may touch it, and frames can outlive the queue and the device. The pool
+/// grows on other threads, up to the driver's limit.
 class Queue {
 public:
     /// Allocates the buffers and has the driver check them, but leaves none queued.
@@ -45,7 +45,7 @@ public:
     const std::string& bounceReason() const { return bounceReason_; }
 
     void start();
-    /// Queues every buffer that has come back.
+    /// Queues every buffer that has returned to the pool.
     void refill();
     int queued() const { return queued_; }
     /// Returns nothing if the driver has no finished buffer. It does not wait.
@@ -73,7 +73,8 @@ private:
     using Buffers = PoolGrowth::Buffers;
 
     int requestBuffers(v4l2_memory memory, int count);
-    /// Returns how many the driver made, with the spare bytes; `refusal` is its errno.
+    /// Returns how many buffers the driver created with the spare bytes. `refusal` gets the errno of a
+    /// failure.
     int createBuffers(v4l2_memory memory, int count, int& refusal);
     void exportBuffers();
     Buffers exportFrame(int index);
@@ -103,7 +104,7 @@ private:
     BufferCache<bool> verified_;  ///< Imported memory in which a frame has arrived.
     bool failed_ = false;
     std::string bounceReason_;
-    DriverBuffers driverBuffers_;  ///< Last, so that the device is idle before any memory is let go.
+    DriverBuffers driverBuffers_;  ///< Last, so that the device stops before any memory is freed.
 };
 
 }  // namespace framelane::v4l2

@@ -31,7 +31,7 @@ struct Settings {
     std::optional<Allocator> import{};
     /// The device exports its own buffers even if they are uncached, and the CPU has to read them.
     bool alwaysExport = false;
-    /// Unset, a device is awaited only once it has been seen.
+    /// If this is unset, the stage waits for a device only after it has been seen once.
     std::optional<bool> reconnect{};
 };
 

@@ -23,7 +23,7 @@ int driverReserve(const Device& device) {
     return std::clamp(least.value, 2, VIDEO_MAX_FRAME);
 }
 
-/// A later stage's own buffers, if the driver would fill them as that stage expects.
+/// Uses a downstream stage's buffers, if the driver would fill them in the layout that the stage expects.
 std::function<std::shared_ptr<Buffer>()> offeredBuffers(const Mode& mode, BufferRequirements requirements,
                                                         Allocator allocator) {
     if (mode.driver.bufferCount != 1)

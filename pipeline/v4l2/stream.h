@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Frames from a device, for as long as its mode lasts.
+// Captures frames from a device, for as long as its mode stays the same.
 #pragma once
 
 #include <framelane/stream_config.h>
@@ -8,7 +8,7 @@
 
 namespace framelane::v4l2 {
 
-/// The stages behind a source. These are graph::SourceContext's functions.
+/// The stages downstream of the source. The members are graph::SourceContext's functions.
 struct Downstream {
     StageContext& context;
     std::function<BufferRequirements(const VideoFormat&)> downstreamRequirements;
@@ -20,13 +20,13 @@ public:
     /// Why there are no more frames.
     enum class End : uint8_t { Cancelled, SourceChanged, Obsolete, DriverFailed };
 
-    /// Sets the mode, and allocates and announces the pool. The references outlive the stream.
+    /// Sets the mode, and allocates and announces the pool. The arguments must outlive the stream.
     Stream(const Device& device, const Settings& settings, const Signal& signal, const Downstream& downstream,
            Numbering& numbering);
 
     std::string_view method() const { return queue_->method(); }
 
-    /// Starts the device, if need be, and waits for a frame. After an empty one, see end().
+    /// Starts the device if necessary, and waits for a frame. If the frame is empty, end() says why.
     Frame next();
     End end() const { return end_; }
 
@@ -34,7 +34,7 @@ private:
     /// Replaces the driver's uncached buffers by cached ones of ours, or warns. Returns a note for the
     /// report.
     std::string switchToCachedMemory(QueueOptions options);
-    /// False if the stream has ended.
+    /// Returns false if the stream has ended.
     bool wait();
     bool checkSilence();
     Frame accept(Captured captured);

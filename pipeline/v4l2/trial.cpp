@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Empty if it cannot be read, and cut short if it goes meanwhile.
+/// The result is empty if the directory cannot be read, and incomplete if it disappears meanwhile.
 std::vector<fs::path> entriesOf(const fs::path& folder) {
     std::vector<fs::path> entries;
     std::error_code failed;

@@ -12,10 +12,10 @@ namespace framelane::v4l2 {
 /// Throws if a process that we can see has the node open.
 void checkUnused(const std::string& path);
 
-/// One of the driver's own buffers, in its current format. The device is free again on return.
+/// Returns one of the driver's own buffers, in its current format. The device is free again on return.
 std::shared_ptr<Buffer> borrowBuffer(const std::string& path);
 
-/// Has the driver map that allocator's memory without bouncing. Returns "import" or "userptr".
+/// Checks that the driver maps that allocator's memory without bouncing. Returns "import" or "userptr".
 std::string tryImport(const std::string& path, Allocator allocator);
 
 }  // namespace framelane::v4l2

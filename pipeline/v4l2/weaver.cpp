@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Fields are paired by what the driver says of each, never by counting, so a lost one costs one frame.
+// Fields are paired by the driver's tags and never by counting, so a lost field costs only one frame.
 #include "v4l2/weaver.h"
 
 #include <algorithm>

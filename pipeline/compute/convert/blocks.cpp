@@ -12,8 +12,8 @@ namespace {
 
 using kernels::FormatInfo;
 
-/// Mesa 22's lavapipe silently ends an invocation's loops after 65,535 turns in all, and a real GPU's
-/// watchdog ends a long invocation. The rest is for the loops around the taps.
+/// Mesa 22's lavapipe silently ends an invocation's loops after 65,535 iterations in all, and a real GPU's
+/// watchdog ends a long invocation. The limit leaves room for the loops around the taps.
 constexpr int64_t kMostTurns = 64000;
 /// Slices are made this short where they can be, so that there are enough of them to fill a GPU.
 constexpr int64_t kTurnsOfSlice = 4096;
@@ -46,7 +46,7 @@ bool areBoxes(const kernels::Taps& taps) {
     return std::ranges::all_of(taps.weights, [&](float weight) { return weight == share; });
 }
 
-// Path::ownSamples, for blocks `width` pixels wide.
+// Computes Path::ownSamples for blocks that are `width` pixels wide.
 int ownSamples(const Blocks& blocks, int index, int width) {
     const Path& path = blocks.paths[index];
     if (!path.boxes[0])
@@ -72,7 +72,7 @@ int blockWidth(const Blocks& blocks, int outputWidth) {
     return narrowest;
 }
 
-// What invocations have to do, with the rows summed in `slices` first, or with 0 not.
+// The work of the invocations if the rows are first summed in `slices`, or without that step if it is 0.
 struct Effort {
     int64_t blockTurns = 0;
     int64_t sliceTurns = 0;
@@ -99,7 +99,7 @@ Effort effortOf(const Blocks& blocks, int slices) {
     return effort;
 }
 
-// Blocks::slices.
+// Computes Blocks::slices.
 int sliceCount(const Blocks& blocks, const kernels::Conversion& conversion) {
     if (effortOf(blocks, 0).possible)
         return 0;

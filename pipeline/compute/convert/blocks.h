@@ -7,14 +7,14 @@
 
 namespace framelane::compute::convert {
 
-/// Grid 0 holds every component but subsampled chroma, which lies on grid 1.
+/// Grid 0 holds every component but subsampled chroma, which is on grid 1.
 inline constexpr int kGrids = 2;
-/// No block is wider, in pixels.
+/// The largest width of a block, in pixels.
 inline constexpr int kWidestBlock = 12;
 
-/// From one grid of the input to one of the output.
+/// The resampling from one grid of the input to one grid of the output.
 struct Path {
-    int reads = 0;                      ///< A bit for each input component that takes it. 0 if unused.
+    int reads = 0;                      ///< A bit for each input component that uses this path, or 0.
     std::array<kernels::Taps, 2> taps;  ///< Across, and down.
     /// Along that axis, each output is the mean of the next few inputs.
     std::array<bool, 2> boxes{};
@@ -45,7 +45,7 @@ struct Blocks {
     int across = 0;  ///< How many blocks there are.
     int down = 0;
     bool ragged = false;  ///< Some block is not wholly inside the picture.
-    /// Unless 0, a launch of its own first sums each sample's input rows, in this many slices.
+    /// If this is not 0, a separate launch first sums each sample's input rows, in this many slices.
     int slices = 0;
 };
 

@@ -77,7 +77,7 @@ public:
             try {
                 return launch(*program, recipe.values, recipe.grid);
             } catch (...) {
-                // The caller is about to let go of the input.
+                // The caller is about to release the input.
                 summed.wait();
                 throw;
             }
@@ -111,7 +111,7 @@ private:
     kernels::Conversion conversion_;
     std::array<Variant, 4> variants_;
     std::unique_ptr<Memory> table_;
-    std::unique_ptr<Memory> sums_;  ///< Frames in flight share them, as jobs run in order.
+    std::unique_ptr<Memory> sums_;  ///< Frames in flight share this buffer, as jobs run in order.
     std::array<Binding, kSumsSlot + 1> bindings_;
 };
 

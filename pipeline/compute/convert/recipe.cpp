@@ -88,7 +88,7 @@ private:
         define(name + "(n)", place(home, numbers));
     }
 
-    // They travel as bits, so that no compiler rounds them its own way.
+    // Floats are passed as their bits, so that no compiler rounds them differently.
     void floats(const std::string& name, int count, const std::function<double(int)>& at) {
         list(shape_, name + "_BITS", count, [&](int n) { return std::bit_cast<int>(float(at(n)) + 0.0F); });
         define(name + "(n)", fmt::format("fl_as_float(fl_uint(FL_{}_BITS(n)))", name));
@@ -193,7 +193,7 @@ private:
         recipe_.summing = std::move(summing);
     }
 
-    // Returns where they begin.
+    // Returns where in the table the new entries begin.
     int appendEntries(const kernels::Taps& taps) {
         std::vector<uint32_t>& table = recipe_.table;
         const auto begin = int(table.size());

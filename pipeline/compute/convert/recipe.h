@@ -14,7 +14,7 @@ inline constexpr int kSumsSlot = kTableSlot + 1;
 
 enum class Build : uint8_t {
     General,      ///< One program for every conversion, which reads formats and colours from the table.
-    Specialised,  ///< Those are constants. Sizes and crops are still data.
+    Specialised,  ///< Formats and colours are constants. Sizes and crops are still data.
 };
 
 /// Whether every plane's offset and stride are multiples of 4.

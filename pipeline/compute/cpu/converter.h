@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// `convert` on the CPU, on the host's worker threads.
+// `convert` on the CPU, on the pipeline's worker threads.
 #pragma once
 
 #include "compute/converter.h"

@@ -69,7 +69,7 @@ std::optional<uint32_t> transferFamily(std::span<const VkQueueFamilyProperties> 
     return best;
 }
 
-/// With every extension that we would enable.
+/// Returns a context that lists every extension that we would enable.
 Context plannedContext(VkPhysicalDevice physical) {
     const std::vector<const char*> extensions = importExtensions(physical);
     return {.physical = physical, .extensions = {extensions.begin(), extensions.end()}};

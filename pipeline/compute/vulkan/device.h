@@ -20,7 +20,7 @@ struct Memory : compute::Memory {
 
     MemoryHandle memory;
     BufferHandle handle;
-    uint8_t* mapped = nullptr;  ///< Only memory that was allocated for the CPU is.
+    uint8_t* mapped = nullptr;  ///< Null unless the memory was allocated for the CPU.
     bool coherent = true;
     /// If set, it must be acquired from this queue family before each use, and released to it after.
     std::optional<uint32_t> externalFamily;
@@ -61,7 +61,7 @@ struct Completion {
     uint64_t value = 0;  ///< 0 for a binary semaphore.
 };
 
-/// Those of the extensions for imports that the device offers. The names are literals.
+/// Returns the import extensions that the device supports. The names are string literals.
 std::vector<const char*> importExtensions(VkPhysicalDevice physical);
 
 class Device : public compute::Device {
@@ -84,7 +84,7 @@ private:
         VkDescriptorSet set = VK_NULL_HANDLE;
     };
 
-    /// What one job in flight needs, kept for the next.
+    /// The resources of one job in flight, which later jobs reuse.
     struct Slot {
         std::array<VkCommandBuffer, 2> commands{};
         std::unique_ptr<Memory> arguments;
@@ -144,7 +144,7 @@ private:
     Context context_;
     size_t bindingAlignment_ = 4;
     uint32_t foreignFamily_;
-    /// By the number of buffers. Only compile(), which has a lock, makes them.
+    /// Indexed by the number of buffers. They are created only in compile(), under its lock.
     std::array<SetLayoutHandle, kMaxBuffers + 1> setLayouts_;
     /// Guards the queues and all that they hold, and `regions_`.
     std::mutex queueMutex_;

@@ -12,7 +12,7 @@ namespace {
 constexpr VkAccessFlags kAnyAccess = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
 constexpr VkPipelineStageFlags kAllStages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
 
-/// Barriers like `model`, one for each external buffer however many planes lie in it.
+/// Copies of the barrier `model`, one for each external buffer, however many planes it holds.
 class OwnershipBarriers {
 public:
     /// `external` is the member of the barrier that gets each buffer's external queue family.

@@ -12,14 +12,15 @@
 
 namespace framelane::compute::vulkan {
 
-/// Made of VkFences, since a user's device need not have timeline semaphores. Any thread may use it.
+/// A timeline made of VkFences, since a user's device need not have timeline semaphores. Any thread may use
+/// it.
 class Timeline : public Fence::Timeline, public std::enable_shared_from_this<Timeline> {
 public:
     /// A fence for one job. The last job with this number has ended, so its command buffers are free too.
     struct Submission {
         size_t number;
         VkFence fence;
-        uint64_t point;  ///< What append() will number it.
+        uint64_t point;  ///< The point that append() will give the job.
     };
 
     explicit Timeline(VkDevice device) : device_(device) {}
@@ -31,7 +32,7 @@ public:
     /// As check(), and remembers a lost device.
     void note(VkResult result, const char* call);
     bool failed();
-    /// Waits for every job and lets go of the device, so that frames and their fences may outlive it.
+    /// Waits for every job and stops using the device, so that frames and their fences may outlive it.
     void close() noexcept;
 
 private:

@@ -47,7 +47,7 @@ Fence Device::doTransfer(Queue queue, std::span<const PlaneTransfer> transfers) 
     return record(queue, bindings.all(), [this, &transfers](VkCommandBuffer commands, Slot& /*slot*/) {
         for (const PlaneTransfer& transfer : transfers) {
             const auto& [from, to, rowBytes, rows] = transfer;
-            // What lies between the rows may be another picture's pixels, so it is left alone.
+            // The bytes between the rows may be another picture's pixels, so they are left alone.
             regions_.clear();
             if (transfer.contiguous())
                 regions_.push_back({from.offset, to.offset, rowBytes * size_t(rows)});

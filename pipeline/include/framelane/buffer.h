@@ -35,7 +35,7 @@ struct DeviceMemory {
     /// give a duplicate to an import that takes ownership.
     int fd = -1;
     size_t allocationSize = 0;
-    size_t offset = 0;       ///< Of the buffer's first byte, in the allocation.
+    size_t offset = 0;       ///< Where the buffer starts in the allocation.
     bool dedicated = false;  ///< An import must say that the allocation is a dedicated one.
 };
 
@@ -57,7 +57,7 @@ struct FRAMELANE_API MemoryUse {
     /// The stage works in place.
     bool writes = false;
 
-    /// What suits both.
+    /// Combines two uses into one that suits both.
     MemoryUse& operator+=(const MemoryUse& other);
 };
 
@@ -65,10 +65,10 @@ struct FRAMELANE_API MemoryUse {
 /// pages, or both. It is mapped once, and owned by all who hold the pointer. Any thread may use it.
 class FRAMELANE_API Buffer {
 public:
-    /// Zeroed, page-aligned memory. The size is rounded up to whole pages.
+    /// Allocates zeroed, page-aligned memory. The size is rounded up to whole pages.
     static std::shared_ptr<Buffer> allocate(size_t size, Allocator allocator = Allocator::Default);
-    /// Takes in a dma-buf or a memfd; the caller keeps `fd`. While the result lives, importing the same
-    /// inode again returns it again, whatever the fd's number.
+    /// Imports a dma-buf or a memfd. The caller keeps `fd`. While the result lives, importing the same inode
+    /// again returns the same Buffer, whatever the fd's number.
     static std::shared_ptr<Buffer> import(int fd, Access access = Access::Read);
     /// Borrows memory, which must outlive the result.
     static std::shared_ptr<Buffer> wrap(std::span<uint8_t> memory, Access access = Access::ReadWrite);
@@ -78,13 +78,14 @@ public:
     ~Buffer();
 
     size_t size() const noexcept;
-    /// Borrowed; -1 if there is none.
+    /// Returns the dma-buf's fd, which the buffer still owns, or -1 if there is none.
     int dmaBuf() const noexcept;
-    /// The memfd or file behind the mapping, borrowed; -1 if there is none.
+    /// Returns the fd of the memfd or file behind the mapping, which the buffer still owns, or -1 if there is
+    /// none.
     int file() const noexcept;
     size_t fileOffset() const noexcept;
-    /// For registering the memory; null if it cannot be mapped. Reach pixels through Frame::read() and
-    /// Frame::write(), which wait for devices and synchronise caches.
+    /// Returns the mapping, for registering the memory, or null if it cannot be mapped. Access pixels through
+    /// Frame::read() and Frame::write(), which wait for devices and synchronise caches.
     uint8_t* mapping() const noexcept;
     /// Whether get_user_pages() accepts the mapping, as host-pointer imports, O_DIRECT and RDMA need.
     bool pinnable() const noexcept;
@@ -124,9 +125,9 @@ private:
 
 }  // namespace detail
 
-/// Keeps one T for each buffer: an import, a registration. One thread at a time may call it. A value is
-/// destroyed with the cache, or just before its buffer is unmapped, on the thread that lets the buffer go;
-/// so it must not own the buffer.
+/// Keeps one T, such as an import or a registration, for each buffer. One thread at a time may use the cache.
+/// A value is destroyed with the cache, or just before its buffer is unmapped, on the thread that releases
+/// the buffer. So a value must not own its buffer.
 template <class T>
 class BufferCache {
 public:

@@ -24,9 +24,9 @@ struct CaptureDevice {
     std::vector<CaptureMode> modes;  ///< In the driver's order of preference.
 };
 
-/// Throws if `path` cannot be opened for capture. It changes nothing in the device.
+/// Throws if `path` cannot be opened for capture. Nothing changes in the device.
 FRAMELANE_API CaptureDevice describeCaptureDevice(const std::string& path);
-/// Those that can be opened. listDevices() tells what is wrong with the others.
+/// Lists the devices that can be opened. listDevices() tells what is wrong with the others.
 FRAMELANE_API std::vector<CaptureDevice> listCaptureDevices();
 
 }  // namespace framelane

@@ -17,7 +17,7 @@ struct PropertyInfo {
     std::string defaultValue;
     std::string help;
     ValueType type{};
-    bool live = false;  ///< It can change while its pipeline runs.
+    bool live = false;  ///< True if it can change while its pipeline runs.
     FileUse file = FileUse::None;
 };
 
@@ -32,13 +32,13 @@ struct StageInfo {
     bool standsAlone = false;  ///< A source that no stage can follow.
 };
 
-/// The built-in stages, and then those of every module that can be loaded.
+/// Lists the built-in stages, and then those of every module that can be loaded.
 FRAMELANE_API std::vector<StageInfo> listStages();
-/// Why each of the other modules cannot.
+/// Returns a message for each module that cannot be loaded.
 FRAMELANE_API std::vector<std::string> moduleProblems();
 /// Throws for an unknown name.
 FRAMELANE_API StageInfo describeStage(const std::string& name);
-/// The same, for a stage whose kind depends on its properties, as that of `serve` does.
+/// Describes a stage whose kind may depend on its properties, as that of `serve` does.
 FRAMELANE_API StageInfo describeStage(const StageSpec& stage);
 
 struct DeviceInfo {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A program's own frames into a pipeline, and the pipeline's frames out.
+// Passing a program's own frames into a pipeline, and taking the pipeline's frames out.
 #pragma once
 
 #include <framelane/stage.h>
@@ -9,7 +9,8 @@ namespace framelane {
 /// The source of one pipeline: `Pipeline pipeline(input.stage())`. Any thread may use it.
 class FRAMELANE_API Input {
 public:
-    /// The branches of a `live` input drop what they cannot keep up with; others make push() wait.
+    /// The branches of a `live` input drop frames that they cannot keep up with. Otherwise push() waits for
+    /// them.
     explicit Input(bool live = false);
     Input(const Input&) = delete;
     Input& operator=(const Input&) = delete;
@@ -18,7 +19,8 @@ public:
 
     StageSpec stage() const;
 
-    /// Waits until the running pipeline takes the frame. False if it has ended. Any frame may change format.
+    /// Waits until the running pipeline takes the frame. Returns false if the pipeline has ended. Each frame
+    /// may have a new format.
     bool push(Frame frame);
     /// Pushes a dma-buf or memfd, read-only; the caller keeps `fd`. Up to 64 buffers stay mapped and
     /// imported: those whose fds you keep open, and those that you push more than once. `onRelease` is as in
@@ -53,7 +55,8 @@ public:
 
     StageSpec stage() const;
 
-    /// Waits for the next frame. Empty at the end of the stream, or if `stop` ended the wait.
+    /// Waits for the next frame. Returns an empty frame at the end of the stream, or if `stop` ended the
+    /// wait.
     Frame pull(const std::stop_token& stop = {});
 
 private:

@@ -9,7 +9,7 @@
 
 namespace framelane {
 
-/// The library's own way into the public classes.
+/// Gives the library access to the private parts of the public classes.
 struct Internals;
 
 }  // namespace framelane

@@ -19,7 +19,7 @@ public:
     }
     ~Fd() { reset(); }
 
-    /// A close-on-exec duplicate, numbered 3 or more.
+    /// Returns a close-on-exec duplicate, numbered 3 or more.
     static Fd duplicate(int fd);
 
     int get() const noexcept { return fd_; }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a frame's bytes mean, and where they lie. Plain values, usable from any thread.
+// What a frame's bytes mean, and where they are in memory. Any thread may use these plain values.
 #pragma once
 
 #include <framelane/export.h>
@@ -62,19 +62,19 @@ enum class PixelFormat : uint32_t {
 enum class StreamKind : uint8_t { RawVideo, CodedVideo, Audio, Data };
 
 FRAMELANE_API StreamKind kindOf(PixelFormat format);
-/// "raw video", "coded video", "audio" or "data".
+/// Returns "raw video", "coded video", "audio" or "data".
 FRAMELANE_API std::string_view toString(StreamKind kind);
 
 /// Takes our name, FFmpeg's or GStreamer's, in any case, or `fourcc:ABCD`. Throws if it is none of them.
 FRAMELANE_API PixelFormat parsePixelFormat(std::string_view name);
-/// A name that parsePixelFormat() takes.
+/// Returns a name that parsePixelFormat() accepts.
 FRAMELANE_API std::string toString(PixelFormat format);
 
 enum class Matrix : uint8_t { Unspecified, Bt601, Bt709, Bt2020 };
 enum class Range : uint8_t { Unspecified, Limited, Full };
 enum class Transfer : uint8_t { Unspecified, Bt709, Srgb, Linear, Pq, Hlg };
 enum class Primaries : uint8_t { Unspecified, Bt709, Bt601Ntsc, Bt601Pal, Bt2020, DciP3 };
-/// Where a chroma sample lies among the luma samples that it covers.
+/// The position of a chroma sample among the luma samples that it covers.
 enum class Siting : uint8_t { Unspecified, Left, Center, TopLeft };
 /// Interlaced frames hold both fields, row by row.
 enum class Field : uint8_t { Progressive, TopFirst, BottomFirst };
@@ -118,12 +118,12 @@ struct VideoFormat {
     bool operator==(const VideoFormat&) const = default;
 };
 
-/// For people: "nv12 1920x1080 60 fps bt709 limited".
+/// Returns readable text, such as "nv12 1920x1080 60 fps bt709 limited".
 FRAMELANE_API std::string toString(const VideoFormat& format);
 
 struct PlaneLayout {
     int buffer = 0;     ///< Which of the frame's buffers holds the plane.
-    size_t offset = 0;  ///< Of the first row, from the start of that buffer.
+    size_t offset = 0;  ///< From the start of that buffer to the first row.
     size_t stride = 0;  ///< 0 for a compressed format.
     size_t length = 0;  ///< Payload bytes from `offset`. The last row need not be padded.
 

@@ -11,7 +11,7 @@
 
 namespace framelane {
 
-/// All of a frame's attachments, with their keys and 4 bytes each, fit in this.
+/// The limit for all of a frame's attachments together, counting their keys and 4 more bytes for each.
 inline constexpr size_t kMaxAttachmentBytes = 16384;
 
 enum class Clock : uint8_t {
@@ -20,7 +20,8 @@ enum class Clock : uint8_t {
     Realtime,
 };
 
-/// `source`, in the pixels of the picture that was cropped or scaled, now lies at `target` in this frame.
+/// Says that the rectangle `source` of the picture that was cropped or scaled is now at `target` in this
+/// frame.
 struct Placement {
     Rect source;
     Rect target;
@@ -29,7 +30,7 @@ struct Placement {
 };
 
 struct Metadata {
-    uint64_t sequence = 0;  ///< The source's number: a gap is a drop.
+    uint64_t sequence = 0;  ///< The source's frame number. A gap means dropped frames.
     int64_t timestampNs = 0;
     Clock clock = Clock::Stream;
     std::optional<Placement> placement{};
@@ -39,16 +40,16 @@ struct Metadata {
     bool keyFrame = true;
     /// The timestamps or the picture do not follow on from the previous frame, as after a seek or a restart.
     bool discontinuity = false;
-    /// Tells one boot of one host from any other, as their monotonic clocks cannot be compared. With 0, a
-    /// pipeline takes the frame for this host's, and fills in this and `wallClockOffsetNs`.
+    /// Identifies one boot of one host, as the monotonic clocks of different boots cannot be compared. If it
+    /// is 0, a pipeline assumes that the frame is from this host, and fills in this and `wallClockOffsetNs`.
     uint64_t clockId = 0;
-    /// Added to a Clock::Monotonic timestamp, it gives nanoseconds since 1970.
+    /// Add this to a Clock::Monotonic timestamp to get nanoseconds since 1970.
     int64_t wallClockOffsetNs = 0;
 
     bool operator==(const Metadata&) const = default;
 };
 
-/// A compressed frame is one row.
+/// The rows of one plane. A compressed frame is one row.
 template <class Byte>
 struct Plane {
     Byte* data = nullptr;
@@ -85,7 +86,7 @@ public:
     static Frame wrap(const VideoFormat& format, const Layout& layout, const std::shared_ptr<Buffer>& buffer,
                       std::function<void()> onRelease = {});
 
-    /// A frame of a data stream, which has no pixels.
+    /// Makes a frame of a data stream, which has no pixels.
     static Frame withoutPixels();
 
     explicit operator bool() const noexcept { return data_ != nullptr; }
@@ -94,24 +95,24 @@ public:
     const Layout& layout() const;
     /// PlaneLayout::buffer is an index into these.
     std::span<const std::shared_ptr<Buffer>> buffers() const;
-    /// Describes the same memory anew: a crop, other tags, a compressed frame's length.
+    /// Gives the same memory a new description, such as a crop, other tags, or a compressed frame's length.
     void reinterpret(const VideoFormat& format, const Layout& layout);
 
     const Metadata& metadata() const;
     Metadata& metadata();
     /// Replaces any attachment with that key. Throws beyond kMaxAttachmentBytes.
     void attach(std::string_view key, std::span<const uint8_t> value);
-    /// Valid until this frame changes.
+    /// The result is valid until this frame changes.
     std::optional<std::span<const uint8_t>> attachment(std::string_view key) const;
     /// The key of every attachment. Valid until this frame changes.
     std::vector<std::string_view> attachmentKeys() const;
 
     /// Signals when the pixels are complete.
     const Fence& fence() const;
-    /// For a frame that is held alone. The new fence must not signal before the old one.
+    /// Call this only on a frame that has no other copies. The new fence must not signal before the old one.
     void setFence(Fence fence);
 
-    /// Whether this is the only reference, to memory that may be written.
+    /// Returns true if this is the only reference to the memory, and the memory is writable.
     bool exclusive() const;
 
     /// Waits for the fence. The frame must outlive the view.

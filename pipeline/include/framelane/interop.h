@@ -9,8 +9,8 @@ namespace framelane {
 /// How a device's jobs reach frames that are in the host's memory.
 enum class DeviceAccess : uint8_t {
     Auto,   ///< Dma on a discrete GPU, and Alias on any other device.
-    Alias,  ///< They read and write the frames where they are.
-    Dma,    ///< They work in the device's own memory, and queued transfers move the frames in and out.
+    Alias,  ///< Jobs read and write the frames where they are.
+    Dma,    ///< Jobs use the device's own memory, and queued transfers move the frames in and out.
 };
 
 /// Row `y` starts `offset + y * stride` bytes into `memory`, which is borrowed for the call.
@@ -35,7 +35,7 @@ template <class Handle>
 struct DeviceWork {
     const DeviceFrame<Handle>& input;
     const DeviceFrame<Handle>& output;  ///< The input itself, for a stage that works in place.
-    /// Newest first. The first frame of a format stands in for those before it.
+    /// Past input frames, newest first. At the start of a format, its first frame fills the missing places.
     std::span<const DeviceFrame<Handle>> history;
 };
 

@@ -15,7 +15,7 @@ enum class Policy : uint8_t {
     Latest,  ///< Drops its oldest frame.
 };
 
-/// What holds for every stream that a run publishes or subscribes to. A plain value.
+/// Settings for every stream that a run publishes or subscribes to.
 struct ShareOptions {
     /// The stream directory. By default streamDirectory().
     std::string directory{};
@@ -23,7 +23,7 @@ struct ShareOptions {
     std::string group{};
     /// A group that may edit. By default only the publisher's user may.
     std::string editGroup{};
-    /// Something will start the publisher again, so subscribers wait for that if it is stopped.
+    /// True if a supervisor will start the publisher again, so that subscribers wait for it if it is stopped.
     bool supervised = false;
 };
 

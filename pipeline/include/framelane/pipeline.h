@@ -7,18 +7,20 @@
 
 namespace framelane {
 
-/// Sources and the stages behind them, which run side by side. It runs once. One thread builds and starts it;
-/// then any thread may call stop(), cancel(), set() and report(). Destroying it cancels it.
+/// Sources and the stages downstream of them, which run concurrently. A pipeline runs once. One thread builds
+/// and starts it, and then any thread may call stop(), cancel(), set() and report(). Destroying it cancels
+/// it.
 class FRAMELANE_API Pipeline {
 public:
     explicit Pipeline(const StageSpec& source);
-    /// As gst-launch reads one: "v4l2 device=/dev/video0 ! convert format=nv12 ! write path=out.y4m".
+    /// Parses a description in gst-launch's style: "v4l2 device=/dev/video0 ! convert format=nv12 ! write
+    /// path=out.y4m".
     static Pipeline parse(std::string_view description);
     Pipeline(Pipeline&&) noexcept;
     Pipeline& operator=(Pipeline&&) noexcept;
     ~Pipeline();
 
-    /// Adds a stage behind the last one.
+    /// Adds a stage after the last one.
     Pipeline& then(const StageSpec& stage);
     Pipeline& then(std::string_view description);
     /// Short for then(inspect(function)).
@@ -31,7 +33,8 @@ public:
     /// Ends the chain at the next input of the named stage, which may be added later: `! NAME.`.
     Pipeline& join(std::string_view stage);
 
-    /// Throws what start() would for the graph's shape and its files' names. It opens nothing.
+    /// Throws the errors that start() would for the graph's shape and its files' names, without opening
+    /// anything.
     void check(const RunOptions& options = {});
 
     /// Opens the stages, allocates the pools and probes the routes, but moves no frame and changes no
@@ -40,12 +43,13 @@ public:
 
     /// Plans, and returns once the stages' threads are running.
     void start(const RunOptions& options = {});
-    /// Waits for the end of the stream, and throws the first failure. Frames before it were delivered.
+    /// Waits for the end of the stream, and throws the first failure. Frames before the failure were
+    /// delivered.
     Report wait();
     /// start(), then wait().
     Report run(const RunOptions& options = {});
 
-    /// Ends the sources. Frames on their way are still delivered. Safe before and during start().
+    /// Stops the sources. Frames in flight are still delivered. It is safe to call before and during start().
     void stop();
     /// As stop(), for a supervised run that will not be started again: its streams end, and an editor frees
     /// its position.
@@ -60,7 +64,7 @@ public:
     /// Throws what set() would, as far as can be known without touching a device, and changes nothing.
     void checkSet(const std::vector<std::string>& assignments);
 
-    /// The figures so far.
+    /// Returns the statistics so far.
     Report report() const;
 
 private:

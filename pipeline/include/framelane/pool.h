@@ -15,8 +15,8 @@ struct PoolOptions {
     size_t spareBytes = 0;  ///< After the last plane, for devices that read beyond it.
 };
 
-/// Frames of one format and layout, to be used again and again. Copies refer to the same pool, and any
-/// thread may use one. A frame outlives its pool, and keeps only its own buffers alive.
+/// Reusable frames of one format and layout. Copies of a Pool refer to the same pool, and any thread may use
+/// one. A frame may outlive its pool, and keeps only its own buffers alive.
 class FRAMELANE_API Pool {
 public:
     explicit Pool(const VideoFormat& format, const PoolOptions& options = {});
@@ -30,9 +30,9 @@ public:
 
     /// Adds one frame's buffers, and returns their slot. Slots count up from 0 and are never reused.
     int add(std::span<const std::shared_ptr<Buffer>> buffers);
-    /// The slot is not handed out again, and its buffers are let go once no frame refers to them.
+    /// Takes a slot out of use. Its buffers are released once no frame refers to them.
     void retire(int slot);
-    /// The slot that a frame came from, or -1 if it is not this pool's.
+    /// Returns the slot that a frame came from, or -1 if the frame is not from this pool.
     int slotOf(const Frame& frame) const;
     /// Every buffer of every slot that has not retired, in slot order.
     std::vector<std::shared_ptr<Buffer>> buffers() const;
@@ -40,11 +40,11 @@ public:
     int size() const;
     int available() const;
 
-    /// An empty frame if none is free.
+    /// Returns an empty frame if none is free.
     Frame tryAcquire();
-    /// Waits for a free frame. An empty frame if `stop` ended the wait.
+    /// Waits for a free frame. Returns an empty frame if `stop` ended the wait.
     Frame acquire(const std::stop_token& stop = {});
-    /// Polls readable while a frame is free. Borrowed.
+    /// Returns an fd that is readable while a frame is free. The pool still owns it.
     int readyFd();
 
 private:

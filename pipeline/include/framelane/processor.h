@@ -7,12 +7,12 @@
 
 namespace framelane {
 
-/// Runs one stage on the caller's thread, and on the caller's buffers if it wishes. It plans again
-/// whenever the frames' format changes. One thread at a time may use it.
+/// Runs one stage on the caller's thread, and optionally on the caller's buffers. It plans again whenever the
+/// frames' format changes. One thread at a time may use it.
 class FRAMELANE_API Processor {
 public:
     explicit Processor(const StageSpec& stage, const RunOptions& options = {});
-    /// One stage, as a description gives it: "convert format=nv12".
+    /// Takes the description of one stage, such as "convert format=nv12".
     explicit Processor(std::string_view description, const RunOptions& options = {});
     Processor(Processor&&) noexcept;
     Processor& operator=(Processor&&) noexcept;
@@ -35,7 +35,7 @@ public:
     /// Ends the stream, so that a sink closes its file and can report a failure.
     void finish();
 
-    /// Any thread may call it.
+    /// Any thread may call this.
     Report report() const;
 
 private:

@@ -35,9 +35,9 @@ struct PoolReport {
 struct RegistrationReport {
     uint64_t regions = 0;
     uint64_t bytes = 0;
-    uint64_t pageBytes = 0;           ///< The largest that the layout and alignment of every region allow.
+    uint64_t pageBytes = 0;           ///< The largest page size that every region allows.
     uint64_t translationEntries = 0;  ///< What a card needs for them, each with its own largest pages.
-    uint64_t registrations = 0;       ///< Made so far.
+    uint64_t registrations = 0;       ///< The number of registrations made so far.
 };
 
 struct StageReport {
@@ -51,10 +51,10 @@ struct StageReport {
     uint64_t p50Us = 0;
     uint64_t p99Us = 0;
     std::optional<PoolReport> pool;  ///< Where the stage's new frames come from.
-    /// Of `serve` and `pull`.
+    /// Only `serve` and `pull` have this.
     std::optional<RegistrationReport> registered;
     double busy = 0;  ///< The share of the last few seconds spent on its own work, from 0 to 1.
-    /// From a frame's capture until this stage had finished it.
+    /// The time from a frame's capture until this stage had finished it.
     uint64_t ageP50Us = 0;
     uint64_t ageP99Us = 0;
     /// How long it has worked on its oldest unfinished frame; 0 while it waits, and for a source.
@@ -65,7 +65,7 @@ struct StageReport {
 };
 
 struct Report {
-    uint64_t frames = 0;  ///< The sources'.
+    uint64_t frames = 0;  ///< The total of all sources.
     uint64_t dropped = 0;
     uint64_t copiedBytes = 0;
     uint64_t ioBytes = 0;  ///< What the kernel moved through files, pipes and sockets.
@@ -82,7 +82,7 @@ FRAMELANE_API std::string toJson(const Report& report);
 enum class EventKind : uint8_t {
     Warning,
     Copy,           ///< A link copies, and copies are allowed.
-    FormatChanged,  ///< The source's, after its first frame.
+    FormatChanged,  ///< A source's format has changed after its first frame.
     SignalLost,
     SignalRestored,
     Disconnected,  ///< A device or stream has gone, and the stage waits for it.

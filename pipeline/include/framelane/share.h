@@ -8,32 +8,32 @@
 
 namespace framelane {
 
-/// A plain value.
+/// The settings of a Publisher.
 struct PublisherOptions {
-    /// A live stream drops what a subscriber has no room for. Any other waits for editors and for readers
-    /// with Policy::Queue.
+    /// A live stream drops frames that a subscriber has no room for. A stream that is not live waits for
+    /// editors, and for readers with Policy::Queue.
     bool live = true;
-    /// While no editor is at one of these positions, readers get nothing.
+    /// Required editor positions. While any of them has no editor, readers get nothing.
     std::vector<int> editors{};
-    /// How long an editor may take over a frame. By default a second; but `timeout` for its first frame,
-    /// and if the stream is not live.
+    /// How long an editor may take over a frame. The default is a second, but `timeout` for the editor's
+    /// first frame and for a stream that is not live.
     std::optional<std::chrono::milliseconds> deadline{};
     /// How long a stream that is not live waits for a reader before it evicts it.
     std::chrono::milliseconds timeout{10000};
     /// Whether readers may have dma-buf fds, through which they could write. By default only those who may
     /// edit get such fds, and the rest get read-only ones, or copies.
     std::optional<bool> dmaBuf{};
-    /// Subscribers to await before the first frame. Those who are already waiting are admitted first anyway.
+    /// How many subscribers to await before the first frame. Those already waiting are admitted first anyway.
     int wait = 0;
     /// The most frames that subscribers may hold between them. By default a Pool grows as far as memory
-    /// allows, and of any other frames they get 16.
+    /// allows, and the limit for frames from anywhere else is 16.
     std::optional<int> hold{};
     /// If the stream is not live and `wait` is 0, await one reader, and raise an event that says so.
     bool waitForReader = false;
 };
 
-/// Serves one stream, on threads of its own. One thread at a time may publish or close; any may ask for
-/// the figures.
+/// Serves one stream, on threads of its own. One thread at a time may publish or close, and any may ask for
+/// the statistics.
 class FRAMELANE_API Publisher {
 public:
     /// Throws if the stream already has a live publisher.
@@ -41,11 +41,11 @@ public:
                        const RunOptions& run = {});
     Publisher(Publisher&&) noexcept;
     Publisher& operator=(Publisher&&) noexcept;
-    /// Without close(), subscribers take it for a crash, and wait for the stream to return.
+    /// If close() was not called, subscribers treat this as a crash, and wait for the stream to return.
     ~Publisher();
 
-    /// A pool with `frames` for your own use, laid out so that any subscriber can import it. It grows and
-    /// shrinks as subscribers come and go.
+    /// Makes a pool with `frames` for your own use, laid out so that any subscriber can import it. The pool
+    /// grows and shrinks as subscribers come and go.
     Pool makePool(const VideoFormat& format, int frames = 2, Allocator allocator = Allocator::Default);
 
     /// Waits for the frame's fence, and passes it on. Move it in, or editors need a copy. A memfd is sealed
@@ -70,9 +70,9 @@ private:
     std::unique_ptr<Impl> impl_;
 };
 
-/// A plain value.
+/// The settings of a Subscriber.
 struct SubscriberOptions {
-    /// The most frames in your hands and, with Policy::Queue, waiting for you. Up to 128.
+    /// The most frames that you hold or, with Policy::Queue, have waiting for you. The limit is 128.
     int hold = 2;
     /// By default Policy::Latest while the stream is live, and Policy::Queue otherwise.
     std::optional<Policy> policy{};
@@ -98,42 +98,43 @@ public:
                         const RunOptions& run = {});
     Subscriber(Subscriber&&) noexcept;
     Subscriber& operator=(Subscriber&&) noexcept;
-    /// For an editor, this frees its position, unless an exception is being thrown or handled.
+    /// For an editor, destruction frees its position, unless an exception is being thrown or handled.
     ~Subscriber();
 
     /// Waits until the publisher has admitted us, so that every later frame is ours. False at the end of
     /// the stream, or if `stop` ended the wait. Like next() and tryNext(), it throws a refusal's reason.
     bool join(const std::stop_token& stop = {});
-    /// Waits for a frame. Empty at the end of the stream, or if `stop` ended the wait.
+    /// Waits for a frame. Returns an empty frame at the end of the stream, or if `stop` ended the wait.
     Frame next(const std::stop_token& stop = {});
     /// As next(), and also empty once `timeout` has passed. ended() tells that from the end of the stream.
     template <class Rep, class Period>
     Frame next(std::chrono::duration<Rep, Period> timeout, const std::stop_token& stop = {}) {
         return nextWithin(timeout, stop);
     }
-    /// Never waits. Empty if there is no frame now.
+    /// Returns a frame without waiting, or an empty frame if there is none.
     Frame tryNext();
-    /// Polls readable when tryNext() has something to do. Borrowed, and the same across reconnections.
+    /// Returns an fd that is readable when tryNext() has something to do. The subscriber still owns it, and
+    /// it stays the same across reconnections.
     int fd();
-    /// Asks for a larger `hold`, on the thread that takes frames. The old one stays if the publisher cannot
-    /// cover it.
+    /// Asks for a larger `hold`. Call this on the thread that takes frames. The old value stays if the
+    /// publisher cannot provide that many frames.
     void raiseHold(int hold);
 
-    /// An editor's frame goes on, with its metadata and attachments, once its fence has signalled and its
-    /// last copy has gone. One that is let go without this is dropped.
+    /// Passes an editor's frame on, with its metadata and attachments, once its fence has signalled and its
+    /// last copy has gone. A frame that is released without this call is dropped.
     void pass(Frame frame);
-    /// Says that this editor has failed, from any thread. No frame goes on from it any more, even if it was
+    /// Marks this editor as failed. Any thread may call this. No more of its frames go on, even if they were
     /// passed, and its position stays required when it is destroyed.
     void fail();
 
-    /// The publisher has ended the stream, and every frame has been taken.
+    /// Returns true if the publisher has ended the stream, and every frame has been taken.
     bool ended() const;
-    /// Frames that we did not get, up to the last one taken: since we joined if the stream is live, and
-    /// else since it began.
+    /// Returns how many frames we did not get, up to the last one taken. The count starts when we joined if
+    /// the stream is live, and else when the stream began.
     uint64_t missed() const;
     /// Whether the stream is live. Known once we have been admitted.
     bool live() const;
-    /// The stream's, once the publisher has told it.
+    /// Returns the stream's format, once the publisher has sent it.
     std::optional<VideoFormat> format() const;
     Report report() const;
 

@@ -12,7 +12,8 @@ namespace graph {
 struct StageType;
 }
 
-/// Says which stage to make, with which properties. A plain value; they are checked when it is added.
+/// Says which stage to make, with which properties. The properties are checked when the stage is added to a
+/// pipeline.
 class FRAMELANE_API StageSpec {
 public:
     using Property = std::pair<std::string, std::string>;
@@ -24,7 +25,7 @@ public:
     /// Adds or replaces a property.
     StageSpec& set(const std::string& key, std::string value);
 
-    /// The text given for a property.
+    /// Returns the text that was given for a property.
     std::optional<std::string> find(std::string_view key) const;
 
     const std::string& type() const noexcept { return type_; }
@@ -55,7 +56,7 @@ FRAMELANE_API StageSpec transform(std::function<void(const Frame& input, Frame& 
 // These two take several inputs, which Pipeline::join() adds. The function gets one frame of each, paired as
 // the properties `match` and `tolerance` say.
 
-/// Looks at each set of frames. That of input 0 then passes on.
+/// Looks at each set of frames. The frame of input 0 then passes on.
 FRAMELANE_API StageSpec inspectInputs(std::function<void(std::span<const Frame> inputs)> function,
                                       int hold = 0);
 /// Computes a new frame from each set. `format` is as for transform(); by default it is that of input 0.

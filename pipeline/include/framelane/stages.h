@@ -24,7 +24,7 @@ enum class Provider : uint8_t { Auto, Verbs, Tcp };
 
 namespace detail {
 
-/// Spells values as a description does. It is all inline, so that the types below can gain members.
+/// Builds a StageSpec from typed values. All of this is inline, so that the types below can gain members.
 class Speller {
 public:
     explicit Speller(const char* type) : spec_(type) {}
@@ -267,7 +267,7 @@ struct Serve {
     std::optional<Provider> provider{};
     std::optional<int> wait{}, hold{};
     std::optional<std::chrono::milliseconds> timeout{};
-    std::string path{};  ///< Of a recording. Then it is the only stage.
+    std::string path{};  ///< A recording to serve. The stage then stands alone.
     std::optional<bool> encrypt{};
     std::string group{};
 

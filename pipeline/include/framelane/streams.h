@@ -8,7 +8,7 @@
 
 namespace framelane {
 
-/// Over the last 128 frames.
+/// Latency over the last 128 frames.
 struct Latency {
     uint64_t p50Us = 0;
     uint64_t p99Us = 0;
@@ -25,9 +25,9 @@ struct SubscriberStatus {
     int held = 0;           ///< Frames that it has taken, or that are queued for it.
     bool canWrite = false;  ///< It is an editor, or has been given a writable dma-buf.
     bool evicted = false;   ///< It gets no more frames, and has not hung up yet.
-    uint64_t frames = 0;    ///< That it took and gave back.
-    uint64_t dropped = 0;   ///< That it missed, or dropped itself.
-    Latency handOff;        ///< From a frame's offer to its taking.
+    uint64_t frames = 0;    ///< Frames that it took and gave back.
+    uint64_t dropped = 0;   ///< Frames that it missed, or dropped itself.
+    Latency handOff;        ///< From offering a frame until the subscriber takes it.
     /// Of `dropped`, those that its own pipeline dropped after taking them, as it reports.
     uint64_t droppedByReader = 0;
     bool optional = false;  ///< An editor whose position is not required when it fails.
@@ -43,14 +43,14 @@ struct StreamStatus {
     std::optional<VideoFormat> format;
     std::string memory;  ///< "dma-buf" or "memfd"; empty until it is known.
     bool live = false;
-    uint64_t frames = 0;         ///< That went out to the readers, if there were any.
+    uint64_t frames = 0;         ///< Frames that went out to the readers, if there were any.
     double framesPerSecond = 0;  ///< Over the last two seconds.
     uint64_t dropped = 0;        ///< In the publisher's pipeline, or among its editors.
     uint64_t copiedBytes = 0;    ///< In the publisher's pipeline.
-    /// From a frame's timestamp, if that is monotonic, and else from its publication, to its offer to
-    /// readers.
+    /// The time until a frame is offered to readers. It counts from the frame's timestamp if that is
+    /// monotonic, and else from its publication.
     Latency latency;
-    int buffers = 0;           ///< That have been published and still exist.
+    int buffers = 0;           ///< Buffers that have been published and still exist.
     int reserved = 0;          ///< Frames set aside for subscribers.
     uint64_t generations = 0;  ///< How often editors have had the buffers replaced.
     uint64_t refusals = 0;

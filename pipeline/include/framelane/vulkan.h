@@ -14,13 +14,14 @@ using VulkanWork = DeviceWork<VkBuffer>;
 struct VulkanContext {
     VkPhysicalDevice physicalDevice = VK_NULL_HANDLE;
     VkDevice device = VK_NULL_HANDLE;
-    VkQueue queue = VK_NULL_HANDLE;  ///< Of a family that can compute.
+    VkQueue queue = VK_NULL_HANDLE;  ///< A queue of a family that supports compute.
     uint32_t queueFamily = 0;
-    /// Those enabled on `device`. Without the ones that vulkanImportExtensions() names, frames are copied.
+    /// The extensions that are enabled on `device`. Without those that vulkanImportExtensions() names, frames
+    /// are copied.
     std::vector<std::string> extensions{};
 };
 
-/// The end of your work on one frame. Leave it empty if all of that is on the context's queue.
+/// Marks the end of your work on one frame. Leave it empty if all of that work is on the context's queue.
 struct VulkanDone {
     /// Awaited on the device. `value` is 0 for a binary semaphore.
     VkSemaphore semaphore = VK_NULL_HANDLE;
@@ -29,7 +30,7 @@ struct VulkanDone {
     VkFence fence = VK_NULL_HANDLE;
 };
 
-/// The device extensions for importing frames that this device offers. The names last for ever.
+/// Returns the extensions for importing frames that this device supports. The names are string literals.
 FRAMELANE_API std::vector<const char*> vulkanImportExtensions(VkPhysicalDevice device);
 
 /// `submit` is called for each frame, on the stage's thread, with the frames acquired on the context's
