@@ -193,15 +193,15 @@ Fraction stretchedAspect(Fraction aspect, const Rect& source, const Rect& pictur
     return {uint32_t(std::max<uint64_t>(num / excess, 1)), uint32_t(std::max<uint64_t>(den / excess, 1))};
 }
 
-Work workNeeded(const Conversion& conversion, const FormatInfo& from) {
+ConversionKind kindNeeded(const Conversion& conversion, const FormatInfo& from) {
     const VideoFormat& input = conversion.input;
     const VideoFormat& output = conversion.output;
     const Rect& source = conversion.source;
     if (output.pixels != input.pixels || output.colour != input.colour || conversion.scales() ||
         conversion.hasBars() || normalises(conversion.options))
-        return Work::Compute;
+        return ConversionKind::Compute;
     if (source == Rect{0, 0, input.width, input.height})
-        return Work::None;
+        return ConversionKind::None;
     const bool splitsChroma =
         from.chromaShiftY != 0 && source.y % rowPeriod(from, input.field != Field::Progressive) != 0;
     const bool splitsGroup = source.x % from.planes[from.planeCount - 1].groupPixels != 0;
@@ -209,7 +209,7 @@ Work workNeeded(const Conversion& conversion, const FormatInfo& from) {
     const int right = source.x + source.width;
     const bool keepsCropped =
         from.format == PixelFormat::V210 && right != input.width && right % from.planes[0].groupPixels != 0;
-    return splitsChroma || splitsGroup || keepsCropped ? Work::Compute : Work::View;
+    return splitsChroma || splitsGroup || keepsCropped ? ConversionKind::Compute : ConversionKind::View;
 }
 
 }  // namespace
@@ -245,10 +245,10 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
     if (interlaced && source.y % 2 != 0)
         output.field = input.field == Field::TopFirst ? Field::BottomFirst : Field::TopFirst;
 
-    conversion.work = workNeeded(conversion, from);
-    if (conversion.work == Work::None)
+    conversion.kind = kindNeeded(conversion, from);
+    if (conversion.kind == ConversionKind::None)
         output = input;
-    if (conversion.work != Work::Compute)
+    if (conversion.kind != ConversionKind::Compute)
         return conversion;
     if (from.format == PixelFormat::RgbpF32)
         refuse("cannot convert from rgbp-f32, which is an output format",

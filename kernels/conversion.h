@@ -29,7 +29,7 @@ struct ConvertOptions {
     std::array<double, 3> std{1, 1, 1};
 };
 
-enum class Work : uint8_t {
+enum class ConversionKind : uint8_t {
     None,     ///< The input frame is the output.
     View,     ///< The output is the input's memory, cropped to `source`.
     Compute,  ///< New pixels are computed.
@@ -39,10 +39,10 @@ struct Conversion {
     ConvertOptions options;
     VideoFormat input;  ///< With its colour resolved.
     VideoFormat
-        output;    ///< With its colour resolved, unless `work` is `None`: then it is the input as given.
+        output;    ///< With its colour resolved, unless `kind` is `None`: then it is the input as given.
     Rect source;   ///< The input pixels that are shown.
     Rect picture;  ///< Where they go, on whole chroma samples. The rest is bars.
-    Work work = Work::Compute;
+    ConversionKind kind = ConversionKind::Compute;
 
     bool scales() const { return source.width != picture.width || source.height != picture.height; }
     bool hasBars() const { return picture.width != output.width || picture.height != output.height; }

@@ -25,7 +25,7 @@ struct Input {
 // The output components that share a grid, and the inputs that they depend on.
 struct GridPlan {
     std::vector<int> outputs;
-    std::vector<Input> feeds;
+    std::vector<Input> inputs;
 };
 
 struct ScalarPlan {
@@ -41,8 +41,8 @@ ScalarPlan planScalar(const Setup& setup) {
         GridPlan& grid = plan.grids[int(to)];
         for (int c = 0; c < setup.from.componentCount; ++c)
             if (std::ranges::any_of(grid.outputs, [&](int k) { return setup.map.gain[k][c] != 0; }))
-                grid.feeds.push_back({c, makeTaps(setup.conversion, Axis::X, gridOf(c), to),
-                                      makeTaps(setup.conversion, Axis::Y, gridOf(c), to)});
+                grid.inputs.push_back({c, makeTaps(setup.conversion, Axis::X, gridOf(c), to),
+                                       makeTaps(setup.conversion, Axis::Y, gridOf(c), to)});
     }
     return plan;
 }
@@ -130,28 +130,28 @@ private:
         const ColourMap& map = setup_.map;
         for (int k : grid.outputs)
             std::ranges::fill(pictureOf(k), float(map.offset[k]));
-        for (const Input& feed : grid.feeds) {
-            const float* samples = resample(feed, input, y);
+        for (const Input& source : grid.inputs) {
+            const float* samples = resample(source, input, y);
             for (int k : grid.outputs)
-                if (const auto gain = float(map.gain[k][feed.component]); gain != 0)
+                if (const auto gain = float(map.gain[k][source.component]); gain != 0)
                     addScaled(pictureOf(k), samples, gain);
         }
         for (int k : grid.outputs)
             clampAll(pictureOf(k), float(map.low[k]), float(map.high[k]));
     }
 
-    const float* resample(const Input& feed, const InputPlanes& input, int y) {
-        const Taps& across = feed.across;
+    const float* resample(const Input& source, const InputPlanes& input, int y) {
+        const Taps& across = source.across;
         const int first = across.first.front();
         const std::span<float> sums = std::span(wide_).first(across.last(across.size() - 1) + 1 - first);
-        const int plane = setup_.from.components[feed.component].plane;
-        for (int begin = 0; begin < feed.down.count[y]; begin += kRowsInRun) {
+        const int plane = setup_.from.components[source.component].plane;
+        for (int begin = 0; begin < source.down.count[y]; begin += kRowsInRun) {
             const std::span<float> run = begin == 0 ? sums : std::span(run_).first(sums.size());
             std::ranges::fill(run, 0.0F);
-            for (int k = begin; k < std::min(begin + kRowsInRun, feed.down.count[y]); ++k)
-                accumulateSamples(setup_.from, feed.component,
-                                  input.row(plane, feed.down.first[y] + k * feed.down.step), first,
-                                  feed.down.weight(y, k), run);
+            for (int k = begin; k < std::min(begin + kRowsInRun, source.down.count[y]); ++k)
+                accumulateSamples(setup_.from, source.component,
+                                  input.row(plane, source.down.first[y] + k * source.down.step), first,
+                                  source.down.weight(y, k), run);
             if (begin != 0)
                 addScaled(sums, run.data(), 1);
         }

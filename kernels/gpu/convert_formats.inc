@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // How `convert` reads and writes samples, in OpenCL C and GLSL alike.
 //
-// pipeline/compute/convert/recipe.cpp defines the names in capitals, each as a constant or as a look-up
+// pipeline/compute/convert/device_plan.cpp defines the names in capitals, each as a constant or as a look-up
 // that needs `job`. A format whose samples are at even steps needs only its row in the format table; any
 // other needs a case in fl_bit_of(), which serves as both its reader and its writer.
 

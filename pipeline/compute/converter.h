@@ -12,7 +12,7 @@
 namespace framelane::compute {
 
 /// What a converter requires of its input and output pools.
-struct ConverterNeeds {
+struct ConverterRequirements {
     BufferRequirements input{};
     BufferRequirements output{};
     int inFlight = 0;  ///< How many fences may be pending at once, besides the newest.
@@ -26,7 +26,7 @@ public:
 
     virtual ExecutionInfo executionInfo() const = 0;
     /// Throws BadInput for a conversion that the device cannot do. Any thread may call it at any time.
-    virtual ConverterNeeds requirements(const kernels::Conversion& /*conversion*/) const { return {}; }
+    virtual ConverterRequirements requirements(const kernels::Conversion& /*conversion*/) const { return {}; }
     /// Called before the first frame, and whenever formats, strides or the kind of memory change.
     virtual Routes prepare(const kernels::Conversion& conversion, const StreamConfig& input,
                            const StreamConfig& output) = 0;

@@ -52,7 +52,7 @@ std::string describeBuffers(const Source& source) {
 }  // namespace
 
 Import Device::import(const ImportRoute& route, const Buffer& buffer) {
-    Region region{.access = buffer.writable() ? Access::ReadWrite : Access::Read};
+    ImportRange region{.access = buffer.writable() ? Access::ReadWrite : Access::Read};
     size_t start = 0;
     if (route.kind == ImportKind::DmaBuf) {
         // lavapipe would take a memfd here. No real driver does.

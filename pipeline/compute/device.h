@@ -80,7 +80,7 @@ private:
 };
 
 /// The memory that a back end is to import: whole pages, as either a dma-buf or a host pointer.
-struct Region {
+struct ImportRange {
     int dmaBuf = -1;
     uint8_t* pointer = nullptr;
     size_t size = 0;
@@ -203,7 +203,7 @@ protected:
     void dropCaches();
 
 private:
-    virtual std::unique_ptr<Memory> doImport(const ImportRoute& route, const Region& region) = 0;
+    virtual std::unique_ptr<Memory> doImport(const ImportRoute& route, const ImportRange& region) = 0;
     virtual std::unique_ptr<Memory> doAllocate(size_t size, MemoryKind kind) = 0;
     virtual Fd doAllocateDmaBuf(size_t /*size*/) { return {}; }
     virtual void doUpload(const Binding& to, const Plane<const uint8_t>& from) = 0;

@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "compute/kernel_file.h"
-#include "compute/runner.h"
+#include "compute/kernel_runner.h"
 #include "compute/sources.h"
 #include "kernels/formats.h"
 

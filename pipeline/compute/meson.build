@@ -21,7 +21,7 @@ library_sources += files(
   'kernel_source.cpp',
   'port.cpp',
   'probe.cpp',
-  'runner.cpp',
+  'kernel_runner.cpp',
   'trial.cpp',
   '../api/host_code.cpp',
   '../stages/kernel_stage.cpp',

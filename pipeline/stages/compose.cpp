@@ -105,7 +105,7 @@ public:
         options.range = output.colour.range;
         kernels::Conversion conversion = kernels::planConversion(input, options);
         // A picture that needs no change still has to be put in its place.
-        conversion.work = kernels::Work::Compute;
+        conversion.kind = kernels::ConversionKind::Compute;
         conversion.output.colour = kernels::resolvedColour(conversion.output);
         return conversion;
     }

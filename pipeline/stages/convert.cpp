@@ -50,9 +50,9 @@ public:
 
     graph::Contract negotiate(const VideoFormat& input) const override {
         const kernels::Conversion conversion = kernels::planConversion(input, options_);
-        if (conversion.work != kernels::Work::Compute)
+        if (conversion.kind != kernels::ConversionKind::Compute)
             return {.output = conversion.output, .inputRequirements = BufferRequirements::none()};
-        const compute::ConverterNeeds requirements = converter_->requirements(conversion);
+        const compute::ConverterRequirements requirements = converter_->requirements(conversion);
         return {.flow = graph::Flow::Produce,
                 .output = conversion.output,
                 .inputRequirements = requirements.input,
@@ -62,35 +62,35 @@ public:
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
         conversion_ = kernels::planConversion(input.format, options_);
-        if (conversion_.work != kernels::Work::None && kernels::matrixIsGuessed(input.format) &&
+        if (conversion_.kind != kernels::ConversionKind::None && kernels::matrixIsGuessed(input.format) &&
             !std::exchange(warnedOfGuess_, true))
             context_->notify(
                 EventKind::Warning,
                 "full-range YUV with no matrix is read as bt601, as JPEG is; at this size that is a "
                 "guess, so put matrix=bt601 or matrix=bt709 on the source");
-        if (conversion_.work == kernels::Work::Compute)
+        if (conversion_.kind == kernels::ConversionKind::Compute)
             return converter_->prepare(conversion_, input, *output);
-        if (conversion_.work == kernels::Work::View)
+        if (conversion_.kind == kernels::ConversionKind::View)
             return {.view = viewOf(input.layout)};
         return {};
     }
 
     Fence process(graph::Work& work) override {
-        if (conversion_.work == kernels::Work::None)
+        if (conversion_.kind == kernels::ConversionKind::None)
             return {};
         std::optional<Placement>& placement = work.output.metadata().placement;
         placement = placementAfter(placement, conversion_.input, conversion_.output,
                                    {conversion_.source, conversion_.picture});
-        if (conversion_.work == kernels::Work::Compute)
+        if (conversion_.kind == kernels::ConversionKind::Compute)
             return converter_->convert(work.input, work.output);
         work.output.reinterpret(conversion_.output, viewOf(work.input.layout()));
         return {};
     }
 
     ExecutionInfo executionInfo() const override {
-        if (conversion_.work == kernels::Work::Compute)
+        if (conversion_.kind == kernels::ConversionKind::Compute)
             return converter_ ? converter_->executionInfo() : ExecutionInfo{.on = std::string(device_.on())};
-        return {.path = conversion_.work == kernels::Work::View ? "view" : "unchanged"};
+        return {.path = conversion_.kind == kernels::ConversionKind::View ? "view" : "unchanged"};
     }
 
 private:

@@ -13,8 +13,8 @@
 #include "base/text.h"
 #include "compute/devices.h"
 #include "compute/kernel_file.h"
+#include "compute/kernel_runner.h"
 #include "compute/kernel_source.h"
-#include "compute/runner.h"
 #include "graph/tags.h"
 #include "kernels/formats.h"
 #include "stages/common_properties.h"
@@ -183,7 +183,7 @@ private:
     /// OpenCL drivers send printf() to standard output, which may be carrying video.
     bool prints_ = false;
     std::shared_ptr<void> diversion_;  ///< Outlives the runner, which waits for the last job.
-    std::optional<compute::Runner> runner_;
+    std::optional<compute::KernelRunner> runner_;
 };
 
 }  // namespace

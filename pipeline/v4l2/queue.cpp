@@ -238,8 +238,8 @@ void Queue::importBuffers() {
 }
 
 Queue::Buffers Queue::allocateFrame() const {
-    if (options_.offered)
-        return {options_.offered()};
+    if (options_.allocateDownstream)
+        return {options_.allocateDownstream()};
     Buffers buffers(mode_.driver.bufferCount);
     for (int i = 0; i < mode_.driver.bufferCount; ++i)
         buffers[i] = Buffer::allocate(mode_.driver.sizes[i] + options_.spareBytes, *options_.import);

@@ -15,7 +15,7 @@ struct QueueOptions {
     size_t spareBytes = 0;
     std::optional<Allocator> import{};
     /// Allocates from a downstream stage instead of the `import` allocator, for a format that has one buffer.
-    std::function<std::shared_ptr<Buffer>()> offered{};
+    std::function<std::shared_ptr<Buffer>()> allocateDownstream{};
     /// The device is known to write by DMA, so its frames are never in the CPU's cache.
     bool filledByDma = false;
 };

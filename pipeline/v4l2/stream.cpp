@@ -24,8 +24,8 @@ int driverReserve(const Device& device) {
 }
 
 /// Uses a downstream stage's buffers, if the driver would fill them in the layout that the stage expects.
-std::function<std::shared_ptr<Buffer>()> offeredBuffers(const Mode& mode, BufferRequirements requirements,
-                                                        Allocator allocator) {
+std::function<std::shared_ptr<Buffer>()> downstreamBuffers(const Mode& mode, BufferRequirements requirements,
+                                                           Allocator allocator) {
     if (mode.driver.bufferCount != 1)
         return {};
     requirements.spareBytes +=
@@ -62,7 +62,7 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
         options.spareBytes = requirements.spareBytes;
         if (settings.import) {
             options.import = allocatorFor(requirements, *settings.import);
-            options.offered = offeredBuffers(mode_, requirements, *settings.import);
+            options.allocateDownstream = downstreamBuffers(mode_, requirements, *settings.import);
         }
     }
     options.needed = options.frames;

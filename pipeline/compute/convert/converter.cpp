@@ -28,7 +28,7 @@ public:
 
     ExecutionInfo executionInfo() const override { return binder_.executionInfo(); }
 
-    ConverterNeeds requirements(const kernels::Conversion& conversion) const override {
+    ConverterRequirements requirements(const kernels::Conversion& conversion) const override {
         [[maybe_unused]] const Blocks possible(conversion);
         return {.input = binder_.inputRequirements(),
                 .output = binder_.outputRequirements(),
@@ -44,14 +44,14 @@ public:
             variant({binder_.expectsWordAligned(input.layout), binder_.expectsWordAligned(output.layout)});
 
         Device& device = binder_.device();
-        const std::vector<uint32_t>& words = expected.recipe.table;
+        const std::vector<uint32_t>& words = expected.plan.table;
         const size_t bytes = words.size() * sizeof(uint32_t);
         table_ = device.allocate(bytes);
         device.upload({table_.get(), 0, bytes, bytes},
                       {reinterpret_cast<const uint8_t*>(words.data()), bytes, bytes, 1});
         bindings_.fill({table_.get(), 0, bytes});
         sums_.reset();
-        if (const std::optional<Summing>& summing = expected.recipe.summing) {
+        if (const std::optional<Summing>& summing = expected.plan.summing) {
             sums_ = device.allocate(summing->stride * summing->grid.height);
             bindings_[kSumsSlot] = {sums_.get(), 0, sums_->size(), summing->stride};
         }
@@ -70,12 +70,12 @@ public:
                 bindings_[plane] = from[std::min(plane, from.size() - 1)];
                 bindings_[kOutputSlot + plane] = to[std::min(plane, to.size() - 1)];
             }
-            const auto& [recipe, program] = variant({wordAligned(from), wordAligned(to)});
-            if (!recipe.summing)
-                return launch(*program, recipe.values, recipe.grid);
-            const Fence summed = launch(*program, recipe.summing->values, recipe.summing->grid);
+            const auto& [plan, program] = variant({wordAligned(from), wordAligned(to)});
+            if (!plan.summing)
+                return launch(*program, plan.values, plan.grid);
+            const Fence summed = launch(*program, plan.summing->values, plan.summing->grid);
             try {
-                return launch(*program, recipe.values, recipe.grid);
+                return launch(*program, plan.values, plan.grid);
             } catch (...) {
                 // The caller is about to release the input.
                 summed.wait();
@@ -86,7 +86,7 @@ public:
 
 private:
     struct Variant {
-        Recipe recipe;
+        DevicePlan plan;
         std::shared_ptr<const Program> program;
     };
 
@@ -99,9 +99,10 @@ private:
     const Variant& variant(Alignment alignment) {
         Variant& known = variants_[2 * alignment.input + alignment.output];
         if (!known.program) {
-            known.recipe = makeRecipe(conversion_, tuning_.build.value_or(buildFor(conversion_)), alignment);
-            known.recipe.source.defines += tuning_.defines;
-            known.program = binder_.device().compile(known.recipe.source);
+            known.plan =
+                makeDevicePlan(conversion_, tuning_.build.value_or(buildFor(conversion_)), alignment);
+            known.plan.source.defines += tuning_.defines;
+            known.program = binder_.device().compile(known.plan.source);
         }
         return known;
     }

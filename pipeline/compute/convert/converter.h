@@ -2,7 +2,7 @@
 // `convert` on an OpenCL or Vulkan device.
 #pragma once
 
-#include "compute/convert/recipe.h"
+#include "compute/convert/device_plan.h"
 #include "compute/converter.h"
 
 namespace framelane::compute::convert {

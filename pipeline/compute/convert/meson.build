@@ -6,4 +6,4 @@ library_sources += configure_file(
     'CONVERT': fs.read(device_code / 'gpu/convert.inc'),
   },
 )
-library_sources += files('blocks.cpp', 'converter.cpp', 'recipe.cpp')
+library_sources += files('blocks.cpp', 'converter.cpp', 'device_plan.cpp')

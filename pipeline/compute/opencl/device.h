@@ -62,7 +62,7 @@ private:
         void order(cl_event also = nullptr) const;
     };
 
-    std::unique_ptr<compute::Memory> doImport(const ImportRoute& route, const Region& region) override;
+    std::unique_ptr<compute::Memory> doImport(const ImportRoute& route, const ImportRange& region) override;
     std::unique_ptr<compute::Memory> doAllocate(size_t size, MemoryKind kind) override;
     void doUpload(const Binding& to, const Plane<const uint8_t>& from) override;
     void doDownload(const Binding& from, const Plane<uint8_t>& to) override;

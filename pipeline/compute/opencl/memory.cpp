@@ -19,7 +19,7 @@ Memory::~Memory() {
     }
 }
 
-std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const Region& region) {
+std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const ImportRange& region) {
     const cl_mem_flags flags = region.access == Access::Read ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
     cl_int status = CL_SUCCESS;
     MemoryHandle memory;

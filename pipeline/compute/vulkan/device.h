@@ -104,7 +104,7 @@ private:
 
     using Recorder = std::function<void(VkCommandBuffer, Slot&)>;
 
-    std::unique_ptr<compute::Memory> doImport(const ImportRoute& route, const Region& region) override;
+    std::unique_ptr<compute::Memory> doImport(const ImportRoute& route, const ImportRange& region) override;
     std::unique_ptr<compute::Memory> doAllocate(size_t size, MemoryKind kind) override;
     Fd doAllocateDmaBuf(size_t size) override;
     void doUpload(const Binding& to, const Plane<const uint8_t>& from) override;

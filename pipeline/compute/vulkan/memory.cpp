@@ -45,7 +45,7 @@ Fd exportFd(VkDevice device, VkDeviceMemory memory, VkExternalMemoryHandleTypeFl
 }
 
 /// The memory types as which the region can be imported.
-uint32_t importTypes(VkDevice device, VkExternalMemoryHandleTypeFlagBits type, const Region& region) {
+uint32_t importTypes(VkDevice device, VkExternalMemoryHandleTypeFlagBits type, const ImportRange& region) {
     const char* name = region.pointer ? "vkGetMemoryHostPointerPropertiesEXT" : "vkGetMemoryFdPropertiesKHR";
     const PFN_vkVoidFunction query = vkGetDeviceProcAddr(device, name);
     if (!query)
@@ -94,7 +94,7 @@ VkMemoryRequirements Device::createBuffer(Memory& memory, VkBufferUsageFlags usa
     return requirements;
 }
 
-std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const Region& region) {
+std::unique_ptr<compute::Memory> Device::doImport(const ImportRoute& route, const ImportRange& region) {
     VkDevice device = context_.device;
     const bool dmaBuf = route.kind == ImportKind::DmaBuf;
     const VkExternalMemoryHandleTypeFlagBits type =

@@ -25,25 +25,25 @@ enum class Provider : uint8_t { Auto, Verbs, Tcp };
 namespace detail {
 
 /// Builds a StageSpec from typed values. All of this is inline, so that the types below can gain members.
-class Speller {
+class SpecBuilder {
 public:
-    explicit Speller(const char* type) : spec_(type) {}
+    explicit SpecBuilder(const char* type) : spec_(type) {}
     operator StageSpec() const { return spec_; }
 
     template <class T>
-    Speller& operator()(const std::string& key, const std::optional<T>& value) {
+    SpecBuilder& operator()(const std::string& key, const std::optional<T>& value) {
         return value ? (*this)(key, *value) : *this;
     }
     template <class T>
-    Speller& operator()(const std::string& prefix, const std::map<std::string, T>& values) {
+    SpecBuilder& operator()(const std::string& prefix, const std::map<std::string, T>& values) {
         for (const auto& [name, value] : values)
             (*this)(prefix + name, value);
         return *this;
     }
     template <class T>
-    Speller& operator()(const std::string& key, const T& value) {
-        if (std::string spelt = text(value); !spelt.empty())
-            spec_.set(key, std::move(spelt));
+    SpecBuilder& operator()(const std::string& key, const T& value) {
+        if (std::string written = text(value); !written.empty())
+            spec_.set(key, std::move(written));
         return *this;
     }
 
@@ -111,7 +111,7 @@ struct Pattern {
     std::optional<uint64_t> frames{};
 
     operator StageSpec() const {
-        return detail::Speller("pattern")("format", format)("width", width)("height", height)("fps", fps)
+        return detail::SpecBuilder("pattern")("format", format)("width", width)("height", height)("fps", fps)
             ("kind", kind)("live", live)("frames", frames);
     }
 };
@@ -131,7 +131,7 @@ struct Read {
     std::optional<uint64_t> frames{};
 
     operator StageSpec() const {
-        return detail::Speller("read")("path", path)("format", format)("width", width)("height", height)
+        return detail::SpecBuilder("read")("path", path)("format", format)("width", width)("height", height)
             ("fps", fps)("stride", stride)("offsets", offsets)("frame-size", frameSize)("matrix", matrix)
             ("range", range)("field", field)("loop", loop)("live", live)("map", map)("frames", frames);
     }
@@ -153,7 +153,8 @@ struct V4l2 {
     std::optional<uint64_t> frames{};
 
     operator StageSpec() const {
-        return detail::Speller("v4l2")("device", device)("format", format)("width", width)("height", height)
+        return detail::SpecBuilder("v4l2")("device", device)("format", format)("width", width)
+            ("height", height)
             ("fps", fps)("buffers", buffers)("memory", memory)("allocator", allocator)("reconnect", reconnect)
             ("matrix", matrix)("range", range)("field", field)("control.", controls)("frames", frames);
     }
@@ -174,7 +175,8 @@ struct Convert {
     std::optional<DeviceAccess> access{};
 
     operator StageSpec() const {
-        return detail::Speller("convert")("format", format)("width", width)("height", height)("crop", crop)
+        return detail::SpecBuilder("convert")("format", format)("width", width)("height", height)
+            ("crop", crop)
             ("fit", fit)("pad", pad)("filter", filter)("matrix", matrix)("range", range)("mean", mean)
             ("std", stdDev)("on", on)("device", device)("access", access);
     }
@@ -184,7 +186,7 @@ struct Rate {
     std::optional<Fraction> fps{};
     std::optional<Gap> gap{};
 
-    operator StageSpec() const { return detail::Speller("rate")("fps", fps)("gap", gap); }
+    operator StageSpec() const { return detail::SpecBuilder("rate")("fps", fps)("gap", gap); }
 };
 
 struct Compose {
@@ -200,10 +202,10 @@ struct Compose {
     std::optional<std::chrono::milliseconds> tolerance{};
 
     operator StageSpec() const {
-        detail::Speller spelt("compose");
+        detail::SpecBuilder builder("compose");
         for (size_t input = 0; input < tiles.size(); ++input)
-            spelt("tile." + std::to_string(input), tiles[input]);
-        return spelt("name", name)("columns", columns)("format", format)("width", width)("height", height)
+            builder("tile." + std::to_string(input), tiles[input]);
+        return builder("name", name)("columns", columns)("format", format)("width", width)("height", height)
             ("fps", fps)("fit", fit)("on", on)("match", match)("tolerance", tolerance);
     }
 };
@@ -226,7 +228,7 @@ struct Kernel {
     std::optional<std::chrono::milliseconds> tolerance{};
 
     operator StageSpec() const {
-        return detail::Speller(Api == On::OpenCl ? "opencl" : "vulkan")("file", file)("entry", entry)
+        return detail::SpecBuilder(Api == On::OpenCl ? "opencl" : "vulkan")("file", file)("entry", entry)
             ("device", device)("in-place", inPlace)("format", format)("width", width)("height", height)
             ("history", history)("param.", params)("data.", data)("access", access)("matrix", matrix)
             ("range", range)("transfer", transfer)("primaries", primaries)("field", field)("match", match)
@@ -242,7 +244,7 @@ struct Publish {
     std::optional<bool> dmaBuf{};
 
     operator StageSpec() const {
-        return detail::Speller("publish")("stream", stream)("wait", wait)("editors", editors)
+        return detail::SpecBuilder("publish")("stream", stream)("wait", wait)("editors", editors)
             ("deadline", deadline)("timeout", timeout)("dma-buf", dmaBuf);
     }
 };
@@ -257,8 +259,8 @@ struct Subscribe {
     std::optional<bool> optional{};
 
     operator StageSpec() const {
-        return detail::Speller("subscribe")("stream", stream)("hold", hold)("policy", policy)("edit", edit)
-            ("reconnect", reconnect)("frames", frames)("optional", optional);
+        return detail::SpecBuilder("subscribe")("stream", stream)("hold", hold)("policy", policy)
+            ("edit", edit)("reconnect", reconnect)("frames", frames)("optional", optional);
     }
 };
 
@@ -272,7 +274,7 @@ struct Serve {
     std::string group{};
 
     operator StageSpec() const {
-        return detail::Speller("serve")("listen", listen)("key-file", keyFile)("provider", provider)
+        return detail::SpecBuilder("serve")("listen", listen)("key-file", keyFile)("provider", provider)
             ("wait", wait)("hold", hold)("timeout", timeout)("path", path)("encrypt", encrypt)("group", group);
     }
 };
@@ -288,7 +290,8 @@ struct Pull {
     std::optional<bool> encrypt{};
 
     operator StageSpec() const {
-        return detail::Speller("pull")("from", from)("key-file", keyFile)("provider", provider)("hold", hold)
+        return detail::SpecBuilder("pull")("from", from)("key-file", keyFile)("provider", provider)
+            ("hold", hold)
             ("policy", policy)("reconnect", reconnect)("timeout", timeout)("start", start)("frames", frames)
             ("encrypt", encrypt);
     }
@@ -301,20 +304,20 @@ using Vulkan = Kernel<On::Vulkan>;
 struct Cuda {
     std::optional<int> device{};
 
-    operator StageSpec() const { return detail::Speller("cuda")("device", device); }
+    operator StageSpec() const { return detail::SpecBuilder("cuda")("device", device); }
 };
 
 struct Tee {
     std::string name{};
 
-    operator StageSpec() const { return detail::Speller("tee")("name", name); }
+    operator StageSpec() const { return detail::SpecBuilder("tee")("name", name); }
 };
 
 struct Queue {
     std::optional<int> hold{};
     std::optional<Policy> policy{};
 
-    operator StageSpec() const { return detail::Speller("queue")("hold", hold)("policy", policy); }
+    operator StageSpec() const { return detail::SpecBuilder("queue")("hold", hold)("policy", policy); }
 };
 
 struct Write {
@@ -322,21 +325,21 @@ struct Write {
     std::optional<int> start{};
 
     operator StageSpec() const {
-        return detail::Speller("write")("path", path)("container", container)("gap", gap)("start", start);
+        return detail::SpecBuilder("write")("path", path)("container", container)("gap", gap)("start", start);
     }
 };
 
 struct Checksum {
     std::string path{};
 
-    operator StageSpec() const { return detail::Speller("checksum")("path", path); }
+    operator StageSpec() const { return detail::SpecBuilder("checksum")("path", path); }
 };
 
 struct Display {
     std::string device{}, connector{};
 
     operator StageSpec() const {
-        return detail::Speller("display")("device", device)("connector", connector);
+        return detail::SpecBuilder("display")("device", device)("connector", connector);
     }
 };
 

@@ -8,7 +8,7 @@
 #include "base/cancel.h"
 #include "base/workers.h"
 #include "compute/devices.h"
-#include "compute/runner.h"
+#include "compute/kernel_runner.h"
 #include "drivers/expectations.h"
 #include "support/support.h"
 
@@ -70,7 +70,7 @@ public:
 
     Cancel cancellation;
     std::array<size_t, 2> copied{};
-    compute::Runner runner;
+    compute::KernelRunner runner;
 
 private:
     Workers workers_{1};

@@ -77,7 +77,7 @@ private:
     };
 
     std::unique_ptr<compute::Memory> doImport(const compute::ImportRoute& route,
-                                              const compute::Region& region) override {
+                                              const compute::ImportRange& region) override {
         ++imports;
         if (refuses)
             throw Error(ErrorCode::Failed, "out of handles");

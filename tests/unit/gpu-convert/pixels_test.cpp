@@ -138,7 +138,7 @@ TEST_P(GpuPixels, EveryPairMatchesTheModelAtWholeRatios) {
             const VideoFormat input{.pixels = from, .width = 48 * ratio, .height = 4 * ratio};
             const Conversion conversion =
                 kernels::planConversion(input, {.format = to, .width = 48, .height = 4});
-            if (conversion.work == kernels::Work::Compute)
+            if (conversion.kind == kernels::ConversionKind::Compute)
                 check(conversion, {.build = Build::General});
             if (HasFailure())
                 return;
@@ -181,7 +181,7 @@ TEST_P(GpuPixels, TheSteepestShrinkInOneLaunchIsRight) {
                                            {.format = to, .width = 8, .height = 2});
         };
         int ratio = 24;
-        while (!compute::convert::makeRecipe(shrinkBy(ratio + 1), Build::General, {}).summing)
+        while (!compute::convert::makeDevicePlan(shrinkBy(ratio + 1), Build::General, {}).summing)
             ++ratio;
         check(shrinkBy(ratio), {.build = Build::General});
         if (to == P::I420)
@@ -193,7 +193,7 @@ TEST_P(GpuPixels, SteeperShrinksAreSummedInSlices) {
     const auto checkSliced = [&](const VideoFormat& input, const kernels::ConvertOptions& options,
                                  Build build = Build::General) {
         const Conversion conversion = kernels::planConversion(input, options);
-        EXPECT_TRUE(compute::convert::makeRecipe(conversion, build, {}).summing)
+        EXPECT_TRUE(compute::convert::makeDevicePlan(conversion, build, {}).summing)
             << model::describe(conversion);
         check(conversion, {.build = build});
     };

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "compute/binder.h"
-#include "compute/convert/recipe.h"
+#include "compute/convert/device_plan.h"
 #include "compute/devices.h"
 #include "frames.h"
 #include "tests/support/support.h"
@@ -150,7 +150,7 @@ TEST_P(GpuStage, OtherSizesAndCropsShareAProgram) {
     const auto program = [](Build build, const VideoFormat& input, const ConvertOptions& options) {
         return compute::sharedDevice(GetParam())
             ->compile(
-                compute::convert::makeRecipe(kernels::planConversion(input, options), build, {true, true})
+                compute::convert::makeDevicePlan(kernels::planConversion(input, options), build, {true, true})
                     .source);
     };
     const ConvertOptions toNv12{.format = PixelFormat::Nv12};

@@ -124,17 +124,17 @@ TEST(Planning, FillTrimsTheInputAboutItsCentre) {
 
 TEST(Planning, OnlyACropOnWholeGroupsIsAView) {
     const auto work = [](VideoFormat input, int x, int y) {
-        return planConversion(input, {.crop = Rect{x, y, 101, 51}}).work;
+        return planConversion(input, {.crop = Rect{x, y, 101, 51}}).kind;
     };
-    EXPECT_EQ(work(kHd, 2, 2), Work::View);
-    EXPECT_EQ(work(kHd, 1, 2), Work::Compute);
-    EXPECT_EQ(work(kHd, 2, 1), Work::Compute);
-    EXPECT_EQ(work({P::Nv12, 720, 576, {}, Field::TopFirst}, 2, 2), Work::Compute);
-    EXPECT_EQ(work({P::Uyvy, 720, 576}, 2, 1), Work::View);
-    EXPECT_EQ(work({P::V210, 149, 576}, 48, 1), Work::View);
-    EXPECT_EQ(work({P::V210, 720, 576}, 48, 1), Work::Compute);
-    EXPECT_EQ(work({P::V210, 107, 576}, 6, 0), Work::Compute);
-    EXPECT_EQ(work({P::Rgb, 720, 576}, 1, 1), Work::View);
+    EXPECT_EQ(work(kHd, 2, 2), ConversionKind::View);
+    EXPECT_EQ(work(kHd, 1, 2), ConversionKind::Compute);
+    EXPECT_EQ(work(kHd, 2, 1), ConversionKind::Compute);
+    EXPECT_EQ(work({P::Nv12, 720, 576, {}, Field::TopFirst}, 2, 2), ConversionKind::Compute);
+    EXPECT_EQ(work({P::Uyvy, 720, 576}, 2, 1), ConversionKind::View);
+    EXPECT_EQ(work({P::V210, 149, 576}, 48, 1), ConversionKind::View);
+    EXPECT_EQ(work({P::V210, 720, 576}, 48, 1), ConversionKind::Compute);
+    EXPECT_EQ(work({P::V210, 107, 576}, 6, 0), ConversionKind::Compute);
+    EXPECT_EQ(work({P::Rgb, 720, 576}, 1, 1), ConversionKind::View);
 }
 
 TEST(Planning, ACropFromAnOddRowSwapsTheFieldOrder) {
@@ -170,7 +170,7 @@ TEST(Planning, PropertiesThatWouldDoNothingOrHarmAreRefused) {
 TEST(Planning, AMatrixStillPlansWhenTheSourceChangesToRgb) {
     const Conversion same =
         planConversion({P::Bgra, 1920, 1080}, {.format = P::Bgra, .matrix = Matrix::Bt709});
-    EXPECT_EQ(same.work, Work::None);
+    EXPECT_EQ(same.kind, ConversionKind::None);
 }
 
 TEST(Taps, ChromaIsInterpolatedWhereItIsSited) {

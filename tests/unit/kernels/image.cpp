@@ -133,7 +133,7 @@ kernels::Conversion drawConversion(std::mt19937& random, PixelFormat from, Pixel
         }
 
         const kernels::Conversion conversion = kernels::planConversion(input, options);
-        if (conversion.work == kernels::Work::Compute)
+        if (conversion.kind == kernels::ConversionKind::Compute)
             return conversion;
     }
 }

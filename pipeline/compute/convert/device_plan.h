@@ -30,7 +30,7 @@ struct Summing {
     size_t stride = 0;
 };
 
-struct Recipe {
+struct DevicePlan {
     Source source;
     std::vector<uint32_t> values;
     std::vector<uint32_t> table;  ///< The same for every alignment.
@@ -39,6 +39,6 @@ struct Recipe {
 };
 
 /// Throws BadInput for a conversion that a GPU cannot do.
-Recipe makeRecipe(const kernels::Conversion& conversion, Build build, Alignment alignment);
+DevicePlan makeDevicePlan(const kernels::Conversion& conversion, Build build, Alignment alignment);
 
 }  // namespace framelane::compute::convert

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compute/runner.h"
+#include "compute/kernel_runner.h"
 
 #include <fmt/core.h>
 
@@ -11,8 +11,8 @@
 
 namespace framelane::compute {
 
-Routes Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
-                       const StreamConfig* output) {
+Routes KernelRunner::prepare(const Kernel& kernel, std::span<const StreamConfig> inputs,
+                             const StreamConfig* output) {
     binder_.drain();
     Device& device = binder_.device();
     const bool separate = output && !kernel.inPlace;
@@ -53,7 +53,7 @@ Routes Runner::prepare(const Kernel& kernel, std::span<const StreamConfig> input
     return binder_.prepare(inputs, output, kernel.history, kernel.inPlace);
 }
 
-const Program& Runner::program(bool inputAligned, bool outputAligned) {
+const Program& KernelRunner::program(bool inputAligned, bool outputAligned) {
     std::shared_ptr<const Program>& program = programs_[2 * inputAligned + outputAligned];
     if (!program) {
         Source source = source_;
@@ -68,8 +68,8 @@ const Program& Runner::program(bool inputAligned, bool outputAligned) {
     return *program;
 }
 
-Fence Runner::run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history,
-                  std::span<const uint32_t> values) {
+Fence KernelRunner::run(std::span<const Frame> inputs, Frame& output, std::span<const Frame> history,
+                        std::span<const uint32_t> values) {
     return binder_.run(inputs, output, history, [&](std::span<const Binding> planes) {
         std::ranges::copy(planes, bindings_.begin());
         const Program& chosen = program(wordAligned(planes.first(inputBindings_)),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compute/convert/recipe.h"
+#include "compute/convert/device_plan.h"
 
 #include <fmt/core.h>
 
@@ -31,20 +31,20 @@ constexpr std::string_view kLanguageDefines = R"(#ifdef __OPENCL_VERSION__
 enum class Home : uint8_t { Constant, Table, Values };
 
 /// Defines each setting as a macro, so that the device code reads the same wherever the setting lives.
-class RecipeWriter {
+class DevicePlanWriter {
 public:
-    RecipeWriter(const kernels::Conversion& conversion, Build build)
+    DevicePlanWriter(const kernels::Conversion& conversion, Build build)
         : conversion_(conversion),
           blocks_(conversion),
           specialised_(build == Build::Specialised),
           shape_(specialised_ ? Home::Constant : Home::Table) {}
 
-    Recipe write(Alignment alignment) && {
-        recipe_.source = {.text = std::string(kSource),
-                          .buffers = kTableSlot + 1,
-                          .written = ((1U << kernels::kMaxFormatPlanes) - 1) << kOutputSlot,
-                          .defines = std::string(kLanguageDefines)};
-        recipe_.grid = {blocks_.across, blocks_.down};
+    DevicePlan write(Alignment alignment) && {
+        plan_.source = {.text = std::string(kSource),
+                        .buffers = kTableSlot + 1,
+                        .written = ((1U << kernels::kMaxFormatPlanes) - 1) << kOutputSlot,
+                        .defines = std::string(kLanguageDefines)};
+        plan_.grid = {blocks_.across, blocks_.down};
         number(Home::Constant, "OUT_SLOT", kOutputSlot);
         number(Home::Constant, "TABLE_SLOT", kTableSlot);
         define("UNROLL", specialised_ ? "FL_ALWAYS_UNROLL" : "FL_NEVER_UNROLL");
@@ -56,12 +56,12 @@ public:
         describeSizes();
         describeTaps();
         describeSlices();
-        return std::move(recipe_);
+        return std::move(plan_);
     }
 
 private:
     void define(std::string_view name, std::string_view text) {
-        recipe_.source.defines += fmt::format("#define FL_{} {}\n", name, text);
+        plan_.source.defines += fmt::format("#define FL_{} {}\n", name, text);
     }
 
     // An expression for `numbers[n]`.
@@ -72,7 +72,7 @@ private:
                 text += fmt::format("(n) == {} ? {} : ", n, numbers[n]);
             return text + fmt::format("{})", numbers.back());
         }
-        std::vector<uint32_t>& words = home == Home::Table ? recipe_.table : recipe_.values;
+        std::vector<uint32_t>& words = home == Home::Table ? plan_.table : plan_.values;
         const std::string index = fmt::format("{}{}", words.size(), numbers.size() > 1 ? " + (n)" : "");
         words.insert(words.end(), numbers.begin(), numbers.end());
         return home == Home::Table ? fmt::format("FL_TABLE({})", index)
@@ -180,22 +180,22 @@ private:
         define("SLICED", blocks_.slices == 0 ? "0" : "1");
         if (blocks_.slices == 0)
             return;
-        recipe_.source.buffers = kSumsSlot + 1;
-        recipe_.source.written |= 1U << kSumsSlot;
+        plan_.source.buffers = kSumsSlot + 1;
+        plan_.source.written |= 1U << kSumsSlot;
         number(Home::Constant, "SUMS_SLOT", kSumsSlot);
         number(Home::Values, "SLICES", blocks_.slices);
         number(Home::Values, "SUMMING", 0);
         const Rect& picture = conversion_.picture;
-        Summing summing{recipe_.values,
+        Summing summing{plan_.values,
                         {picture.width, picture.height * blocks_.slices},
                         picture.width * blocks_.paths.size() * 4 * sizeof(float)};
         summing.values.back() = 1;
-        recipe_.summing = std::move(summing);
+        plan_.summing = std::move(summing);
     }
 
     // Returns where in the table the new entries begin.
     int appendEntries(const kernels::Taps& taps) {
-        std::vector<uint32_t>& table = recipe_.table;
+        std::vector<uint32_t>& table = plan_.table;
         const auto begin = int(table.size());
         for (int i = 0; i < taps.size(); ++i) {
             table.push_back(taps.first[i] | taps.last(i) << 16);
@@ -209,13 +209,13 @@ private:
     Blocks blocks_;
     bool specialised_;
     Home shape_;  ///< Of the settings that a specialised program is compiled for.
-    Recipe recipe_;
+    DevicePlan plan_;
 };
 
 }  // namespace
 
-Recipe makeRecipe(const kernels::Conversion& conversion, Build build, Alignment alignment) {
-    return RecipeWriter(conversion, build).write(alignment);
+DevicePlan makeDevicePlan(const kernels::Conversion& conversion, Build build, Alignment alignment) {
+    return DevicePlanWriter(conversion, build).write(alignment);
 }
 
 }  // namespace framelane::compute::convert

@@ -30,12 +30,13 @@ struct Kernel {
 
 /// Each kernel stage has one runner. One thread at a time may use it, but any may ask its binder for
 /// requirements.
-class Runner {
+class KernelRunner {
 public:
-    Runner(std::shared_ptr<Device> device, StageContext& context, DeviceAccess access = DeviceAccess::Auto)
+    KernelRunner(std::shared_ptr<Device> device, StageContext& context,
+                 DeviceAccess access = DeviceAccess::Auto)
         : binder_(std::move(device), context, access) {}
     /// Waits for the last job.
-    ~Runner() { binder_.drain(); }
+    ~KernelRunner() { binder_.drain(); }
 
     const Binder& binder() const { return binder_; }
     ExecutionInfo executionInfo() const { return binder_.executionInfo(); }
