@@ -49,10 +49,14 @@ public:
         // The element is a live source whatever the stream is, so a latency query cannot tell.
         queryProbe_ =
             gst_pad_add_probe(pad_.get(), GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, answerNotLive, share(), unshare);
-        if (edits_ && (queuePad_ = lastLeadingQueue(pad_.get())))
+        if (!edits_)
+            return;
+        queuePad_ = lastLeadingQueue(pad_.get());
+        if (queuePad_)
             queueProbe_ =
                 gst_pad_add_probe(queuePad_.get(), GST_PAD_PROBE_TYPE_BUFFER, passDequeued, share(), unshare);
-        if (edits_ && (bus_ = pipelineBus(element.gstElement()))) {
+        bus_ = pipelineBus(element.gstElement());
+        if (bus_) {
             gst_bus_enable_sync_message_emission(bus_.get());
             errorHandler_ = g_signal_connect_data(
                 bus_.get(), "sync-message::error", G_CALLBACK(onError), share(),

@@ -149,15 +149,13 @@ bool Stream::exited(int status) {
         backoff_ = {};
         return clean;
     }
-    if (state_ == State::Restarting) {
+    if (state_ == State::Restarting || !(ended || stopped)) {
         scheduleRestart(Level::Error, failure);
     } else if (ended && !config_->restartAtEnd) {
         log(Level::Info, name_ + ": finished");
         state_ = State::Finished;
-    } else if (ended || stopped) {
-        scheduleRestart(Level::Info, ended ? "finished" : "stopped by a signal");
     } else {
-        scheduleRestart(Level::Error, failure);
+        scheduleRestart(Level::Info, ended ? "finished" : "stopped by a signal");
     }
     return true;
 }

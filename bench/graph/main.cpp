@@ -43,7 +43,7 @@ double childrenCpuMs() {
 double cpuMsOf(const std::string& command, int frames) {
     const std::string line = fmt::format(fmt::runtime(command), frames) + " >/dev/null 2>&1";
     const double before = childrenCpuMs();
-    if (std::system(line.c_str()) != 0)  // NOLINT(cert-env33-c, concurrency-mt-unsafe)
+    if (std::system(line.c_str()) != 0)  // NOLINT(bugprone-command-processor)
         throw std::runtime_error("this failed: " + line);
     return childrenCpuMs() - before;
 }

@@ -7,12 +7,12 @@
 namespace framelane::cuda {
 
 Context::Scope::Scope(const Context& context) noexcept
-    : pushed_(driver().contextPush.attempt(context.handle_) == kSuccess) {}
+    : driver_(context.driver_), pushed_(driver_.contextPush.attempt(context.handle_) == kSuccess) {}
 
 Context::Scope::~Scope() {
     Handle popped = nullptr;
     if (pushed_)
-        driver().contextPop.attempt(&popped);
+        driver_.contextPop.attempt(&popped);
 }
 
 Context::Context(int ordinal) : ordinal_(ordinal) {
@@ -35,7 +35,7 @@ Context::Context(int ordinal) : ordinal_(ordinal) {
 }
 
 Context::~Context() {
-    driver().primaryContextRelease.attempt(device_);
+    driver_.primaryContextRelease.attempt(device_);
 }
 
 StreamTimeline::StreamTimeline(const std::shared_ptr<const Context>& context, unsigned flags)
@@ -74,7 +74,7 @@ bool StreamTimeline::wait(uint64_t point, std::chrono::nanoseconds timeout) {
 
 void StreamTimeline::drain() noexcept {
     const Context::Scope scope(*context_);
-    driver().streamSynchronize.attempt(stream());
+    context_->loadedDriver().streamSynchronize.attempt(stream());
 }
 
 }  // namespace framelane::cuda

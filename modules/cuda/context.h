@@ -22,6 +22,7 @@ public:
         ~Scope();
 
     private:
+        const Driver& driver_;
         bool pushed_;
     };
 
@@ -31,12 +32,15 @@ public:
     Context& operator=(const Context&) = delete;
     ~Context();
 
+    /// It is loaded by now, so this cannot fail.
+    const Driver& loadedDriver() const noexcept { return driver_; }
     int ordinal() const { return ordinal_; }
     const std::string& name() const { return name_; }
     const DeviceUuid& uuid() const { return uuid_; }
     bool registersReadOnlyMemory() const { return registersReadOnlyMemory_ != 0; }
 
 private:
+    const Driver& driver_ = driver();
     int ordinal_;
     int device_ = 0;
     std::string name_;
@@ -55,7 +59,7 @@ public:
     ~Owned() {
         if (value_) {
             const Context::Scope scope(*context_);
-            (driver().*Free).attempt(value_);
+            (context_->loadedDriver().*Free).attempt(value_);
         }
     }
 

@@ -104,6 +104,7 @@ struct Pipeline::Impl {
             throw Error(ErrorCode::BadInput, "the pipeline is not running",
                         "change properties between start() and the end of wait()");
         std::vector<graph::PropertyChange> changes;
+        changes.reserve(assignments.size());
         for (const std::string& assignment : assignments)
             changes.push_back(graph::parseChange(graph, assignment));
         graph::applyChanges(changes, keep);

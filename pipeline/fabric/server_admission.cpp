@@ -47,6 +47,7 @@ bool Server::admitNext(const std::stop_token& stop) {
     const auto found = std::ranges::find(peers_, Peer::State::AwaitingAdmission, &Peer::state);
     if (found == peers_.end() || ended_)
         return false;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list may change once it is unlocked.
     const std::shared_ptr<Peer> applicant = *found;
     lock.unlock();
     try {

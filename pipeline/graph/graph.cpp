@@ -161,6 +161,7 @@ void Graph::resolveJoins() {
         if (find(into))
             continue;
         std::vector<std::string_view> names;
+        names.reserve(nodes_.size());
         for (const std::unique_ptr<Node>& node : nodes_)
             names.push_back(node->name);
         throw Error(

@@ -59,7 +59,8 @@ private:
 
     Frame take(int input) override {
         Frame& frame = arrived_[size_t(checked(input))];
-        if (!(frame = inbox_.take(input)))
+        frame = inbox_.take(input);
+        if (!frame)
             return {};
         if (!plan_.covers(arrived_))
             plan_.planFor(arrived_);

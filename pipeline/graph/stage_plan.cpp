@@ -147,6 +147,7 @@ StreamConfig StagePlan::plan(std::vector<StreamConfig> inputs, const Frame* targ
 void StagePlan::planFor(std::span<const Frame> inputs, const Frame* target) {
     const std::vector<VideoFormat> known = knownInputFormats(node_);
     std::vector<StreamConfig> configs;
+    configs.reserve(inputs.size());
     for (size_t index = 0; index < inputs.size(); ++index)
         configs.push_back(inputs[index] ? StreamConfig::of(inputs[index])
                                         : StreamConfig{.format = known[index]});

@@ -16,7 +16,7 @@ constexpr std::chrono::hours kLongestWait{24};
 /// How long a stream that ends without a frame waits for those who were waiting for it to connect.
 constexpr std::chrono::seconds kEmptyStreamGrace{1};
 
-const PublisherOptions& checked(const std::string& stream, const PublisherOptions& options) {
+PublisherOptions checked(const std::string& stream, PublisherOptions options) {
     checkStreamName(stream);
     checkOptions(options);
     return options;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Reading configs, and what the daemon makes of their pipelines.
+#include <fmt/core.h>
+
 #include "framelaned/config.h"
 
 #include <framelane/catalog.h>
@@ -128,9 +130,10 @@ TEST(Config, ASmallBareTimeoutIsRefusedAsAmbiguousByEveryStageThatHasOne) {
             before.substr((" " + before).find(" " + stage.name + " ") + stage.name.size());
         before.resize(before.size() - after.size());
         for (const char* timeout : {"10s", "10ms", "100"})
-            EXPECT_NO_THROW(Pipeline::parse(before + " timeout=" + timeout + after)) << stage.example;
-        EXPECT_TRUE(fails([&] { Pipeline::parse(before + " timeout=10" + after); }, ErrorCode::BadInput,
-                          {stage.name, "timeout=10s", "timeout=10ms"}));
+            EXPECT_NO_THROW(Pipeline::parse(fmt::format("{} timeout={}{}", before, timeout, after)))
+                << stage.example;
+        EXPECT_TRUE(fails([&] { Pipeline::parse(fmt::format("{} timeout=10{}", before, after)); },
+                          ErrorCode::BadInput, {stage.name, "timeout=10s", "timeout=10ms"}));
     }
     EXPECT_GT(checked, 0);
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // A running pipeline from outside: its control socket, `framelane top` and `framelane set`.
+#include <fmt/core.h>
+
 #include <framelane/control.h>
 #include <framelane/pipeline.h>
 #include <framelane/stages.h>
@@ -109,7 +111,7 @@ TEST_F(Control, TheSocketIsForItsOwnUserWhateverTheUmask) {
 
 TEST_F(Control, AKilledRunFreesItsNameAndListingClearsAwayItsNumberedFiles) {
     for (const std::string name : {"", "--name a "}) {
-        Child run(inFolder("exec framelane run " + name + kLive + "! discard"));
+        Child run(inFolder(fmt::format("exec framelane run {}{}! discard", name, kLive)));
         ASSERT_TRUE(eventually([&] { return !names().empty(); }));
         run.signal(SIGKILL);
         run.wait();
@@ -129,6 +131,7 @@ TEST_F(Control, TheSocketComesBackIfItsDirectoryIsRemoved) {
 TEST_F(Control, BadRequestsGetTheirReasonAndIdleClientsHoldUpNobody) {
     const Pipeline pipeline = started("a");
     std::vector<share::Connection> idle;
+    idle.reserve(2 * control::Server::kMaxClients);
     for (size_t count = 0; count < 2 * control::Server::kMaxClients; ++count)
         idle.push_back(control::connectToPipeline(directory, "a"));
 

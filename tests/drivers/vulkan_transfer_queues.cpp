@@ -15,7 +15,7 @@ void mergeInto(Progress& progress, const Progress& other) {
 /// 0 for the driver's own queue.
 size_t queueNumber(const DeviceRecord& device, VkQueue queue) {
     for (size_t index = 0; index < kTransferQueues; ++index)
-        if (static_cast<const void*>(queue) == &device.transferQueues[index])
+        if (static_cast<const void*>(queue) == static_cast<const void*>(&device.transferQueues[index]))
             return index + 1;
     return 0;
 }

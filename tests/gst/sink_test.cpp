@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <set>
+#include <thread>
 
 #include "launch.h"
 

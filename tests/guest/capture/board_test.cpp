@@ -45,7 +45,7 @@ TEST_F(Board, ADeviceSeesWhatTheDriverWroteWithTheCpu) {
     const Bytes expected = witness("YUYV");
     for (const std::string memory : {"memory=export", "allocator=udmabuf", "allocator=heap"}) {
         const FakeCache cache({});
-        Watched run(kWebcam + " " + memory);
+        Watched run(fmt::format("{} {}", kWebcam, memory));
         const Frame frame = run.pull();
         EXPECT_TRUE(cache.inMemory(*frame.buffers()[0]).starts_with(expected)) << memory;
     }
@@ -78,7 +78,9 @@ TEST_F(Board, AWebcamsBufferFromAnotherProgramIsFlushedAndOthersAreNot) {
 TEST_F(Board, ACoherentMachineFlushesNothing) {
     const FakeCache cache({.coherentDma = true});
     for (const std::string memory : {"export", "import"})
-        EXPECT_EQ(cache.inMemory(*Watched(kWebcam + " memory=" + memory).pull().buffers()[0]), "") << memory;
+        EXPECT_EQ(cache.inMemory(*Watched(fmt::format("{} memory={}", kWebcam, memory)).pull().buffers()[0]),
+                  "")
+            << memory;
 }
 
 TEST_F(Board, ANewUdmabufIsWrittenBackAndNotInvalidated) {

@@ -52,6 +52,7 @@ FRAMELANE_ON_EACH_API(DeviceLocal);
 
 std::vector<std::string> linkMemory(const Report& report) {
     std::vector<std::string> names;
+    names.reserve(report.links.size());
     for (const LinkReport& link : report.links)
         names.push_back(link.memory == "device" ? "device" : "host");
     return names;

@@ -194,6 +194,7 @@ TEST_P(DiscreteProfile, EachFrameCrossesTheBusOnceEachWayWithThreeInFlight) {
 
     // As a camera does, it fills a fixed set of buffers in turn.
     std::vector<Frame> buffers;
+    buffers.reserve(kBuffers);
     for (unsigned index = 0; index < kBuffers; ++index)
         buffers.push_back(frameOf(kCaptured, {}));
     std::array<std::atomic<bool>, kBuffers> busy{};
@@ -233,6 +234,7 @@ TEST_P(DiscreteProfile, EachFrameCrossesTheBusOnceEachWayWithThreeInFlight) {
 
     constexpr size_t kAll = kBuffers + kCounted;
     std::vector<std::pair<bool, uint64_t>> links;
+    links.reserve(report.links.size());
     for (const LinkReport& link : report.links)
         links.emplace_back(link.memory == "device", link.dmaBytes);
     EXPECT_EQ(links,

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // `compose`: its pixels against FFmpeg, and what it does when live inputs stall.
+#include <fmt/core.h>
+
 #include "base/system.h"
 #include "tests/unit/core/fixtures.h"
 
@@ -22,12 +24,13 @@ TEST(Compose, AGridIsWhatFfmpegsXstackMakes) {
     for (const std::string format : {"yuv420p", "uyvy422", "bgra"}) {
         // FFmpeg stacks no packed YUV, so it does that by way of planes, which changes no sample.
         const std::string planar = format == "uyvy422" ? "yuv422p" : format;
-        ffmpegIn(folder, "-filter_complex 'testsrc2=s=70x38:d=0.12,format=" + planar +
-                             ",split=3[a][b][c];[b]hflip[B];[c]vflip[C];[a]split[a1][a2];[B]split[b1][b2];"
-                             "[C]split[c1][c2];[a2][b2][c2]xstack=inputs=3:layout=0_0|w0_0|w0+w1_0[all]'" +
-                             " -map [a1] -pix_fmt " + format + " -f rawvideo a.raw -map [b1] -pix_fmt " +
-                             format + " -f rawvideo b.raw -map [c1] -pix_fmt " + format +
-                             " -f rawvideo c.raw -map [all] -pix_fmt " + format + " -f rawvideo all.raw");
+        ffmpegIn(
+            folder,
+            fmt::format("-filter_complex 'testsrc2=s=70x38:d=0.12,format={0},split=3[a][b][c];[b]hflip[B];"
+                        "[c]vflip[C];[a]split[a1][a2];[B]split[b1][b2];[C]split[c1][c2];"
+                        "[a2][b2][c2]xstack=inputs=3:layout=0_0|w0_0|w0+w1_0[all]' "
+                        "-map [a1] {1} a.raw -map [b1] {1} b.raw -map [c1] {1} c.raw -map [all] {1} all.raw",
+                        planar, "-f rawvideo -pix_fmt " + format));
         const auto clip = [&](const char* name) {
             return "read width=70 height=38 format=" + format + " path=" + folder / name;
         };

@@ -375,8 +375,9 @@ TEST_F(Indexed, FramesAreWrittenWhileASyncHangs) {
 
 TEST_F(Indexed, AFailedSyncFailsTheRun) {
     for (const std::string sink : {"write path=a.raw", "write path=a.y4m", "checksum path=sums"})
-        EXPECT_TRUE(ends(kStrace + " -o /dev/null -e trace=fdatasync -e inject=fdatasync:error=EIO " +
-                             "framelane run pattern format=gray8 width=8 height=8 frames=3 ! " + sink,
+        EXPECT_TRUE(ends(fmt::format("{} -o /dev/null -e trace=fdatasync -e inject=fdatasync:error=EIO "
+                                     "framelane run pattern format=gray8 width=8 height=8 frames=3 ! {}",
+                                     kStrace, sink),
                          1, {"cannot write", "EIO"}))
             << sink;
 }

@@ -94,11 +94,12 @@ TEST_F(Writing, ANumberInTheNameIsRefusedExceptForPictures) {
 TEST_F(Writing, ANameThatPromisesAnEncodingIsRefusedUnlessTheFramesHaveIt) {
     for (const std::string name : {"a.mp4", "a.mxf", "a.jpg", "a.TIFF", "a.h264"}) {
         put(name, "old");
-        EXPECT_TRUE(ends(kCounter + "frames=1 ! write path=" + name, 2, {name, "FFmpeg", "container=raw"}));
+        EXPECT_TRUE(ends(fmt::format("{}frames=1 ! write path={}", kCounter, name), 2,
+                         {name, "FFmpeg", "container=raw"}));
         EXPECT_EQ(contents(name), "old");
     }
     for (const std::string name : {"a.mp4 container=raw", "a.yuv", "a.mp4.bin"}) {
-        sh(kCounter + "frames=1 ! write path=" + name);
+        sh(fmt::format("{}frames=1 ! write path={}", kCounter, name));
         EXPECT_EQ(sizeOf(name.substr(0, name.find(' '))), kCounterBytes);
     }
 

@@ -54,8 +54,8 @@ TEST_F(Overwriting, APathIsReservedBeforeItsFirstFrameWithoutMakingAFile) {
         Input input;
         Pipeline first(input.stage());
         first.then(StageSpec("write", {{"path", folder / name}})).start({.onEvent = [](const Event&) {}});
-        EXPECT_TRUE(
-            ends("timeout 30 " + kSmallCounter + "frames=1 ! write path=" + name, 2, {"already writing"}))
+        EXPECT_TRUE(ends(fmt::format("timeout 30 {}frames=1 ! write path={}", kSmallCounter, name), 2,
+                         {"already writing"}))
             << name;
         first.cancel();
         first.wait();
