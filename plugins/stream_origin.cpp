@@ -15,20 +15,26 @@ Owned<GstBus> pipelineBus(GstElement* element) {
     return own(gst_element_get_bus(outermost(element).get()));
 }
 
-/// The source pad of the last queue between `pad` and the first element that could edit. Null if there is
-/// none.
-Owned<GstPad> lastLeadingQueue(GstPad* pad) {
+/// The source pad of the last element that may discard frames, between `pad` and the first one that could
+/// edit them. Null if there is none.
+Owned<GstPad> lastPadBeforeEditing(GstPad* pad) {
     Owned<GstPad> last;
     for (Owned<GstPad> peer = own(gst_pad_get_peer(pad)); peer;) {
         const Owned<GstElement> element = own(gst_pad_get_parent_element(peer.get()));
         GstElementFactory* factory = element ? gst_element_get_factory(element.get()) : nullptr;
         const std::string_view name = factory ? GST_OBJECT_NAME(factory) : "";
-        const bool queue = name == "queue" || name == "queue2";
-        if (!queue && name != "capsfilter" && name != "identity")
+        if (name == "videorate")
+            throw Error(ErrorCode::BadInput,
+                        "videorate keeps each frame, so the element after it would edit a copy, and readers "
+                        "would get the original",
+                        "put videorate after the element that edits, or leave it out");
+        const bool discards = name == "queue" || name == "queue2" || name == "valve" || name == "identity" ||
+                              name == "clocksync";
+        if (!discards && name != "capsfilter")
             break;
         Owned<GstPad> output = own(gst_element_get_static_pad(element.get(), "src"));
         peer = own(gst_pad_get_peer(output.get()));
-        if (queue)
+        if (discards)
             last = std::move(output);
     }
     return last;
@@ -45,16 +51,17 @@ public:
               options.policy != Policy::Latest && !edits_)),
           subscriber_(shared_->subscriber),
           pad_(own(gst_element_get_static_pad(element.gstElement(), "src"))) {
+        if (edits_)
+            editingPad_ = lastPadBeforeEditing(pad_.get());
         element_.watch([this] { return subscriber_.report(); });
         // The element is a live source whatever the stream is, so a latency query cannot tell.
         queryProbe_ =
             gst_pad_add_probe(pad_.get(), GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, answerNotLive, share(), unshare);
         if (!edits_)
             return;
-        queuePad_ = lastLeadingQueue(pad_.get());
-        if (queuePad_)
-            queueProbe_ =
-                gst_pad_add_probe(queuePad_.get(), GST_PAD_PROBE_TYPE_BUFFER, passDequeued, share(), unshare);
+        if (editingPad_)
+            editingProbe_ = gst_pad_add_probe(editingPad_.get(), GST_PAD_PROBE_TYPE_BUFFER, passArriving,
+                                              share(), unshare);
         bus_ = pipelineBus(element.gstElement());
         if (bus_) {
             gst_bus_enable_sync_message_emission(bus_.get());
@@ -66,8 +73,8 @@ public:
     ~StreamOrigin() override {
         element_.watch();
         gst_pad_remove_probe(pad_.get(), queryProbe_);
-        if (queuePad_)
-            gst_pad_remove_probe(queuePad_.get(), queueProbe_);
+        if (editingPad_)
+            gst_pad_remove_probe(editingPad_.get(), editingProbe_);
         if (bus_) {
             g_signal_handler_disconnect(bus_.get(), errorHandler_);
             gst_bus_disable_sync_message_emission(bus_.get());
@@ -110,9 +117,9 @@ private:
             shared->subscriber.fail();
     }
 
-    /// A queue may leak or flush a frame, which must not go on unedited. So a frame is passed only as it
-    /// leaves.
-    static GstPadProbeReturn passDequeued(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) noexcept {
+    /// A frame that is discarded before the editing element must not go on unedited. So a frame is passed
+    /// only as it reaches that element.
+    static GstPadProbeReturn passArriving(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) noexcept {
         const std::shared_ptr<Shared> shared = static_cast<Handle*>(data)->lock();
         try {
             const SharedFrame* wrapped =
@@ -128,7 +135,7 @@ private:
 
     /// An editor's frame goes on once GStreamer has let go of it.
     Frame passed(Frame frame) {
-        if (frame && edits_ && !queuePad_)
+        if (frame && edits_ && !editingPad_)
             subscriber_.pass(frame);
         return frame;
     }
@@ -140,8 +147,8 @@ private:
     Subscriber& subscriber_;
     Owned<GstPad> pad_;
     gulong queryProbe_ = 0;
-    Owned<GstPad> queuePad_;
-    gulong queueProbe_ = 0;
+    Owned<GstPad> editingPad_;
+    gulong editingProbe_ = 0;
     Owned<GstBus> bus_;
     gulong errorHandler_ = 0;
 };

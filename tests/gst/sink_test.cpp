@@ -291,6 +291,27 @@ TEST_F(Sink, AFrameThatAQueueLeaksBeforeTheEditorNeverReachesReaders) {
     EXPECT_LT(numbers.size(), 4);
 }
 
+TEST_F(Sink, AFrameThatAValveDiscardsBeforeTheEditorNeverReachesReaders) {
+    Publisher publisher("cam", {.live = false, .editors = {1}, .wait = 2});
+    Pool pool = publisher.makePool({.pixels = PixelFormat::Gray8, .width = 16, .height = 8}, 8);
+    Launch editor(
+        "framelanesrc stream=cam edit=1 ! valve drop=true drop-mode=forward-sticky-events ! "
+        "fakevideosink enable-last-sample=false sync=false async=false");
+    editor.play();
+    Subscriber subscriber = inOrder("cam", 8);
+    ASSERT_TRUE(subscriber.join());
+    const std::jthread publishing([&] {
+        publisher.publish(pool.acquire());
+        publisher.close();
+    });
+    EXPECT_FALSE(subscriber.next());
+}
+
+TEST_F(Sink, VideorateBeforeAnEditorIsRefused) {
+    EXPECT_THAT(Launch("framelanesrc stream=cam edit=1 ! videorate ! fakesink").play().finish(),
+                HasSubstr("would edit a copy"));
+}
+
 TEST_F(Sink, AFlushingSeekIsADiscontinuity) {
     Launch launch(
         "videotestsrc ! video/x-raw,width=16,height=8 ! framelanesink stream=cam wait=1 sync=false");
