@@ -41,8 +41,7 @@ struct Instance {
 /// fills in an `Impl::Class`.
 template <class Impl>
 GType registerType(GType parent, const char* name) {
-    // NOLINTNEXTLINE(bugprone-exception-escape): a class that cannot be made is a bug, and GLib cannot
-    // unwind.
+    // NOLINTNEXTLINE(bugprone-exception-escape): only by a bug, and GLib cannot unwind.
     const auto initClass = [](gpointer klass, gpointer) noexcept {
         parentClass<Impl> = static_cast<Impl::Class*>(g_type_class_peek_parent(klass));
         Impl::initClass(static_cast<Impl::Class*>(klass));

@@ -162,9 +162,9 @@ bool Matcher::settleOn(size_t input, double targetNs) {
             const double lateNs = timeOf(input, next) - targetNs;
             if (inOrder ? lateNs != 0 : lateNs >= targetNs - heldNs)
                 return true;
-        } else if (inbox_.ended(int(input)) || std::exchange(impatient_, false)) {
-            return true;
-        } else if (node_.live() && continuous_ && (!fresh(input) || inbox_.nearlyFull(0, kLongestLiveWait))) {
+        } else if (inbox_.ended(int(input)) || std::exchange(impatient_, false) ||
+                   (node_.live() && continuous_ &&
+                    (!fresh(input) || inbox_.nearlyFull(0, kLongestLiveWait)))) {
             return true;
         } else {
             // A live input's next frame is not awaited if it cannot be nearer, or if input 0 would overflow.

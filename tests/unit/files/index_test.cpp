@@ -428,9 +428,9 @@ TEST_F(Indexed, ARecordingWithNoLeaseSurvivesTruncationAndNoticesAnyChange) {
             folder / "a.raw", std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
         const Fd writer(open((folder / "a.raw").c_str(), O_WRONLY | O_CLOEXEC));
         files::Recording recording(folder / "a.raw");
-        std::vector<Frame> held;
-        for (uint64_t number = 0; number < 12; ++number)
-            held.push_back(recording.frame(number));
+        std::vector<Frame> held(12);
+        for (size_t number = 0; number < held.size(); ++number)
+            held[number] = recording.frame(number);
         ASSERT_TRUE(truncates ? ftruncate(writer.get(), 0) == 0 : pwrite(writer.get(), "x", 1, 0) == 1);
         for (size_t number = 0; number < held.size(); ++number)
             EXPECT_EQ(held[number].read().plane(0).data[0], number);
