@@ -45,6 +45,8 @@ StreamKind kindOf(PixelFormat format) {
     constexpr std::array kCoded{Mjpeg,
                                 H264,
                                 Hevc,
+                                Ffv1,
+                                ProRes,
                                 PixelFormat{fourcc('V', 'P', '8', '0')},
                                 PixelFormat{fourcc('V', 'P', '9', '0')},
                                 PixelFormat{fourcc('A', 'V', '0', '1')},
