@@ -19,6 +19,7 @@ constexpr uint32_t kClosedFlag = 1;
 constexpr uint8_t kDeltaFrameFlag = 1;
 constexpr uint8_t kDiscontinuityFlag = 2;
 constexpr uint8_t kPlacementFlag = 4;
+constexpr int kOrientationFlagsShift = 3;  ///< Three bits hold the placement's Orientation.
 
 /// Stands for a boot that was not recorded. With 0, a pipeline would take the timestamps for this boot's.
 constexpr uint64_t kUnknownClockId = 1;
@@ -84,6 +85,7 @@ void takeVersion2Fields(std::string_view& bytes, Metadata& metadata) {
     metadata.clockId = takeLittleEndian<uint64_t>(bytes);
     metadata.wallClockOffsetNs = takeLittleEndian<int64_t>(bytes);
     Placement placement;
+    placement.orientation = Orientation(flags >> kOrientationFlagsShift & 7);
     for (Rect* rect : {&placement.source, &placement.target})
         for (int* number : {&rect->x, &rect->y, &rect->width, &rect->height})
             *number = takeLittleEndian<int32_t>(bytes);
@@ -120,6 +122,7 @@ void encodeIndexHeader(const Checkpoint& synced, std::string& bytes) {
 void encodeIndexRecord(const IndexEntry& entry, std::string& bytes) {
     const VideoFormat& format = entry.format;
     const Metadata& metadata = entry.metadata;
+    const Placement placement = metadata.placement.value_or(Placement{});
     bytes.clear();
     putLittleEndian<uint64_t>(bytes, entry.offset);
     putLittleEndian<uint64_t>(bytes, metadata.sequence);
@@ -141,11 +144,11 @@ void encodeIndexRecord(const IndexEntry& entry, std::string& bytes) {
     putLittleEndian(bytes, codeOf(kClockCodes, metadata.clock));
     putLittleEndian(bytes, uint8_t((metadata.keyFrame ? 0 : kDeltaFrameFlag) |
                                    (metadata.discontinuity ? kDiscontinuityFlag : 0) |
-                                   (metadata.placement ? kPlacementFlag : 0)));
+                                   (metadata.placement ? kPlacementFlag : 0) |
+                                   int(placement.orientation) << kOrientationFlagsShift));
     putLittleEndian<int64_t>(bytes, metadata.durationNs);
     putLittleEndian<uint64_t>(bytes, metadata.clockId);
     putLittleEndian<int64_t>(bytes, metadata.wallClockOffsetNs);
-    const Placement placement = metadata.placement.value_or(Placement{});
     for (const Rect& rect : {placement.source, placement.target})
         for (const int number : {rect.x, rect.y, rect.width, rect.height})
             putLittleEndian<int32_t>(bytes, number);

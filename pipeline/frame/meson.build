@@ -10,6 +10,7 @@ library_sources += files(
   'layout.cpp',
   'lease.cpp',
   'downstream_allocator.cpp',
+  'placement_mapping.cpp',
   'pool.cpp',
   'pool_slots.cpp',
   'view.cpp',

@@ -55,6 +55,7 @@ VideoFormat fromWire(const WireFormat& wire) {
 }
 
 WireMetadata toWire(const Metadata& metadata) {
+    const Placement placement = metadata.placement.value_or(Placement{});
     return {.sequence = metadata.sequence,
             .timestampNs = metadata.timestampNs,
             .durationNs = metadata.durationNs,
@@ -63,17 +64,21 @@ WireMetadata toWire(const Metadata& metadata) {
             .clock = uint32_t(metadata.clock),
             .flags = (metadata.placement ? WireMetadata::kPlaced : 0) |
                      (metadata.keyFrame ? 0 : WireMetadata::kDeltaFrame) |
-                     (metadata.discontinuity ? WireMetadata::kDiscontinuity : 0),
-            .placement = metadata.placement.value_or(Placement{})};
+                     (metadata.discontinuity ? WireMetadata::kDiscontinuity : 0) |
+                     uint32_t(placement.orientation) << WireMetadata::kOrientationShift,
+            .placementSource = placement.source,
+            .placementTarget = placement.target};
 }
 
 Metadata fromWire(const WireMetadata& wire) {
     if (wire.durationNs < 0)
         throw violation("a frame with a negative duration");
+    const Placement placement{wire.placementSource, wire.placementTarget,
+                              Orientation(wire.flags >> WireMetadata::kOrientationShift & 7)};
     return {.sequence = wire.sequence,
             .timestampNs = wire.timestampNs,
             .clock = enumerator(wire.clock, Clock::Realtime),
-            .placement = (wire.flags & WireMetadata::kPlaced) ? std::optional(wire.placement) : std::nullopt,
+            .placement = (wire.flags & WireMetadata::kPlaced) ? std::optional(placement) : std::nullopt,
             .durationNs = wire.durationNs,
             .keyFrame = !(wire.flags & WireMetadata::kDeltaFrame),
             .discontinuity = (wire.flags & WireMetadata::kDiscontinuity) != 0,

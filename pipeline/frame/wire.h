@@ -47,6 +47,7 @@ struct WireMetadata {
     static constexpr uint32_t kPlaced = 1;
     static constexpr uint32_t kDeltaFrame = 2;  ///< Not a key frame.
     static constexpr uint32_t kDiscontinuity = 4;
+    static constexpr uint32_t kOrientationShift = 3;  ///< Three bits hold the placement's Orientation.
 
     uint64_t sequence = 0;
     int64_t timestampNs = 0;
@@ -55,7 +56,8 @@ struct WireMetadata {
     int64_t wallClockOffsetNs = 0;
     uint32_t clock = 0;
     uint32_t flags = 0;
-    Placement placement;
+    Rect placementSource;
+    Rect placementTarget;
 };
 
 /// A type that may be sent. It has no padding, which would leak our memory to a peer.

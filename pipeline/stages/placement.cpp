@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/orientation.h"
+
 namespace framelane::stages {
 namespace {
 
@@ -11,16 +13,17 @@ Rect wholePicture(const VideoFormat& format) {
     return {0, 0, format.width, format.height};
 }
 
-/// Where `part` of `from` lies once `from` is stretched over `to`.
-Rect mappedRect(const Rect& part, const Rect& from, const Rect& to) {
-    const auto x = [&](int at) {
-        return to.x + int(std::lround(double(at - from.x) * to.width / from.width));
-    };
-    const auto y = [&](int at) {
-        return to.y + int(std::lround(double(at - from.y) * to.height / from.height));
-    };
-    return {x(part.x), y(part.y), std::max(x(part.x + part.width) - x(part.x), 1),
-            std::max(y(part.y + part.height) - y(part.y), 1)};
+RectF exactRect(const Rect& rect) {
+    return {double(rect.x), double(rect.y), double(rect.width), double(rect.height)};
+}
+
+/// Rounds each edge to the nearest pixel, and keeps at least one pixel.
+Rect roundedRect(const RectF& rect) {
+    // The limit only matters for a wild placement from another process.
+    const auto edge = [](double at) { return int(std::lround(std::clamp(at, -1e9, 1e9))); };
+    const int x = edge(rect.x);
+    const int y = edge(rect.y);
+    return {x, y, std::max(edge(rect.x + rect.width) - x, 1), std::max(edge(rect.y + rect.height) - y, 1)};
 }
 
 }  // namespace
@@ -29,7 +32,8 @@ std::optional<Placement> placementAfter(const std::optional<Placement>& before, 
                                         const VideoFormat& output, const Placement& step) {
     const Rect& source = step.source;
     const Rect whole = wholePicture(input);
-    if (source == whole && step.target == whole && wholePicture(output) == whole)
+    if (source == whole && step.target == whole && wholePicture(output) == whole &&
+        step.orientation == Orientation::Upright)
         return before;
     if (!before)
         return step;
@@ -40,7 +44,10 @@ std::optional<Placement> placementAfter(const std::optional<Placement>& before, 
         int(std::min<int64_t>(source.y + source.height, int64_t{target.y} + target.height) - kept.y);
     if (kept.width <= 0 || kept.height <= 0)
         return std::nullopt;
-    return Placement{mappedRect(kept, target, before->source), mappedRect(kept, source, step.target)};
+    using kernels::Turn;
+    return Placement{roundedRect(toSource(*before, exactRect(kept))),
+                     roundedRect(fromSource(step, exactRect(kept))),
+                     Turn::of(before->orientation).then(Turn::of(step.orientation)).orientation()};
 }
 
 void stretchPlacement(const VideoFormat& input, Frame& output) {

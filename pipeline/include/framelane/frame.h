@@ -20,14 +20,44 @@ enum class Clock : uint8_t {
     Realtime,
 };
 
-/// Says that the rectangle `source` of the picture that was cropped or scaled is now at `target` in this
-/// frame.
+/// How a picture was turned: rotated clockwise, and then perhaps mirrored from left to right. The two low
+/// bits count the quarter turns, and the third is the mirror. A vertical flip is `Rotated180Mirrored`.
+enum class Orientation : uint8_t {
+    Upright,
+    Rotated90,
+    Rotated180,
+    Rotated270,
+    Mirrored,
+    Rotated90Mirrored,
+    Rotated180Mirrored,
+    Rotated270Mirrored,
+};
+
+/// Says that the rectangle `source` of the picture that was cropped, turned or scaled is now at `target` in
+/// this frame.
 struct Placement {
     Rect source;
     Rect target;
+    Orientation orientation = Orientation::Upright;
 
     bool operator==(const Placement&) const = default;
 };
+
+/// A rectangle whose edges may lie between pixels, such as a detection. A point has no width or height.
+struct RectF {
+    double x = 0;
+    double y = 0;
+    double width = 0;
+    double height = 0;
+
+    bool operator==(const RectF&) const = default;
+};
+
+/// Maps a rectangle of the frame to the source's pixels. Nothing is clipped, so a part that lies in a
+/// letterbox's bars ends up outside `placement.source`.
+FRAMELANE_API RectF toSource(const Placement& placement, const RectF& inFrame);
+/// Maps a rectangle of the source to the frame's pixels. This is the inverse of toSource().
+FRAMELANE_API RectF fromSource(const Placement& placement, const RectF& inSource);
 
 struct Metadata {
     uint64_t sequence = 0;  ///< The source's frame number. A gap means dropped frames.

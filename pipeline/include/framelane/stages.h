@@ -17,6 +17,10 @@ enum class PatternKind : uint8_t { Bars, Moving, Noise, Counter };
 enum class Memory : uint8_t { Export, Import };
 enum class Fit : uint8_t { Stretch, Letterbox, Fill };
 enum class Filter : uint8_t { Area, Bilinear, Nearest };
+enum class Flip : uint8_t { None, Horizontal, Vertical };
+enum class Align : uint8_t { Centre, TopLeft };
+enum class DeinterlaceMode : uint8_t { Adaptive, Bob };
+enum class DeinterlaceOutput : uint8_t { Field, Frame };
 enum class Gap : uint8_t { Repeat, Skip };
 enum class Match : uint8_t { Timestamp, Latest };
 enum class On : uint8_t { Cpu, OpenCl, Vulkan };
@@ -56,6 +60,10 @@ private:
     static std::string text(Memory value) { return word(value, {"export", "import"}); }
     static std::string text(Fit value) { return word(value, {"stretch", "letterbox", "fill"}); }
     static std::string text(Filter value) { return word(value, {"area", "bilinear", "nearest"}); }
+    static std::string text(Flip value) { return word(value, {"none", "horizontal", "vertical"}); }
+    static std::string text(Align value) { return word(value, {"centre", "top-left"}); }
+    static std::string text(DeinterlaceMode value) { return word(value, {"adaptive", "bob"}); }
+    static std::string text(DeinterlaceOutput value) { return word(value, {"field", "frame"}); }
     static std::string text(Gap value) { return word(value, {"repeat", "skip"}); }
     static std::string text(Match value) { return word(value, {"timestamp", "latest"}); }
     static std::string text(On value) { return word(value, {"cpu", "opencl", "vulkan"}); }
@@ -109,10 +117,16 @@ struct Pattern {
     std::optional<PatternKind> kind{};
     std::optional<bool> live{};
     std::optional<uint64_t> frames{};
+    Matrix matrix{};
+    Range range{};
+    Transfer transfer{};
+    Primaries primaries{};
+    std::optional<Field> field{};
 
     operator StageSpec() const {
         return detail::SpecBuilder("pattern")("format", format)("width", width)("height", height)("fps", fps)
-            ("kind", kind)("live", live)("frames", frames);
+            ("kind", kind)("live", live)("frames", frames)("matrix", matrix)("range", range)
+            ("transfer", transfer)("primaries", primaries)("field", field);
     }
 };
 
@@ -126,6 +140,8 @@ struct Read {
     std::optional<size_t> frameSize{};
     Matrix matrix{};
     Range range{};
+    Transfer transfer{};
+    Primaries primaries{};
     std::optional<Field> field{};
     std::optional<bool> loop{}, live{}, map{};
     std::optional<uint64_t> frames{};
@@ -133,7 +149,8 @@ struct Read {
     operator StageSpec() const {
         return detail::SpecBuilder("read")("path", path)("format", format)("width", width)("height", height)
             ("fps", fps)("stride", stride)("offsets", offsets)("frame-size", frameSize)("matrix", matrix)
-            ("range", range)("field", field)("loop", loop)("live", live)("map", map)("frames", frames);
+            ("range", range)("transfer", transfer)("primaries", primaries)("field", field)
+            ("loop", loop)("live", live)("map", map)("frames", frames);
     }
 };
 
@@ -148,6 +165,8 @@ struct V4l2 {
     std::optional<bool> reconnect{};
     Matrix matrix{};
     Range range{};
+    Transfer transfer{};
+    Primaries primaries{};
     std::optional<Field> field{};
     std::map<std::string, int64_t> controls{};
     std::optional<uint64_t> frames{};
@@ -156,7 +175,8 @@ struct V4l2 {
         return detail::SpecBuilder("v4l2")("device", device)("format", format)("width", width)
             ("height", height)
             ("fps", fps)("buffers", buffers)("memory", memory)("allocator", allocator)("reconnect", reconnect)
-            ("matrix", matrix)("range", range)("field", field)("control.", controls)("frames", frames);
+            ("matrix", matrix)("range", range)("transfer", transfer)("primaries", primaries)("field", field)
+            ("control.", controls)("frames", frames);
     }
 };
 
@@ -164,11 +184,19 @@ struct Convert {
     std::optional<PixelFormat> format{};
     std::optional<int> width{}, height{};
     std::optional<Rect> crop{};
+    std::optional<int> rotate{};  ///< Degrees clockwise: 0, 90, 180 or 270.
+    std::optional<Flip> flip{};   ///< After rotating.
     std::optional<Fit> fit{};
+    std::optional<Align> align{};
     std::optional<int> pad{};
     std::optional<Filter> filter{};
     Matrix matrix{};
     Range range{};
+    Transfer transfer{};
+    Primaries primaries{};
+    std::string lut{};           ///< The path of a .cube file.
+    std::optional<int> black{};  ///< The black level of Bayer input.
+    std::vector<double> gains{};  ///< Red, green and blue, for Bayer input.
     std::vector<double> mean{}, stdDev{};
     std::optional<On> on{};
     std::string device{};
@@ -176,9 +204,23 @@ struct Convert {
 
     operator StageSpec() const {
         return detail::SpecBuilder("convert")("format", format)("width", width)("height", height)
-            ("crop", crop)
-            ("fit", fit)("pad", pad)("filter", filter)("matrix", matrix)("range", range)("mean", mean)
-            ("std", stdDev)("on", on)("device", device)("access", access);
+            ("crop", crop)("rotate", rotate)("flip", flip)("fit", fit)("align", align)("pad", pad)
+            ("filter", filter)("matrix", matrix)("range", range)("transfer", transfer)("primaries", primaries)
+            ("lut", lut)("black", black)("gains", gains)("mean", mean)("std", stdDev)("on", on)
+            ("device", device)("access", access);
+    }
+};
+
+struct Deinterlace {
+    std::optional<DeinterlaceMode> mode{};
+    std::optional<DeinterlaceOutput> output{};
+    std::optional<On> on{};
+    std::string device{};
+    std::optional<DeviceAccess> access{};
+
+    operator StageSpec() const {
+        return detail::SpecBuilder("deinterlace")("mode", mode)("output", output)("on", on)("device", device)
+            ("access", access);
     }
 };
 

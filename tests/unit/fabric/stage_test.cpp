@@ -47,8 +47,15 @@ TEST_P(BothTransports, FramesKeepTheirPixelsAndDescriptionThroughEveryChangeOfFo
     serve("wait=1");
     Reader reader(*this, "");
     for (Frame& frame : sent) {
-        frame.metadata() = {77, -5, Clock::Realtime, Placement{{1, 2, 3, 4}, {5, 6, 7, 8}}, 40, true, true,
-                            9,  11};
+        frame.metadata() = {77,
+                            -5,
+                            Clock::Realtime,
+                            Placement{{1, 2, 3, 4}, {5, 6, 7, 8}, Orientation::Rotated270Mirrored},
+                            40,
+                            true,
+                            true,
+                            9,
+                            11};
         frame.attach("timecode", std::array<uint8_t, 3>{1, 2, 3});
         const int64_t beforeNs = monotonicNs();
         input->push(frame);

@@ -61,15 +61,16 @@ protected:
 constexpr size_t kCounterFrame = 64 * 64;
 constexpr size_t kRecordBytes = 124;
 const VideoFormat kOnePixel{PixelFormat::Gray8, 1, 1, {}, Field::Progressive, {1000, 1}};
-const Metadata kEveryField{.sequence = 7,
-                           .timestampNs = 1000,
-                           .clock = Clock::Monotonic,
-                           .placement = Placement{{1, 2, 3, 4}, {5, 6, 7, 8}},
-                           .durationNs = 9,
-                           .keyFrame = false,
-                           .discontinuity = true,
-                           .clockId = 10,
-                           .wallClockOffsetNs = -2};
+const Metadata kEveryField{
+    .sequence = 7,
+    .timestampNs = 1000,
+    .clock = Clock::Monotonic,
+    .placement = Placement{{1, 2, 3, 4}, {5, 6, 7, 8}, Orientation::Rotated270Mirrored},
+    .durationNs = 9,
+    .keyFrame = false,
+    .discontinuity = true,
+    .clockId = 10,
+    .wallClockOffsetNs = -2};
 const VideoFormat kTagged{PixelFormat::Nv12,
                           4,
                           2,

@@ -46,8 +46,15 @@ TEST_F(Readers, GetFormatLayoutMetadataAndAttachmentsIntact) {
     // Planes in separate fds, the first at an offset.
     const Layout layout{2, {{{0, 4096, 2048, 2048 * 1088}, {1, 0, 1984, 1984 * 540}}}};
     const std::array buffers{Buffer::allocate(layout.extent(0)), Buffer::allocate(layout.extent(1))};
-    const Metadata metadata{
-        41, -5, Clock::Realtime, Placement{{1, 2, 3, 4}, {5, 6, 7, 8}}, 33, true, true, 0xC10C, -77};
+    const Metadata metadata{41,
+                            -5,
+                            Clock::Realtime,
+                            Placement{{1, 2, 3, 4}, {5, 6, 7, 8}, Orientation::Rotated270Mirrored},
+                            33,
+                            true,
+                            true,
+                            0xC10C,
+                            -77};
     const std::vector<uint8_t> boxes(kMaxAttachmentBytes - 4 - 5, 0xAB);
     Publisher source = publisher();
     Subscriber reader = queueReader();
