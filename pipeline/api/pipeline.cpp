@@ -39,6 +39,7 @@ struct Pipeline::Impl {
         if (!options.tracePath.empty())
             checkOutputPath("trace", options.tracePath);
         graph.context().configure(options);
+        graph.context().report = [this] { return graph::reportOf(graph); };
         planned = true;
     }
 

@@ -98,6 +98,8 @@ public:
     const Cancel& cancel() const override;
     Workers& workers() override { return context_.workers(); }
     StagePosition position() const override { return place; }
+    RunOptions runOptions() const override { return context_.options(); }
+    Report pipelineReport() const override { return context_.report ? context_.report() : Report{}; }
     bool willRestart() const override { return cutShort || segment->willRestart(); }
 
     /// The stage has finished or has been abandoned.

@@ -32,6 +32,8 @@ public:
     FenceWaitLimit fenceWaitLimit{abort.token()};
     /// Set before the run, if there is one.
     std::optional<Trace> trace;
+    /// Makes the report of the whole graph. Set before the run, if there is a graph.
+    std::function<Report()> report;
 
 private:
     struct Segment : RunState {

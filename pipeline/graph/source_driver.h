@@ -34,6 +34,8 @@ private:
     const Cancel& cancel() const override { return node_.cancel(); }
     Workers& workers() override { return node_.workers(); }
     StagePosition position() const override { return node_.position(); }
+    RunOptions runOptions() const override { return node_.runOptions(); }
+    Report pipelineReport() const override { return node_.pipelineReport(); }
 
     void noteFormat(const VideoFormat& format);
     void completeMetadata(Frame& frame, int64_t nowNs) const;

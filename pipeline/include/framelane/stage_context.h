@@ -60,6 +60,10 @@ public:
     virtual Workers& workers() = 0;
     /// Known from open() on.
     virtual StagePosition position() const { return {}; }
+    /// The options of the run. Known from open() on.
+    virtual RunOptions runOptions() const { return {}; }
+    /// The figures of the whole pipeline so far. Empty outside a pipeline. Not before the run has begun.
+    virtual Report pipelineReport() const { return {}; }
 };
 
 }  // namespace framelane

@@ -385,6 +385,18 @@ struct Display {
     }
 };
 
+struct View {
+    std::string listen{}, tokenFile{}, certificate{}, privateKey{};
+    std::optional<int> width{}, quality{};
+    std::string streams{};  ///< A comma list of published streams, or "*". The stage then stands alone.
+
+    operator StageSpec() const {
+        return detail::SpecBuilder("view")("listen", listen)("token-file", tokenFile)(
+            "certificate", certificate)("private-key", privateKey)("width", width)("quality", quality)(
+            "streams", streams);
+    }
+};
+
 struct Discard {
     operator StageSpec() const { return StageSpec("discard"); }
 };
