@@ -168,6 +168,8 @@ void applyChanges(std::span<const PropertyChange> changes, bool keep) {
             sources.make(change);
     changeAllConsumers(true);
     sources.commit();
+    for (const PropertyChange& change : changes)
+        change.node->stage()->commit(change.key);
     for (Node* node : replanned)
         ++node->planGeneration;
 }

@@ -7,6 +7,7 @@
 
 #include "frame/fence_wait.h"
 #include "graph/lookup.h"
+#include "graph/planner.h"
 #include "memory/buffer_state.h"
 
 namespace framelane::graph {
@@ -208,6 +209,16 @@ void Node::countLostTime(int64_t nanoseconds) {
 
 void Node::notify(EventKind kind, std::string message) {
     context_.notify({kind, name, std::move(message)});
+}
+
+BufferRequirements Node::downstreamRequirements(const VideoFormat& format) {
+    return graph::downstreamRequirements(*this, format);
+}
+
+void Node::announce(const StreamConfig& config, const Route& route) {
+    describePool(config);
+    setSharedBecause(whyShared(config));
+    declareRoute(Side::Output, route);
 }
 
 const Cancel& Node::cancel() const {

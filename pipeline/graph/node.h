@@ -5,6 +5,7 @@
 #include "graph/link.h"
 #include "graph/run_context.h"
 #include "graph/stage_timing.h"
+#include "graph/unmatched_inputs.h"
 
 namespace framelane::graph {
 
@@ -40,7 +41,11 @@ public:
     /// RunContext::negotiation.
     Source* source() const { return dynamic_cast<Source*>(stage_.get()); }
     Consumer* consumer() const { return dynamic_cast<Consumer*>(stage_.get()); }
-    Filter* filter() const { return dynamic_cast<Filter*>(stage_.get()); }
+    /// Also null for a Filter that takes its several inputs unmatched.
+    Filter* filter() const { return unmatched() ? nullptr : dynamic_cast<Filter*>(stage_.get()); }
+    UnmatchedInputs* unmatched() const {
+        return inputs.size() > 1 ? dynamic_cast<UnmatchedInputs*>(stage_.get()) : nullptr;
+    }
     Stage* stage() const { return stage_.get(); }
     /// Null unless it is a `tee` or a `queue`.
     const Junction* junction() const { return junction_ ? &*junction_ : nullptr; }
@@ -95,6 +100,8 @@ public:
     void countRepeated(uint64_t frames) override;
     void countLostTime(int64_t nanoseconds) override;
     void notify(EventKind kind, std::string message) override;
+    BufferRequirements downstreamRequirements(const VideoFormat& format) override;
+    void announce(const StreamConfig& config, const Route& route) override;
     const Cancel& cancel() const override;
     Workers& workers() override { return context_.workers(); }
     StagePosition position() const override { return place; }

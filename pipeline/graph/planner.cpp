@@ -83,6 +83,8 @@ private:
         }
         total.frames += contract->history;
         total.kept += contract->history;
+        if (contract->output.width == 0)
+            return total;
         // Asked of a producer's stages too, so that any refusal comes before memory is allocated.
         BufferRequirements further = below(node, contract->output);
         // A crop is a view of a larger frame than the downstream allocator would provide.
@@ -140,7 +142,8 @@ Contract negotiate(const Node& node, std::span<const VideoFormat> inputs) {
                         "drop one of in-place and history");
         if (node.observer)
             node.observer->checkContract(contract, inputs[0], node.inputs[0]->from->sharedBecause());
-        checkSize(contract.output);
+        if (!contract.ownPool || contract.output.width != 0)
+            checkSize(contract.output);
         return contract;
     });
 }
@@ -178,7 +181,7 @@ void checkFormatChange(const Node& node, const VideoFormat& previous, const Vide
         if (std::ranges::count(formats, 0, &VideoFormat::width) > 0 && !next.type.inputs.continuous)
             continue;
         const VideoFormat nextOutput = negotiate(next, formats).output;
-        if (next.outputs.empty())
+        if (next.outputs.empty() || nextOutput.width == 0)
             continue;
         formats[size_t(link->port)] = before;
         const std::optional<VideoFormat> sent = next.outputs.front()->format();

@@ -32,7 +32,9 @@ public:
             const std::unique_lock lock = node_.lockStage();
             startNs_ = monotonicNs();
             const WorkInProgress working(node_, startNs_);
-            wake = static_cast<PortStage*>(node_.stage())->activate(*this);
+            UnmatchedInputs* unmatched = node_.unmatched();
+            wake = unmatched ? unmatched->activate(*this)
+                             : static_cast<PortStage*>(node_.stage())->activate(*this);
             countWork();
         });
         flush();

@@ -68,6 +68,9 @@ void Scheduler::plan() {
         else if (known == inputs.size() ||
                  (node->type.inputs.continuous && leaving[node->inputs[0]->from->index]))
             leaving[node->index] = consumerOf(*node->inputs[0]).prepare(std::move(inputs));
+        // A stage that makes its own pool has none yet, so the next ones plan at its first frame.
+        if (leaving[node->index] && leaving[node->index]->buffers.empty() && node->consumer())
+            leaving[node->index].reset();
         // A source that opens later may ask a join that these frames go to.
         for (Link* link : node->outputs)
             if (leaving[node->index] && link->to->inputs.size() > 1)

@@ -118,9 +118,7 @@ BufferRequirements SourceDriver::downstreamRequirements(const VideoFormat& forma
 }
 
 void SourceDriver::announce(const StreamConfig& config, const Route& route) {
-    node_.describePool(config);
-    node_.setSharedBecause(whyShared(config));
-    node_.declareRoute(Side::Output, route);
+    node_.announce(config, route);
     if (opening_) {
         announced_ = config;
         announced_->format = tags_.appliedTo(config.format);

@@ -125,9 +125,10 @@ StreamConfig StagePlan::plan(std::vector<StreamConfig> inputs, const Frame* targ
     // A stage that works in place keeps its pool of copies for the next frame that somebody else holds.
     if (contract_.flow == Flow::Pass || target)
         pool_.reset();
-    StreamConfig output = !produces ? first
-                          : target  ? StreamConfig::of(*target)
-                                    : providePool(contract_.output, contract_.outputRequirements);
+    StreamConfig output = !produces           ? first
+                          : target            ? StreamConfig::of(*target)
+                          : contract_.ownPool ? StreamConfig{}
+                                              : providePool(contract_.output, contract_.outputRequirements);
     const Routes routes = node_.consumer()->prepareInputs(inputs, produces ? &output : nullptr);
     node_.refreshExecutionInfo();
     declareRoutes(routes, inputs.size());
@@ -137,7 +138,8 @@ StreamConfig StagePlan::plan(std::vector<StreamConfig> inputs, const Frame* targ
     if (!produces && keepsInput(contract_))
         output.sharedBecause =
             fmt::format("{} still holds the frames; work in place before it, or not in place", node_.name);
-    node_.setSharedBecause(output.sharedBecause);
+    if (!contract_.ownPool)
+        node_.setSharedBecause(output.sharedBecause);
 
     target_ = target ? std::optional(Shape(*target)) : std::nullopt;
     planned_ = true;

@@ -111,7 +111,7 @@ void SourceTask::reopen() {
 
 ConsumerTask::ConsumerTask(Node& stageNode, Scheduler& scheduler)
     : Task(stageNode, scheduler), inbox(stageNode) {
-    if (!node.filter() && !dynamic_cast<PortStage*>(node.stage()))
+    if (!node.filter() && !node.unmatched() && !dynamic_cast<PortStage*>(node.stage()))
         throw Error(ErrorCode::Failed,
                     node.name + ": it has inputs, but is neither a Filter nor a PortStage");
     const bool joins = node.inputs.size() > 1 || node.type.inputs.continuous;

@@ -34,6 +34,9 @@ public:
     /// If this throws, it must have changed nothing. A stage with inputs gets the call between frames. A
     /// source gets it on another thread, even while next() waits.
     virtual void set(std::string_view /*key*/, const Properties& /*properties*/) {}
+    /// Every stage has accepted the change to `key`. set() is also called for trials, and to take a change
+    /// back, so a property that is a command acts only now.
+    virtual void commit(std::string_view /*key*/) noexcept {}
 };
 
 enum class Flow : uint8_t {
@@ -60,6 +63,9 @@ struct Contract {
     /// The stage takes frames that a device is still writing. That follows from `inFlight`, and from memory
     /// of the kind Any. For all other stages the graph waits for the fence first.
     bool takesPendingFrames = false;
+    /// With Flow::Produce: the stage makes its own pool, as a source does, from downstreamRequirements() of
+    /// its context. `output` may then have a width of 0, if only the frames will tell.
+    bool ownPool = false;
 };
 
 /// Work beside the frames, such as answering a socket. It gets a thread of its own until the stage has
@@ -165,12 +171,6 @@ public:
 
 class FRAMELANE_API SourceContext : public StageContext {
 public:
-    /// What the stages downstream need of frames in this format, with the one that the source is filling.
-    /// Throws if they cannot take it.
-    virtual BufferRequirements downstreamRequirements(const VideoFormat& format) = 0;
-    /// Says what frames are coming: from open() if that is known by then, and again for each new pool.
-    /// Without it, the stages plan when the first frame arrives. `route` declares a copy made on the way in.
-    virtual void announce(const StreamConfig& config, const Route& route = {}) = 0;
     virtual RunState& run() = 0;
 
     /// The usual way: a pool that covers downstreamRequirements() and the source's own, announced.

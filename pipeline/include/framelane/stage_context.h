@@ -2,6 +2,7 @@
 #pragma once
 
 #include <framelane/options.h>
+#include <framelane/stream_config.h>
 
 #include <stop_token>
 #include <string_view>
@@ -49,6 +50,15 @@ public:
     /// Stream time that the stage leaves out of its output.
     virtual void countLostTime(int64_t /*nanoseconds*/) {}
     virtual void notify(EventKind kind, std::string message) = 0;
+
+    // These two are for a source, and for a stage whose contract has `ownPool`.
+    /// What the stages downstream need of frames in this format, with the one that this stage is filling.
+    /// Throws if they cannot take it.
+    virtual BufferRequirements downstreamRequirements(const VideoFormat& /*format*/) { return {.frames = 1}; }
+    /// Says what frames are coming: from a source's open() if that is known by then, and again for each new
+    /// pool. Without it, the stages plan when the first frame arrives. `route` declares a copy made on the
+    /// way in.
+    virtual void announce(const StreamConfig& /*config*/, const Route& /*route*/ = {}) {}
 
     /// Every wait must end when this is requested: for a source at stop(), and for the rest at cancel().
     virtual const Cancel& cancel() const = 0;

@@ -145,12 +145,14 @@ struct Read {
     std::optional<Field> field{};
     std::optional<bool> loop{}, live{}, map{};
     std::optional<uint64_t> frames{};
+    std::optional<bool> decode{};
 
     operator StageSpec() const {
         return detail::SpecBuilder("read")("path", path)("format", format)("width", width)("height", height)
             ("fps", fps)("stride", stride)("offsets", offsets)("frame-size", frameSize)("matrix", matrix)
             ("range", range)("transfer", transfer)("primaries", primaries)("field", field)
-            ("loop", loop)("live", live)("map", map)("frames", frames);
+            ("loop", loop)("live", live)("map", map)("frames", frames)
+            ("decode", decode);
     }
 };
 
@@ -362,12 +364,41 @@ struct Queue {
     operator StageSpec() const { return detail::SpecBuilder("queue")("hold", hold)("policy", policy); }
 };
 
+/// `codec` is one of the coded formats: H264, Hevc, Mjpeg, Ffv1 or ProRes.
+struct Encode {
+    std::optional<PixelFormat> codec{};
+    std::string encoder{};
+    std::optional<int64_t> bitrate{};
+    std::optional<PixelFormat> format{};
+    std::map<std::string, std::string> options{};
+
+    operator StageSpec() const {
+        return detail::SpecBuilder("encode")("codec", codec)("encoder", encoder)("bitrate", bitrate)(
+            "format", format)("option.", options);
+    }
+};
+
+struct Decode {
+    operator StageSpec() const { return StageSpec("decode"); }
+};
+
 struct Write {
     std::string path{}, container{}, gap{};
     std::optional<int> start{};
+    std::optional<std::chrono::milliseconds> segment{};
+    std::string keep{};  ///< A count, a time or a size: "24", "48h" or "500G".
+    std::optional<std::chrono::milliseconds> pre{}, trigger{};
+    /// The rest are as in Encode, for a file that needs raw frames to be encoded.
+    std::optional<PixelFormat> codec{};
+    std::string encoder{};
+    std::optional<int64_t> bitrate{};
+    std::optional<PixelFormat> format{};
+    std::map<std::string, std::string> options{};
 
     operator StageSpec() const {
-        return detail::SpecBuilder("write")("path", path)("container", container)("gap", gap)("start", start);
+        return detail::SpecBuilder("write")("path", path)("container", container)("gap", gap)("start", start)(
+            "segment", segment)("keep", keep)("pre", pre)("trigger", trigger)("codec", codec)(
+            "encoder", encoder)("bitrate", bitrate)("format", format)("option.", options);
     }
 };
 
