@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/formats.h"
+#include "kernels/orientation.h"
 
 #include <array>
 #include <optional>
@@ -35,6 +36,17 @@ enum class ConversionKind : uint8_t {
     Compute,  ///< New pixels are computed.
 };
 
+/// Where the samples of one grid lie along one axis: sample `i` is centred at `i * pitch + halfPixels / 2` in
+/// a picture of `length` pixels.
+struct Sampling {
+    int pitch = 1;
+    int halfPixels = 1;
+    int length = 0;
+    bool swapsFields = false;  ///< Sample 0 belongs to the field of the picture's second row.
+
+    bool operator==(const Sampling&) const = default;
+};
+
 struct Conversion {
     ConvertOptions options;
     VideoFormat input;  ///< With its colour resolved.
@@ -44,7 +56,21 @@ struct Conversion {
     Rect picture;  ///< Where they go, on whole chroma samples. The rest is bars.
     ConversionKind kind = ConversionKind::Compute;
 
-    bool scales() const { return source.width != picture.width || source.height != picture.height; }
+    /// What happens to `source` on its way to `picture`, besides scaling.
+    Turn turn{};
+    /// By axis and then by grid, if the output's samples are not where its format and `picture` put them.
+    /// Only a part of a larger conversion has this. makeTaps() obeys it, and a loop with weights of its own
+    /// cannot.
+    std::optional<std::array<std::array<Sampling, 2>, 2>> sampling{};
+
+    /// The picture's size along the input's axes.
+    Rect unturnedSize() const {
+        return turn.transposes ? Rect{0, 0, picture.height, picture.width}
+                               : Rect{0, 0, picture.width, picture.height};
+    }
+    bool scales() const {
+        return source.width != unturnedSize().width || source.height != unturnedSize().height;
+    }
     bool hasBars() const { return picture.width != output.width || picture.height != output.height; }
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/taps.h"
 
+#include "kernels/siting.h"
+
 #include <algorithm>
 
 namespace framelane::kernels {
@@ -10,20 +12,13 @@ int64_t floorDiv(int64_t a, int64_t b) {
     return a / b - (a % b < 0 ? 1 : 0);
 }
 
-// One grid along one axis: sample `i` is centred at `i * pitch + halfPixels / 2` luma pixels.
-struct Sampling {
-    int pitch;
-    int halfPixels;
-};
-
-Sampling samplingOf(const VideoFormat& format, Axis axis, Grid grid) {
+Sampling samplingOf(const VideoFormat& format, const Rect& area, Axis axis, Grid grid) {
     const FormatInfo info = formatInfo(format.pixels);
-    const int shift = axis == Axis::X ? info.chromaShiftX : info.chromaShiftY;
-    if (grid == Grid::Luma || shift == 0)
-        return {1, 1};
-    const Siting siting = format.colour.siting;
-    const bool cosited = axis == Axis::X ? siting != Siting::Center : siting == Siting::TopLeft;
-    return {2, cosited ? 1 : 2};
+    const int length = axis == Axis::X ? area.width : area.height;
+    if (grid == Grid::Luma || (axis == Axis::X ? info.chromaShiftX : info.chromaShiftY) == 0)
+        return {1, 1, length};
+    const ChromaPosition position = positionOf(format.colour.siting);
+    return {2, axis == Axis::X ? position.across : position.down, length};
 }
 
 // Positions are integers, in units of 1 / (2 * length) input pixels, so that a tie or a zero weight is
@@ -31,21 +26,21 @@ Sampling samplingOf(const VideoFormat& format, Axis axis, Grid grid) {
 class TapMaker {
 public:
     TapMaker(const Conversion& conversion, Axis axis, Grid from, Grid to)
-        : in_(samplingOf(conversion.input, axis, from)),
-          out_(samplingOf(conversion.output, axis, to)),
+        : in_(samplingOf(conversion.input, conversion.source, axis, from)),
+          out_(outputSampling(conversion, axis, to)),
           filter_(conversion.options.filter),
           fields_(axis == Axis::Y && conversion.input.field != Field::Progressive ? 2 : 1),
           frame_(axis == Axis::X ? conversion.input.width : conversion.input.height),
           start_(axis == Axis::X ? conversion.source.x : conversion.source.y),
-          extent_(axis == Axis::X ? conversion.source.width : conversion.source.height),
-          length_(axis == Axis::X ? conversion.picture.width : conversion.picture.height) {}
+          extent_(in_.length),
+          length_(out_.length) {}
 
     int outputs() const { return int(length_ + out_.pitch - 1) / out_.pitch; }
     int fields() const { return fields_; }
 
     // Appends the weights of output `i`, and returns the input that the first of them belongs to.
     int weigh(int i, std::vector<float>& weights) const {
-        const int field = int(start_ + i) % fields_;
+        const int field = int(start_ + i + (out_.swapsFields ? 1 : 0)) % fields_;
         const int64_t centre = 2 * length_ * start_ + (2 * out_.pitch * i + out_.halfPixels) * extent_;
         const int64_t lowest = lowestSample(field);
         const int64_t highest = highestSample(field);
@@ -104,6 +99,11 @@ private:
 };
 
 }  // namespace
+
+Sampling outputSampling(const Conversion& conversion, Axis axis, Grid grid) {
+    return conversion.sampling ? (*conversion.sampling)[size_t(axis)][size_t(grid)]
+                               : samplingOf(conversion.output, conversion.picture, axis, grid);
+}
 
 bool Taps::copies() const {
     if (maxCount != 1)

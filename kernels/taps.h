@@ -36,7 +36,9 @@ struct Taps {
     bool operator==(const Taps&) const = default;
 };
 
-/// Computes the taps from the input's grid `from` to the output's grid `to`.
+Sampling outputSampling(const Conversion& conversion, Axis axis, Grid grid);
+
+/// Computes the taps from the input's grid `from` to the output's grid `to`. The conversion must not turn.
 Taps makeTaps(const Conversion& conversion, Axis axis, Grid from, Grid to);
 
 }  // namespace framelane::kernels

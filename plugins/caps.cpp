@@ -73,6 +73,13 @@ constexpr std::pair<GstVideoChromaSite, Siting> kSitings[] = {
     {GST_VIDEO_CHROMA_SITE_MPEG2, Siting::Left},
     {GST_VIDEO_CHROMA_SITE_JPEG, Siting::Center},
     {GST_VIDEO_CHROMA_SITE_COSITED, Siting::TopLeft},
+    {GST_VIDEO_CHROMA_SITE_V_COSITED, Siting::Top},
+    // GStreamer has no names for the rest, which get the nearest.
+    {GST_VIDEO_CHROMA_SITE_V_COSITED, Siting::TopRight},
+    {GST_VIDEO_CHROMA_SITE_MPEG2, Siting::BottomLeft},
+    {GST_VIDEO_CHROMA_SITE_JPEG, Siting::Bottom},
+    {GST_VIDEO_CHROMA_SITE_JPEG, Siting::Right},
+    {GST_VIDEO_CHROMA_SITE_JPEG, Siting::BottomRight},
 };
 
 template <class Gst, class Native, size_t Size>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/colour.h"
-#include "kernels/conversion.h"
+#include "kernels/cpu/converter.h"
 
 #include <memory>
 #include <optional>
@@ -13,16 +13,15 @@ namespace framelane::kernels::cpu {
 
 struct Kernels;
 
-struct RowRange {
-    int begin = 0;
-    int end = 0;
-};
-
 /// One thread's share of every frame, with the scratch memory for it.
 class Band {
 public:
     virtual ~Band() = default;
-    virtual void run(const InputPlanes& input, const OutputPlanes& output) = 0;
+    /// Starts a frame, whose planes must outlive the calls of run().
+    virtual void start(const InputPlanes& input) = 0;
+    /// Makes these rows of the picture, which are all or part of the band's, and paints its bars. The range
+    /// begins on an even row, and ends before one or with the picture. Going down the frame is quickest.
+    virtual void run(const OutputPlanes& output, RowRange rows) = 0;
 };
 using Bands = std::vector<std::unique_ptr<Band>>;
 

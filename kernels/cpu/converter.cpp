@@ -71,17 +71,28 @@ Converter::Converter(const Conversion& conversion, const Tuning& tuning) {
         target_ = kScalar;
         bands_ = scalarBands(setup);
     }
+    for (int band = 0; band < setup.bands; ++band)
+        rows_.push_back(setup.pictureRows(band));
 }
 
 Converter::~Converter() = default;
 
 void Converter::run(const InputPlanes& input, const OutputPlanes& output, int band) {
-    bands_[band]->run(input, output);
+    bands_[band]->start(input);
+    bands_[band]->run(output, rows_[band]);
 }
 
 void Converter::run(const InputPlanes& input, const OutputPlanes& output) {
-    for (const auto& band : bands_)
-        band->run(input, output);
+    for (int band = 0; band < bands(); ++band)
+        run(input, output, band);
+}
+
+void Converter::start(const InputPlanes& input) {
+    bands_.front()->start(input);
+}
+
+void Converter::makeRows(const OutputPlanes& output, RowRange rows) {
+    bands_.front()->run(output, rows);
 }
 
 }  // namespace framelane::kernels::cpu

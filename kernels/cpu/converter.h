@@ -12,6 +12,11 @@ namespace framelane::kernels::cpu {
 
 class Band;
 
+struct RowRange {
+    int begin = 0;
+    int end = 0;
+};
+
 /// The instruction sets that this build and this processor share, best first: "avx512", "avx2", "sse4" or
 /// "neon", and last "scalar".
 std::vector<std::string_view> targets();
@@ -41,9 +46,14 @@ public:
     /// Converts every band, on the calling thread.
     void run(const InputPlanes& input, const OutputPlanes& output);
 
+    /// A converter with one band can also make a frame a few rows at a time, as Band describes.
+    void start(const InputPlanes& input);
+    void makeRows(const OutputPlanes& output, RowRange rows);
+
 private:
     std::string_view target_;
     std::vector<std::unique_ptr<Band>> bands_;
+    std::vector<RowRange> rows_;  ///< Of each band.
 };
 
 }  // namespace framelane::kernels::cpu

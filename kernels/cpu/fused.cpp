@@ -2,6 +2,7 @@
 // Recognises the conversions that one loop can do from bytes to bytes, and runs that loop over the rows.
 #include "kernels/cpu/codings.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/siting.h"
 
 #include <algorithm>
 #include <optional>
@@ -73,7 +74,7 @@ bool hasBuiltInWeights(const FusedPlan& plan, bool decodes) {
     const Filter filter = conversion.options.filter;
     const Siting siting = conversion.input.colour.siting;
     if (decodes)
-        return filter != Filter::Nearest && siting != Siting::Center;
+        return filter != Filter::Nearest && positionOf(siting).across == 1;
     if (!plan.box)
         return true;
     if (plan.setup.from.planeCount > 1 && (plan.setup.from.chromaShiftY == 0 || conversion.source.y % 2 != 0))
@@ -87,7 +88,8 @@ std::optional<FusedPlan> planFused(const Setup& setup) {
     const std::optional<Family> from = familyOf(setup.from);
     const std::optional<Family> to = familyOf(stagedFormat(setup.to));
     const int ratio = wholeRatio(setup.conversion);
-    if (!from || !to || ratio < 1 || ratio > 3 || firstPixelRead(setup) != setup.conversion.source.x)
+    if (!from || !to || setup.conversion.sampling || ratio < 1 || ratio > 3 ||
+        firstPixelRead(setup) != setup.conversion.source.x)
         return std::nullopt;
 
     // A fused step covers half as much of a chroma plane as a line's does, so the widest always fits those.
@@ -119,21 +121,22 @@ std::optional<FusedPlan> planFused(const Setup& setup) {
 class FusedBand : public Band {
 public:
     FusedBand(std::shared_ptr<const FusedPlan> plan, int index)
-        : plan_(std::move(plan)),
-          setup_(plan_->setup),
-          rows_(setup_.pictureRows(index)),
-          reader_(setup_),
-          writer_(setup_, index, kStrips) {}
+        : plan_(std::move(plan)), setup_(plan_->setup), reader_(setup_), writer_(setup_, index, kStrips) {}
 
-    void run(const InputPlanes& input, const OutputPlanes& output) override {
+    void start(const InputPlanes& input) override {
         reader_.start(input);
+        strides_ = input.stride;
+    }
+
+    void run(const OutputPlanes& output, RowRange rows) override {
+        rows_ = rows;
         writer_.start(output);
         const size_t rowsAtOnce = plan_->ratio * (plan_->box ? 2 : 1);
         const size_t ahead = setup_.kernels->walk.ahead;
         const FusedJob job{.decoding = &plan_->decoding,
                            .encoding = &plan_->encoding,
-                           .ahead = {rowsAtOnce == 1 ? ahead : rowsAtOnce * input.stride[0],
-                                     plan_->box ? plan_->ratio * input.stride[1] : ahead},
+                           .ahead = {rowsAtOnce == 1 ? ahead : rowsAtOnce * strides_[0],
+                                     plan_->box ? plan_->ratio * strides_[1] : ahead},
                            .width = setup_.conversion.picture.width,
                            .stream = writer_.streams()};
         if (plan_->box)
@@ -203,6 +206,7 @@ private:
     std::shared_ptr<const FusedPlan> plan_;
     const Setup& setup_;
     RowRange rows_;
+    std::array<size_t, kMaxFormatPlanes> strides_{};
     RowReader reader_;
     RowWriter writer_;
 };

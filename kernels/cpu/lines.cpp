@@ -54,12 +54,15 @@ public:
                 programs_[odd][grid] = bind(plan_->programs[grid], odd != 0);
     }
 
-    void run(const InputPlanes& input, const OutputPlanes& output) override {
+    void start(const InputPlanes& input) override {
         reader_.start(input);
-        writer_.start(output);
         prefetches_.start(reader_, lookahead_);
+    }
+
+    void run(const OutputPlanes& output, RowRange range) override {
+        writer_.start(output);
         const int chromaShift = plan_->programs[0].subsampled ? 1 : 0;
-        for (int y = rows_.begin; y < rows_.end; ++y) {
+        for (int y = range.begin; y < range.end; ++y) {
             prefetches_.reach(y, lookahead_);
             const RowWriter::Rows rows = writer_.open(y);
             if (plan_->setup.endsChroma(y))

@@ -36,7 +36,8 @@ struct ScalarPlan {
 ScalarPlan planScalar(const Setup& setup) {
     ScalarPlan plan{setup};
     for (int k = 0; k < setup.to.componentCount; ++k)
-        plan.grids[setup.to.chromaShiftX ? int(gridOf(k)) : 0].outputs.push_back(k);
+        plan.grids[setup.to.chromaShiftX + setup.to.chromaShiftY != 0 ? int(gridOf(k)) : 0].outputs.push_back(
+            k);
     for (Grid to : {Grid::Luma, Grid::Chroma}) {
         GridPlan& grid = plan.grids[int(to)];
         for (int c = 0; c < setup.from.componentCount; ++c)
@@ -102,19 +103,20 @@ public:
             lines_[k].resize(setup_.conversion.output.width);
     }
 
-    void run(const InputPlanes& input, const OutputPlanes& output) override {
+    void start(const InputPlanes& input) override { input_ = input; }
+
+    void run(const OutputPlanes& output, RowRange rows) override {
         for (int k = 0; k < setup_.to.componentCount; ++k)
             std::ranges::fill(lines_[k], float(setup_.map.bars[k]));
         const RowRange bars = setup_.barRows(index_);
         for (int row = bars.begin; row < bars.end; ++row)
             write(output, setup_.outputRowOfBar(row));
 
-        const RowRange rows = setup_.pictureRows(index_);
         const int shift = setup_.to.chromaShiftY;
         for (int y = rows.begin; y < rows.end; ++y) {
-            compute(plan_->grids[0], input, y);
+            compute(plan_->grids[0], input_, y);
             if (y % (1 << shift) == 0)
-                compute(plan_->grids[1], input, y >> shift);
+                compute(plan_->grids[1], input_, y >> shift);
             write(output, setup_.conversion.picture.y + y);
         }
     }
@@ -173,6 +175,7 @@ private:
     std::shared_ptr<const ScalarPlan> plan_;
     const Setup& setup_;
     int index_;
+    InputPlanes input_;
     std::vector<float> wide_;
     std::vector<float> run_;
     std::vector<float> narrow_;

@@ -70,11 +70,12 @@ public:
           reader_(setup_),
           writer_(setup_, index, 1, false) {}
 
-    void run(const InputPlanes& input, const OutputPlanes& output) override {
-        reader_.start(input);
+    void start(const InputPlanes& input) override { reader_.start(input); }
+
+    void run(const OutputPlanes& output, RowRange rows) override {
         writer_.start(output);
         const bool planar = !hasPairs(setup_.from);
-        for (int y = rows_.begin; y < rows_.end; ++y) {
+        for (int y = rows.begin; y < rows.end; ++y) {
             TensorJob job{.luma = sourceOf(plan_->luma, y),
                           .chroma = sourceOf(plan_->chroma, y),
                           .crOffset = {crAfterCb(setup_.from)},

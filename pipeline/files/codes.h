@@ -23,8 +23,17 @@ inline constexpr CodeRow<Matrix> kMatrixCodes[] = {{Matrix::Unspecified, 2},
                                                    {Matrix::Bt601, 6},
                                                    {Matrix::Bt601, 5},
                                                    {Matrix::Bt2020, 9}};
-inline constexpr CodeRow<Siting> kSitingCodes[] = {
-    {Siting::Unspecified, 255}, {Siting::Left, 0}, {Siting::Center, 1}, {Siting::TopLeft, 2}};
+inline constexpr CodeRow<Siting> kSitingCodes[] = {{Siting::Unspecified, 255},
+                                                   {Siting::Left, 0},
+                                                   {Siting::Center, 1},
+                                                   {Siting::TopLeft, 2},
+                                                   {Siting::Top, 3},
+                                                   {Siting::BottomLeft, 4},
+                                                   {Siting::Bottom, 5},
+                                                   // H.273 has no numbers for these.
+                                                   {Siting::Right, 128},
+                                                   {Siting::TopRight, 129},
+                                                   {Siting::BottomRight, 130}};
 
 inline constexpr CodeRow<Range> kRangeCodes[] = {
     {Range::Unspecified, 0}, {Range::Limited, 1}, {Range::Full, 2}};

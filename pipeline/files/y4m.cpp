@@ -52,6 +52,11 @@ constexpr std::string_view kY4mRangeTag = "XCOLORRANGE=";
 /// The longest header that GStreamer 1.22 reads, with its line ending.
 constexpr size_t kPortableY4mLine = 80;
 
+/// The nearest siting that Y4M has a 4:2:0 layout for. Our colour tag gives the exact one.
+Siting y4mSiting(Siting siting) {
+    return siting <= Siting::TopLeft ? siting : Siting::Center;
+}
+
 Error badY4mTag(std::string_view tag, std::string_view expected) {
     return {ErrorCode::BadInput, fmt::format("the Y4M header's {} is not {}", quote(tag), expected),
             "the file is damaged, or is not Y4M"};
@@ -98,7 +103,8 @@ void readY4mLayout(std::string_view name, Y4mHeader& header) {
                     "have FFmpeg write it as one that is: -pix_fmt yuv420p10le -strict -1");
     header.format.pixels = *pixels;
     header.alpha = row->tag == "444alpha";
-    if (row->siting != Siting::Unspecified)
+    if (row->siting != Siting::Unspecified &&
+        y4mSiting(header.format.colour.siting) == header.format.colour.siting)
         header.format.colour.siting = row->siting;
 }
 
@@ -114,7 +120,7 @@ void readY4mColour(std::string_view list, Colour& colour) {
 }
 
 const Y4mLayout* y4mLayoutFor(const VideoFormat& format) {
-    const Siting siting = kernels::resolvedColour(format).siting;
+    const Siting siting = y4mSiting(kernels::resolvedColour(format).siting);
     for (const Y4mLayout& row : kY4mLayouts)
         if (kernels::findFormat(row.ffmpeg) == format.pixels &&
             (row.siting == siting || row.siting == Siting::Unspecified))
@@ -128,7 +134,8 @@ std::string y4mColourText(const VideoFormat& format, const Y4mLayout& layout) {
     const VideoFormat untagged{format.pixels, format.width, format.height, {.range = colour.range}};
     const Colour assumed = kernels::resolvedColour(untagged);
     const bool savesAGuess = kernels::matrixIsGuessed(untagged) && !kernels::matrixIsGuessed(format);
-    const bool unusualSiting = layout.siting == Siting::Unspecified && colour.siting != assumed.siting;
+    const bool unusualSiting =
+        colour.siting != (layout.siting == Siting::Unspecified ? assumed.siting : layout.siting);
     if (!unusualSiting && !savesAGuess && colour.matrix == assumed.matrix &&
         colour.transfer == assumed.transfer && colour.primaries == assumed.primaries)
         return {};

@@ -45,7 +45,7 @@ VideoFormat fromWire(const WireFormat& wire) {
                                         .range = enumerator(wire.range, Range::Full),
                                         .transfer = enumerator(wire.transfer, Transfer::Hlg),
                                         .primaries = enumerator(wire.primaries, Primaries::DciP3),
-                                        .siting = enumerator(wire.siting, Siting::TopLeft)},
+                                        .siting = enumerator(wire.siting, Siting::BottomRight)},
                              .field = enumerator(wire.field, Field::BottomFirst),
                              .rate = wire.rate,
                              .pixelAspect = wire.pixelAspect,

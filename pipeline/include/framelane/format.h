@@ -127,8 +127,20 @@ enum class Matrix : uint8_t { Unspecified, Bt601, Bt709, Bt2020 };
 enum class Range : uint8_t { Unspecified, Limited, Full };
 enum class Transfer : uint8_t { Unspecified, Bt709, Srgb, Linear, Pq, Hlg };
 enum class Primaries : uint8_t { Unspecified, Bt709, Bt601Ntsc, Bt601Pal, Bt2020, DciP3 };
-/// The position of a chroma sample among the luma samples that it covers.
-enum class Siting : uint8_t { Unspecified, Left, Center, TopLeft };
+/// The position of a chroma sample among the luma samples that it covers. Cameras and codecs use the first
+/// three. The others come from turning such a picture without resampling it.
+enum class Siting : uint8_t {
+    Unspecified,
+    Left,
+    Center,
+    TopLeft,
+    Top,
+    BottomLeft,
+    Bottom,
+    Right,
+    TopRight,
+    BottomRight
+};
 /// Interlaced frames hold both fields, row by row.
 enum class Field : uint8_t { Progressive, TopFirst, BottomFirst };
 
