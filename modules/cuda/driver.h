@@ -94,6 +94,7 @@ struct Driver {
     EntryPoint<int> primaryContextRelease{"cuDevicePrimaryCtxRelease_v2"};
     EntryPoint<Handle> contextPush{"cuCtxPushCurrent_v2"};
     EntryPoint<Handle*> contextPop{"cuCtxPopCurrent_v2"};
+    EntryPoint<> contextSynchronize{"cuCtxSynchronize"};
 
     EntryPoint<Stream*, unsigned> streamCreate{"cuStreamCreate"};
     EntryPoint<Stream> streamDestroy{"cuStreamDestroy_v2"};

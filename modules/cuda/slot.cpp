@@ -103,4 +103,9 @@ Fence Slot::submit(const Frame& frame, const Function& function) {
     }
 }
 
+void Slot::synchronize() {
+    const Context::Scope scope(*streams_.context);
+    driver().contextSynchronize();
+}
+
 }  // namespace framelane::cuda

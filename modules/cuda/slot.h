@@ -41,6 +41,8 @@ public:
     void alias(const Layout& layout, Imports imports);
 
     Fence submit(const Frame& frame, const Function& function) override;
+    int device() const override { return streams_.context->ordinal(); }
+    void synchronize() override;
 
 private:
     void queueTransfer(const Plane<const uint8_t>& from, const DevicePlane& to);

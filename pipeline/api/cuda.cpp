@@ -22,6 +22,14 @@ private:
     Function function_;
 };
 
+Mirror& mirrorOf(const Frame& frame) {
+    const std::shared_ptr<Mirror>& mirror = Internals::of(frame).cudaMirror;
+    if (!mirror)
+        throw Error(ErrorCode::BadInput, "the frame is not on a CUDA device",
+                    "put a `cuda` stage before this one, and after any that converts, crops or edits");
+    return *mirror;
+}
+
 }  // namespace
 
 StageSpec inspect(Function function) {
@@ -32,11 +40,16 @@ StageSpec inspect(Function function) {
 }
 
 Fence submit(const Frame& frame, const Function& function) {
+    return mirrorOf(frame).submit(frame, function);
+}
+
+std::optional<int> deviceOf(const Frame& frame) {
     const std::shared_ptr<Mirror>& mirror = Internals::of(frame).cudaMirror;
-    if (!mirror)
-        throw Error(ErrorCode::BadInput, "the frame is not on a CUDA device",
-                    "put a `cuda` stage before this one, and after any that converts, crops or edits");
-    return mirror->submit(frame, function);
+    return mirror ? std::optional(mirror->device()) : std::nullopt;
+}
+
+void synchronize(const Frame& frame) {
+    mirrorOf(frame).synchronize();
 }
 
 void Mirror::attach(Frame& frame, std::shared_ptr<Mirror> mirror) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Stages made of the user's functions.
 #include <fmt/core.h>
+#include <framelane/adapter.h>
 #include <framelane/plugin.h>
 
 #include "frame/lease.h"
@@ -94,6 +95,15 @@ StageSpec inspectingStage(std::function<void(graph::Work&)> process, int hold, i
 }
 
 }  // namespace
+
+void scalePlacement(const VideoFormat& input, Frame& output) {
+    stages::stretchPlacement(input, output);
+}
+
+bool isLive(const StageContext& context) {
+    const auto* node = dynamic_cast<const graph::Node*>(&context);
+    return node && !node->inputs.empty() && node->live();
+}
 
 StageSpec inspect(std::function<void(const Frame&)> function, int hold) {
     return inspectingStage([function = std::move(function)](graph::Work& work) { function(work.input); },

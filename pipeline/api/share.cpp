@@ -83,6 +83,10 @@ Pool Publisher::makePool(const VideoFormat& format, int frames, Allocator alloca
     return pool;
 }
 
+void Publisher::setLive(bool live) {
+    impl_->accounts.context.live = live;
+}
+
 bool Publisher::publish(Frame frame, const std::stop_token& stop) {
     const bool published = impl_->publish(frame, stop);
     impl_->accounts.frames += published;

@@ -14,6 +14,38 @@ std::vector<PixelFormatInfo> listPixelFormats() {
     return list;
 }
 
+SampleLayout sampleLayoutOf(PixelFormat format) {
+    switch (format) {
+        case PixelFormat::PcmS16:
+            return {SampleType::S16};
+        case PixelFormat::PcmS32:
+            return {SampleType::S32};
+        case PixelFormat::PcmF32:
+            return {SampleType::F32};
+        case PixelFormat::Rgb565:
+            return {SampleType::U16};
+        case PixelFormat::X2Rgb10:
+        case PixelFormat::X2Bgr10:
+            return {SampleType::U32};
+        default:
+            break;
+    }
+    const kernels::FormatInfo info = kernels::formatInfo(format);
+    const int bytes = info.sampleBytes();
+    if (info.compressed() || info.planes[0].groupBytes % (info.planes[0].groupPixels * bytes) != 0)
+        return {};
+    SampleLayout layout{.type = bytes == 4                       ? SampleType::F32
+                                : format == PixelFormat::RgbpF16 ? SampleType::F16
+                                : bytes == 2                     ? SampleType::U16
+                                                                 : SampleType::U8,
+                        .planarRgb = info.model == kernels::Model::Rgb && info.planeCount > 1};
+    for (int plane = 0; plane < info.planeCount; ++plane)
+        layout.channels[plane] = info.planes[plane].groupBytes / bytes;
+    // A group of packed 4:2:2 is two pixels.
+    layout.channels[0] /= info.planes[0].groupPixels;
+    return layout;
+}
+
 Colour colourWithDefaults(const VideoFormat& format) {
     return kernels::resolvedColour(format);
 }

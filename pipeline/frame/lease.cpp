@@ -3,6 +3,7 @@
 #include "frame/lease.h"
 
 #include <framelane/error.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <mutex>
@@ -16,6 +17,14 @@ namespace {
 /// Records are often freed on another thread than the one that made them, which the standard library's
 /// per-thread pools handle badly.
 class RecordMemory : public std::pmr::memory_resource {
+public:
+    RecordMemory() {
+        // Running pipelines take the lock for every frame, and a forked child must not inherit it locked.
+        constexpr auto kUnlock = [] { static_cast<RecordMemory&>(recordMemory()).mutex_.unlock(); };
+        pthread_atfork([] { static_cast<RecordMemory&>(recordMemory()).mutex_.lock(); }, kUnlock, kUnlock);
+    }
+
+private:
     void* do_allocate(size_t bytes, size_t alignment) override {
         const std::lock_guard lock(mutex_);
         return pools_.allocate(bytes, alignment);

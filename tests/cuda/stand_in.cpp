@@ -112,6 +112,7 @@ using Lock = std::unique_lock<std::mutex>;
 std::mutex mutex;
 std::condition_variable changed;
 std::map<uintptr_t, Region> regions;
+int queuedInContext = 0;  // On all streams together.
 bool initialised = false;
 int primaryContext = 0;  // Its address is the handle, and its value the retain count.
 thread_local int contextDepth = 0;
@@ -202,6 +203,7 @@ Result enqueue(Stream* stream, std::function<void()> work) {
         return violation("the default stream is not modelled");
     stream->work.push_back(std::move(work));
     ++stream->progress->queued;
+    ++queuedInContext;
     changed.notify_all();
     return Success;
 }
@@ -220,6 +222,7 @@ void play(Stream& stream) {
         while (cudaStandIn.paused);
         work();
         lock.lock();
+        --queuedInContext;
         ++stream.progress->done;
         changed.notify_all();
     }
@@ -321,6 +324,13 @@ Result cuCtxPopCurrent_v2(void** context) {
         --contextDepth;
         *context = &primaryContext;
         return Success;
+    });
+}
+
+Result cuCtxSynchronize() {
+    return inContext([](Lock& lock) {
+        changed.wait(lock, [] { return queuedInContext == 0; });
+        return cudaStandIn.faulted ? IllegalAddress : Success;
     });
 }
 

@@ -44,13 +44,21 @@ FRAMELANE_API StageSpec inspect(Function function);
 /// it.
 [[nodiscard]] FRAMELANE_API Fence submit(const Frame& frame, const Function& function);
 
+/// CUDA's number for the GPU that has the frame's pixels, or nothing if submit() would refuse the frame.
+FRAMELANE_API std::optional<int> deviceOf(const Frame& frame);
+/// Waits for all work in the primary context of the frame's GPU. Call it before you let go of a frame that
+/// work may use on streams that you do not know. Throws as submit() does.
+FRAMELANE_API void synchronize(const Frame& frame);
+
 /// What the `cuda` module adds to a frame: its pixels, as CUDA reaches them. Programs have no use for it.
 class FRAMELANE_API Mirror {
 public:
     virtual ~Mirror() = default;
 
-    /// Does the work of cuda::submit().
+    // These do the work of the functions above.
     virtual Fence submit(const Frame& frame, const Function& function) = 0;
+    virtual int device() const = 0;
+    virtual void synchronize() = 0;
 
     /// The frame and its later copies share the mirror, until they are written to or cropped.
     static void attach(Frame& frame, std::shared_ptr<Mirror> mirror);

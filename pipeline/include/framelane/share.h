@@ -48,6 +48,10 @@ public:
     /// grows and shrinks as subscribers come and go.
     Pool makePool(const VideoFormat& format, int frames = 2, Allocator allocator = Allocator::Default);
 
+    /// Changes PublisherOptions::live for the frames from now on, for a program that passes on the liveness
+    /// of a stream that it reads.
+    void setLive(bool live);
+
     /// Waits for the frame's fence, and passes it on. Move it in, or editors need a copy. A memfd is sealed
     /// against new writers; memory with no fd, or that holds more than the picture, is a declared copy. Keep
     /// each Buffer for as long as you use its memory, so that its fd is sent once. False if `stop` ended a
