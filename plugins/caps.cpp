@@ -13,6 +13,7 @@ namespace framelane::gst {
 namespace {
 
 constexpr const char* kRaw = "video/x-raw";
+constexpr const char* kJpeg = "image/jpeg";
 constexpr const char* kTensor = "video/x-framelane";
 
 struct CapsName {
@@ -38,7 +39,7 @@ const std::vector<CapsName>& capsNames() {
                 others.push_back({"video/x-bayer", name, info.pixels});
         }
         rows.insert(rows.end(), others.begin(), others.end());
-        rows.push_back({"image/jpeg", nullptr, PixelFormat::Mjpeg});
+        rows.push_back({kJpeg, nullptr, PixelFormat::Mjpeg});
         rows.push_back({"video/x-h264", nullptr, PixelFormat::H264});
         return rows;
     }();
@@ -244,7 +245,8 @@ Owned<GstCaps> templateCaps(Formats formats) {
     Owned<GstCaps> plain = own(gst_caps_new_empty());
     for (const CapsName& name : capsNames()) {
         const std::string_view media = name.media;
-        if (media != kRaw && formats < (media == kTensor ? Formats::WithTensors : Formats::All))
+        if (media != kRaw && formats != Formats::All &&
+            media != (formats == Formats::WithTensors ? kTensor : kJpeg))
             continue;
         if (const guint size = gst_caps_get_size(plain.get());
             size > 0 && gst_structure_has_name(gst_caps_get_structure(plain.get(), size - 1), name.media))

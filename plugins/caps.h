@@ -34,9 +34,9 @@ struct Video {
 };
 
 enum class Formats : uint8_t {
-    Convertible,  ///< video/x-raw alone.
-    WithTensors,  ///< And rgbp-f32.
-    All,          ///< And what only passes through.
+    Convertible,  ///< What `convert` reads: video/x-raw and image/jpeg.
+    WithTensors,  ///< video/x-raw and rgbp-f32.
+    All,          ///< These, and what only passes through.
 };
 
 /// For a pad template. Where GStreamer has DMA_DRM, those caps come first.

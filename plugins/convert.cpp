@@ -68,6 +68,12 @@ private:
                 .range = settings.text("range") ? made.colour.range : Range::Unspecified};
     }
 
+    Video decoded(const Video& input) override {
+        if (input.raw())
+            return input;
+        return Video::of(capsOf(Processor("convert", {.threads = 1}).outputFormat(input.format)).get());
+    }
+
     bool onGpu() override { return settings.text("on") != "cpu"; }
     bool onlyFollowsCaps() override { return !crops(); }
     bool crops() override { return settings.text("crop").has_value(); }

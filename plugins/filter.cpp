@@ -90,7 +90,7 @@ GstCaps* Filter::transformCaps(GstPadDirection direction, GstCaps* caps, GstCaps
     if (inPlace() || (!forwards && !crops()))
         add(own(gst_caps_copy(plain.get())));
     if (!inPlace())
-        add(withAnyPicture(plain.get(), Formats::WithTensors));
+        add(withAnyPicture(plain.get(), possible.get()));
     if ((inPlace() || onlyFollowsCaps()) && !gst_caps_is_any(caps))
         result = gst_caps_merge(result, gst_caps_ref(caps));
     Owned<GstCaps> allowed = intersection(own(result).get(), possible.get());
@@ -110,7 +110,7 @@ GstCaps* Filter::fixateCaps(GstPadDirection direction, GstCaps* caps, GstCaps* c
     const Owned<GstCaps> plainChoices = toPlain(choices);
     Owned<GstCaps> plain = intersection(toPlain(caps).get(), plainChoices.get());
     if (gst_caps_is_empty(plain.get()) || !asInput)
-        plain = fixatePicture(plainChoices.get(), input, wanted);
+        plain = fixatePicture(plainChoices.get(), decoded(input), wanted);
     else if (onlyFollowsCaps() && gst_caps_can_intersect(caps, choices) &&
              (!input.dmaDrm || !gst_caps_is_any(own(gst_pad_peer_query_caps(self_->srcpad, nullptr)).get())))
         return gst_caps_fixate(intersection(caps, choices).release());
@@ -283,6 +283,11 @@ GstFlowReturn Filter::generateOutput(GstBuffer** result) {
         *result = input.release();
         return GST_FLOW_OK;
     }
+    // A camera sends an empty buffer for a frame that it has lost.
+    if (input_.compressed() && gst_buffer_get_size(input.get()) == 0) {
+        ++dropped_;
+        return GST_BASE_TRANSFORM_FLOW_DROPPED;
+    }
     input = withWholePlanes(std::move(input), input_, *this);
 
     GstBuffer* target = nullptr;
@@ -295,6 +300,8 @@ GstFlowReturn Filter::generateOutput(GstBuffer** result) {
     if (produces_) {
         Frame made = unwrapFrame(output.get(), outlet_.video(), Access::ReadWrite);
         processor_->process(frame, made);
+        if (!made)
+            return GST_BASE_TRANSFORM_FLOW_DROPPED;
         // A frame from our pool was taken out of its buffer, so it is wrapped again. Other buffers were
         // written in place.
         frame = isOurPool(pool_.get()) ? std::move(made) : Frame();

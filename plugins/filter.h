@@ -22,6 +22,8 @@ protected:
     /// The stage that turns one into the other.
     virtual StageSpec stageFor(const Video& input, const Video& output) = 0;
     virtual Preference preference(const Video& input) = 0;
+    /// The input as raw video, for choosing the output that is most like it.
+    virtual Video decoded(const Video& input) { return input; }
     virtual bool onGpu() = 0;
     /// Whether the stage does nothing where the caps are equal.
     virtual bool onlyFollowsCaps() { return false; }

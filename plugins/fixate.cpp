@@ -118,17 +118,20 @@ void fixateColour(GstStructure* fields, const Video& input, const Preference& pr
 
 }  // namespace
 
-Owned<GstCaps> withAnyPicture(const GstCaps* plain, Formats formats) {
-    const Owned<GstCaps> kinds = toPlain(templateCaps(formats).get());
+Owned<GstCaps> withAnyPicture(const GstCaps* plain, const GstCaps* possible) {
+    const Owned<GstCaps> kinds = toPlain(possible);
     GstCaps* result = gst_caps_new_empty();
     for (guint index = 0; index < gst_caps_get_size(plain); ++index) {
         for (guint kind = 0; kind < gst_caps_get_size(kinds.get()); ++kind) {
             const GstStructure* any = gst_caps_get_structure(kinds.get(), kind);
             GstStructure* fields = gst_structure_copy(gst_caps_get_structure(plain, index));
             gst_structure_set_name(fields, gst_structure_get_name(any));
-            gst_structure_remove_fields(fields, "colorimetry", "chroma-site", kAspect, nullptr);
+            gst_structure_remove_fields(fields, "format", "colorimetry", "chroma-site", kAspect, nullptr);
+            // These describe JPEG.
+            gst_structure_remove_fields(fields, "parsed", "sof-marker", "colorspace", "sampling", nullptr);
             for (const char* field : {"format", "width", "height"})
-                gst_structure_set_value(fields, field, gst_structure_get_value(any, field));
+                if (const GValue* value = gst_structure_get_value(any, field))
+                    gst_structure_set_value(fields, field, value);
             result = gst_caps_merge_structure(result, fields);
         }
     }

@@ -6,8 +6,8 @@
 
 namespace framelane::gst {
 
-/// Plain caps, with any format, size and colorimetry of `formats`.
-Owned<GstCaps> withAnyPicture(const GstCaps* plain, Formats formats);
+/// Plain caps, with any format, size and colorimetry of the pad template `possible`.
+Owned<GstCaps> withAnyPicture(const GstCaps* plain, const GstCaps* possible);
 
 /// What a filter would make, were downstream to take anything.
 struct Preference {

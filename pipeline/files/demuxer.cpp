@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "files/index.h"
+#include "files/mjpeg_demuxer.h"
 #include "files/written_data.h"
 #include "files/y4m.h"
 #include "frame/layout.h"
@@ -222,13 +223,16 @@ std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& opti
     std::optional<Index> index;
     if (!y4m && file.isRegular() && file.path() != "-")
         index = Index::open(file.path(), file.fd());
-    if (!y4m && !index)
+    const bool mjpeg = !y4m && !index && isPlainMjpeg(file, options);
+    if (!y4m && !index && !mjpeg)
         throw unknownFormatError(file, options);
     if (!options.packing.empty())
         throw Error(ErrorCode::BadInput, fmt::format("{} gives its own layout", file.name()),
                     "leave out stride, offsets and frame-size");
     if (y4m)
         return std::make_unique<Y4mDemuxer>(file, context);
+    if (mjpeg)
+        return makeMjpegDemuxer(file, context);
     return std::make_unique<IndexedDemuxer>(file, options, std::move(*index), context);
 }
 

@@ -127,16 +127,18 @@ std::string_view InputFile::read(std::span<char> into) {
     return {into.data(), read({&run, 1})};
 }
 
-void InputFile::fillLookahead(size_t bytes) {
+void InputFile::fillLookahead(size_t least, size_t most) {
     if (!lookahead_)
         lookahead_.reset(memfd_create("framelane-lookahead", MFD_CLOEXEC));
     if (!lookahead_)
         throw failure(errno);
     if (lookaheadStart_ == lookaheadEnd_)
         lookaheadStart_ = lookaheadEnd_ = 0;
+    else if (lookaheadStart_ > 0)  // A reader that always stays ahead would otherwise keep the whole stream.
+        fallocate(lookahead_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, off_t(lookaheadStart_));
     Chunk chunk;
-    while (lookaheadEnd_ - lookaheadStart_ < bytes) {
-        iovec run{chunk.data(), std::min(chunk.size(), bytes - (lookaheadEnd_ - lookaheadStart_))};
+    while (lookaheadEnd_ - lookaheadStart_ < least) {
+        iovec run{chunk.data(), std::min(chunk.size(), most - (lookaheadEnd_ - lookaheadStart_))};
         const size_t got = readStream({&run, 1});
         if (got == 0)
             return;
@@ -148,18 +150,34 @@ void InputFile::fillLookahead(size_t bytes) {
 }
 
 std::string_view InputFile::peek(size_t ahead, std::span<char> into) {
-    iovec run{into.data(), into.size()};
     if (regular_) {
+        iovec run{into.data(), into.size()};
         direct_.prepare(fd_.get(), {}, {}, 0);
         return {into.data(), readAt(fd_.get(), {&run, 1}, position_ + ahead)};
     }
-    fillLookahead(ahead + into.size());
-    const size_t held = lookaheadEnd_ - lookaheadStart_;
+    fillLookahead(ahead + into.size(), ahead + into.size());
     // Bytes that are skipped over are copied into the look-ahead file and out again.
-    ioBytes_ += 2 * std::min(ahead, held);
+    ioBytes_ += 2 * std::min(ahead, lookaheadEnd_ - lookaheadStart_);
+    return readLookahead(ahead, into);
+}
+
+std::string_view InputFile::peekSome(size_t ahead, std::span<char> into) {
+    if (regular_) {
+        into = into.first(peek(ahead, into).size());
+        ioBytes_ += into.size();
+        return {into.data(), into.size()};
+    }
+    fillLookahead(ahead + 1, ahead + into.size());
+    const std::string_view bytes = readLookahead(ahead, into);
+    ioBytes_ += 3 * bytes.size();  // From the pipe, into the look-ahead file, and out of it.
+    return bytes;
+}
+
+std::string_view InputFile::readLookahead(size_t ahead, std::span<char> into) {
+    const size_t held = lookaheadEnd_ - lookaheadStart_;
     if (held <= ahead)
         return {};
-    run.iov_len = std::min(into.size(), held - ahead);
+    iovec run{into.data(), std::min(into.size(), held - ahead)};
     return {into.data(), readAt(lookahead_.get(), {&run, 1}, lookaheadStart_ + ahead)};
 }
 

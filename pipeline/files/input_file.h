@@ -40,6 +40,8 @@ public:
     std::string_view read(std::span<char> into);
     /// Reads what lies `ahead` of the position, and leaves it all to be read again.
     std::string_view peek(size_t ahead, std::span<char> into);
+    /// As peek(), but waits for one byte only, so that a frame in a pipe never waits for the next.
+    std::string_view peekSome(size_t ahead, std::span<char> into);
     size_t skip(size_t bytes);
     bool atEnd();
 
@@ -49,7 +51,8 @@ public:
 private:
     size_t readStream(std::span<iovec> runs);
     size_t readAt(int fd, std::span<iovec> runs, uint64_t offset);
-    void fillLookahead(size_t bytes);
+    void fillLookahead(size_t least, size_t most);
+    std::string_view readLookahead(size_t ahead, std::span<char> into);
     Error failure(int number) const;
 
     std::string path_;

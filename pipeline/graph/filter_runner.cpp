@@ -51,14 +51,14 @@ Frame FilterRunner::process(const Call& call) {
         if (!first)
             setCaptureTime(output, monotonicNs());
         const std::optional<Field> field = first ? std::optional(first.format().field) : std::nullopt;
-        run(call.inputs, output);
+        run(call.inputs, output, call.earlierWorkNs);
         if (field && output)
             plan_.carryFieldOrder(*field, output);
         return std::exchange(produces ? result : first, {});
     });
 }
 
-void FilterRunner::run(std::span<Frame> inputs, Frame& output) {
+void FilterRunner::run(std::span<Frame> inputs, Frame& output, int64_t earlierWorkNs) {
     const Contract& contract = plan_.contract();
     // The stage may move from its input or change it, so what must outlast the call is taken first.
     const bool keepInput = contract.history > 0 || (contract.flow == Flow::Pass && contract.inFlight > 0);
@@ -74,7 +74,7 @@ void FilterRunner::run(std::span<Frame> inputs, Frame& output) {
     Fence fence;
     {
         const std::unique_lock lock = node_.lockStage();
-        const WorkInProgress working(node_, timing.startNs = monotonicNs(), !inFlight_);
+        const WorkInProgress working(node_, timing.startNs = monotonicNs() - earlierWorkNs, !inFlight_);
         fence = node_.filter()->process(work);
         if (!std::exchange(executionInfoKnown_, true))
             node_.refreshExecutionInfo();

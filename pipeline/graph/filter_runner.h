@@ -22,6 +22,8 @@ public:
         Frame* target = nullptr;
         /// Replaces the metadata that a new frame would inherit.
         const Metadata* metadata = nullptr;
+        /// How long the frame has already waited for the stage's own work on it; see Lookahead.
+        int64_t earlierWorkNs = 0;
     };
     /// The result may be empty.
     Frame process(const Call& call);
@@ -43,7 +45,7 @@ public:
 private:
     void forgetFrames();
     bool awaitInputs(std::span<const Frame> inputs);
-    void run(std::span<Frame> inputs, Frame& output);
+    void run(std::span<Frame> inputs, Frame& output, int64_t earlierWorkNs);
 
     Node& node_;
     StagePlan plan_;

@@ -6,6 +6,8 @@
 #include <deque>
 
 #include "base/text.h"
+#include "compute/mjpeg/converter.h"
+#include "compute/mjpeg/plan.h"
 #include "frame/layout.h"
 #include "stages/common_properties.h"
 #include "stages/compose_layout.h"
@@ -93,7 +95,7 @@ private:
 class TilePainter {
 public:
     TilePainter(const ConverterDevice& device, StageContext& stage, int input, const Rect& tile)
-        : context_(stage, input), tile_(tile), converter_(device.makeConverter(context_)) {}
+        : stage_(stage), context_(stage, input), tile_(tile), converter_(device.makeConverter(context_)) {}
 
     static kernels::Conversion plan(const VideoFormat& input, const VideoFormat& output, const Rect& tile,
                                     kernels::ConvertOptions options) {
@@ -103,7 +105,7 @@ public:
         options.height = tile.height;
         options.matrix = yuv ? output.colour.matrix : Matrix::Unspecified;
         options.range = output.colour.range;
-        kernels::Conversion conversion = kernels::planConversion(input, options);
+        kernels::Conversion conversion = compute::mjpeg::planConversion(input, options);
         // A picture that needs no change still has to be put in its place.
         conversion.kind = kernels::ConversionKind::Compute;
         conversion.output.colour = kernels::resolvedColour(conversion.output);
@@ -115,7 +117,23 @@ public:
         format_ = conversion.output;
         output.layout = croppedLayout(output.format, output.layout, tile_);
         output.format = format_;
+        if (input.format.pixels == PixelFormat::Mjpeg)
+            return mjpeg_.emplace(*converter_, stage_, conversion, 1).prepare(output);
         return converter_->prepare(conversion, input, output);
+    }
+
+    /// Starts to decode an MJPEG frame, unless that has been done for an earlier output.
+    void begin(const Frame& input) {
+        const std::pair identity(input.buffers().front().get(), input.metadata());
+        if (mjpeg_ && std::exchange(lastBegun_, identity) != identity)
+            mjpeg_->begin(input);
+    }
+
+    /// Returns false if there is nothing to show. In place of a damaged frame, the one before it is shown.
+    bool awaitPicture(const Frame& input) {
+        if (mjpeg_ && mjpeg_->begun() > 0)
+            mjpeg_->decode(input);
+        return !mjpeg_ || mjpeg_->hasPicture();
     }
 
     /// Empties `output` if the run was cancelled.
@@ -123,7 +141,7 @@ public:
         const VideoFormat whole = output.format();
         const Layout layout = output.layout();
         output.reinterpret(format_, croppedLayout(whole, layout, tile_));
-        Fence fence = converter_->convert(input, output);
+        Fence fence = mjpeg_ ? mjpeg_->convert(output) : converter_->convert(input, output);
         if (output)
             output.reinterpret(whole, layout);
         return fence;
@@ -132,10 +150,13 @@ public:
     ExecutionInfo executionInfo() const { return converter_->executionInfo(); }
 
 private:
+    StageContext& stage_;
     InputContext context_;
     Rect tile_;
     VideoFormat format_;
     std::unique_ptr<compute::Converter> converter_;
+    std::optional<compute::mjpeg::Converter> mjpeg_;
+    std::pair<Buffer*, Metadata> lastBegun_;
 };
 
 class ComposeStage : public graph::Filter {
@@ -159,6 +180,9 @@ public:
             const auto requirements = converter_->requirements(
                 TilePainter::plan(inputs[input], layout.output, layout.tiles[input], fitted_));
             contract.inputRequirements = requirements.input;
+            // The CPU decodes MJPEG, so no input may stay in a GPU's memory.
+            if (std::ranges::count(inputs, PixelFormat::Mjpeg, &VideoFormat::pixels) > 0)
+                contract.inputRequirements.memory = {};
             contract.outputRequirements = requirements.output;
             contract.inFlight = requirements.inFlight;
         }
@@ -205,15 +229,18 @@ public:
             if (Fence painted = painter.paint(picture, work.output); painted.timeline())
                 fence = std::move(painted);
         };
+        for (size_t input = 0; input < work.inputs.size(); ++input)
+            if (work.inputs[input])
+                pictures_[input]->begin(work.inputs[input]);
         for (TilePainter& painter : backgrounds_)
             paint(painter, black_);
-        for (size_t input = 0; work.output && input < work.inputs.size(); ++input) {
-            if (work.inputs[input]) {
+        for (size_t input = 0; input < work.inputs.size(); ++input) {
+            if (work.inputs[input] && pictures_[input]->awaitPicture(work.inputs[input])) {
                 paint(*pictures_[input], work.inputs[input]);
-                continue;
+            } else if (work.output) {
+                TilePainter& painter = slatePainter(input, work.output);
+                paint(painter, slate_);
             }
-            TilePainter& painter = slatePainter(input, work.output);
-            paint(painter, slate_);
         }
         return fence;
     }
@@ -279,6 +306,7 @@ graph::StageType composeType() {
             },
         .make = graph::makeStage<ComposeStage>,
         .inputs = {.min = 1, .max = graph::kMaxInputs, .continuous = true},
+        .accepts = {StreamKind::RawVideo, StreamKind::CodedVideo},
     };
 }
 

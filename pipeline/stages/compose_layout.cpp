@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "base/system.h"
+#include "compute/mjpeg/plan.h"
 #include "frame/layout.h"
 #include "kernels/conversion.h"
 
@@ -131,7 +132,7 @@ void layOutTiles(ComposeLayout& layout, size_t inputs, const ComposeOptions& opt
 ComposeLayout planComposition(std::span<const VideoFormat> inputs, const ComposeOptions& options) {
     const auto present =
         std::ranges::find_if(inputs, [](const VideoFormat& input) { return input.width != 0; });
-    const VideoFormat& lead = present == inputs.end() ? kAbsentInput : *present;
+    const VideoFormat lead = present == inputs.end() ? kAbsentInput : compute::mjpeg::nominalFormat(*present);
     // The output is tagged as `convert` would tag input 0 in that format.
     ComposeLayout layout{.output = kernels::planConversion(lead, {.format = options.format}).output};
     layout.output.colour = kernels::resolvedColour(layout.output);

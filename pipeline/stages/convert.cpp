@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "compute/converter.h"
+#include "compute/mjpeg/converter.h"
+#include "compute/mjpeg/plan.h"
 #include "frame/layout.h"
+#include "graph/lookahead.h"
 #include "stages/common_properties.h"
 #include "stages/placement.h"
 #include "stages/table.h"
@@ -34,7 +37,7 @@ kernels::ConvertOptions convertOptions(const Properties& properties) {
     return options;
 }
 
-class ConvertStage : public graph::Filter {
+class ConvertStage : public graph::Filter, public graph::Lookahead {
 public:
     explicit ConvertStage(const Properties& properties)
         : options_(convertOptions(properties)), device_(properties) {}
@@ -49,10 +52,12 @@ public:
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        const kernels::Conversion conversion = kernels::planConversion(input, options_);
+        const kernels::Conversion conversion = compute::mjpeg::planConversion(input, options_);
         if (conversion.kind != kernels::ConversionKind::Compute)
             return {.output = conversion.output, .inputRequirements = BufferRequirements::none()};
-        const compute::ConverterRequirements requirements = converter_->requirements(conversion);
+        compute::ConverterRequirements requirements = converter_->requirements(conversion);
+        if (input.pixels == PixelFormat::Mjpeg)
+            requirements.input = {.frames = compute::mjpeg::Converter::usefulDepth(*context_) - 1};
         return {.flow = graph::Flow::Produce,
                 .output = conversion.output,
                 .inputRequirements = requirements.input,
@@ -61,7 +66,13 @@ public:
     }
 
     Routes prepare(const StreamConfig& input, const StreamConfig* output) override {
-        conversion_ = kernels::planConversion(input.format, options_);
+        mjpeg_.reset();
+        conversion_ = compute::mjpeg::planConversion(input.format, options_);
+        if (input.format.pixels == PixelFormat::Mjpeg) {
+            mjpeg_.emplace(*converter_, *context_, conversion_,
+                           compute::mjpeg::Converter::usefulDepth(*context_));
+            return mjpeg_->prepare(*output);
+        }
         if (conversion_.kind != kernels::ConversionKind::None && kernels::matrixIsGuessed(input.format) &&
             !std::exchange(warnedOfGuess_, true))
             context_->notify(
@@ -78,14 +89,26 @@ public:
     Fence process(graph::Work& work) override {
         if (conversion_.kind == kernels::ConversionKind::None)
             return {};
+        if (mjpeg_ && !mjpeg_->decode(work.input)) {
+            work.output = {};
+            return {};
+        }
         std::optional<Placement>& placement = work.output.metadata().placement;
         placement = placementAfter(placement, conversion_.input, conversion_.output,
                                    {conversion_.source, conversion_.picture});
         if (conversion_.kind == kernels::ConversionKind::Compute)
-            return converter_->convert(work.input, work.output);
+            return mjpeg_ ? mjpeg_->convert(work.output) : converter_->convert(work.input, work.output);
         work.output.reinterpret(conversion_.output, viewOf(work.input.layout()));
         return {};
     }
+
+    void finish() override { mjpeg_.reset(); }
+    void abandon() noexcept override { mjpeg_.reset(); }
+
+    int depth() const override { return mjpeg_ ? mjpeg_->depth() : 1; }
+    void begin(const Frame& input) override { mjpeg_->begin(input); }
+    int begun() const override { return mjpeg_->begun(); }
+    int pendingFd() override { return mjpeg_->pendingFd(); }
 
     ExecutionInfo executionInfo() const override {
         if (conversion_.kind == kernels::ConversionKind::Compute)
@@ -101,6 +124,7 @@ private:
     kernels::ConvertOptions options_;
     ConverterDevice device_;
     std::unique_ptr<compute::Converter> converter_;
+    std::optional<compute::mjpeg::Converter> mjpeg_;  ///< While the input is MJPEG.
     kernels::Conversion conversion_;
     StageContext* context_ = nullptr;
     bool warnedOfGuess_ = false;

@@ -5,20 +5,11 @@
 
 #include "base/cancel.h"
 #include "base/workers.h"
+#include "compute/cpu/planes.h"
 #include "kernels/cpu/converter.h"
 
 namespace framelane::compute::cpu {
 namespace {
-
-template <class Byte>
-kernels::Planes<Byte> planesOf(const View<Byte>& view) {
-    kernels::Planes<Byte> planes;
-    for (int index = 0; index < view.planeCount(); ++index) {
-        planes.data[index] = view.plane(index).data;
-        planes.stride[index] = view.plane(index).stride;
-    }
-    return planes;
-}
 
 class CpuConverter : public Converter {
 public:
