@@ -1,4 +1,15 @@
 # Stages that the library loads on first use. They include public headers only.
 module_dir = get_option('libdir') / 'framelane'
+# Those that programs in the build folder find by themselves, once they are built.
+linked_modules = []
 
 subdir('cuda')
+subdir('view')
+
+# The library looks in framelane/ beside itself.
+module_links = meson.project_build_root() / 'pipeline/framelane'
+run_command('rm', '-rf', module_links, check: true)
+run_command('mkdir', '-p', module_links, check: true)
+foreach linked : linked_modules
+  run_command('ln', '-s', '--relative', linked.full_path(), module_links, check: true)
+endforeach

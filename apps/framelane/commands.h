@@ -3,6 +3,7 @@
 #pragma once
 
 #include <framelane/options.h>
+#include <framelane/stage.h>
 
 namespace framelane::apps {
 
@@ -24,5 +25,7 @@ void top(const std::string& name, Style style);
 void showStreams(Style style);
 /// Runs until SIGINT or SIGTERM.
 void watchStreams(Style style);
+/// Runs the `view` stage with these properties until a signal ends it. With no `streams` it shows them all.
+void view(StageSpec stage, const std::vector<std::string>& streams);
 
 }  // namespace framelane::apps

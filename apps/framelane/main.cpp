@@ -22,6 +22,7 @@ constexpr const char* kOverview = R"(Start here:
   framelane doctor                                                   see what works here without a copy
   framelane stages convert                                           see a stage's properties
   framelane top                                                      see how running pipelines are doing
+  framelane view                                                     watch the published streams in a browser
   framelane run --help                                               learn to write a description
 
 Exit status: 0 done, also after SIGINT, SIGTERM or SIGHUP; 1 failed while running;
@@ -60,6 +61,13 @@ and 'framelane top' shows the names of pipelines and their stages.
   framelane run --name cam v4l2 ! convert crop=0,0,640,360 ! publish stream=cam &
   framelane set cam v4l2.control.brightness=140 convert.crop=320,180,640,360)";
 
+constexpr const char* kViewHelp =
+    R"(It prints a URL with a token, without which it serves nothing. The page has every stream's picture and
+figures, and links to MJPEG and snapshots. Beyond loopback it serves HTTPS.
+
+  framelane run v4l2 ! publish stream=cam &
+  framelane view --listen 0.0.0.0:7480)";
+
 constexpr const char* kDoctorHelp =
     R"(It hands memory from each allocator and capture device to the CPU, each GPU, CUDA, the display, the
 disk and RDMA, and says whether that works without a copy, by which route and how fast; or why not,
@@ -73,6 +81,7 @@ struct Arguments {
     std::string stage;
     std::string pipeline;
     DoctorOptions doctor;
+    StageSpec view{"view"};
     bool json = false;
     bool dot = false;
     bool watch = false;
@@ -99,6 +108,24 @@ CLI::App* addPipelineCommand(CLI::App& app, const std::string& name, const std::
         ->add_option("--threads", given.options.threads,
                      "Threads for each frame's CPU work; by default one a core, up to 8")
         ->option_text("N");
+    return command;
+}
+
+CLI::App* addViewCommand(CLI::App& app, Arguments& given) {
+    CLI::App* command = app.add_subcommand("view", "Show published streams in a browser")->footer(kViewHelp);
+    command->add_option("STREAM", given.words, "The streams to show; by default all");
+    const auto addProperty = [&](const std::string& key, const std::string& syntax, const std::string& help) {
+        command
+            ->add_option_function<std::string>(
+                "--" + key, [&given, key](const std::string& value) { given.view.set(key, value); }, help)
+            ->option_text(syntax);
+    };
+    addProperty("listen", "HOST:PORT", "By default 127.0.0.1:7480, or the next free port");
+    addProperty("token-file", "FILE", "Holds the token, and is made if it is missing");
+    addProperty("certificate", "FILE", "A PEM chain for HTTPS; by default a self-signed one is kept");
+    addProperty("private-key", "FILE", "The certificate's key, if that is in a file of its own");
+    addProperty("width", "N", "Shrink wider pictures to this width");
+    addProperty("quality", "N", "Of the JPEG pictures, from 1 to 100; by default 80");
     return command;
 }
 
@@ -167,6 +194,8 @@ int dispatch(int argc, char** argv) {
     streamsCommand->add_flag("--watch", given.watch, "Again every second, until interrupted");
     streamsCommand->add_flag("--json", given.json, "As JSON; with --watch, a line each time");
 
+    CLI::App* viewCommand = addViewCommand(app, given);
+
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -193,6 +222,8 @@ int dispatch(int argc, char** argv) {
         doctor(given.doctor, given.style());
     } else if (streamsCommand->parsed()) {
         given.watch ? watchStreams(given.style()) : showStreams(given.style());
+    } else if (viewCommand->parsed()) {
+        view(given.view, given.words);
     } else {
         printMessage(app.help());
         return int(ErrorCode::BadInput);

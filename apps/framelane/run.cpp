@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// `framelane run`: the pipeline, with signals and the progress line watched beside it.
-#include <fmt/core.h>
+// `framelane run` and `view`: a pipeline, with signals and the progress line watched beside it.
+#include <fmt/format.h>
 #include <framelane/fd.h>
 #include <framelane/pipeline.h>
 #include <poll.h>
@@ -69,7 +69,8 @@ private:
 /// that no other thread receives the signals.
 class Watcher {
 public:
-    Watcher(Pipeline& pipeline, Console& console) : pipeline_(pipeline), console_(console) {
+    Watcher(Pipeline& pipeline, Console& console, bool countsFrames = true)
+        : pipeline_(pipeline), console_(console), showsProgress_(countsFrames && console.terminal()) {
         if (!done_)
             throw Error(ErrorCode::Failed, "cannot watch the pipeline",
                         "raise the limit on open files: ulimit -n");
@@ -83,7 +84,7 @@ private:
         std::array<pollfd, 2> fds = {
             {{.fd = done_.get(), .events = POLLIN}, {.fd = signals_.fd(), .events = POLLIN}}};
         while (fds[0].revents == 0) {
-            if (poll(fds.data(), fds.size(), console_.terminal() ? kRefreshMs : -1) == 0)
+            if (poll(fds.data(), fds.size(), showsProgress_ ? kRefreshMs : -1) == 0)
                 showProgress();
             else if (const int signal = signals_.take(); signal == SIGHUP)
                 hangUp();
@@ -112,7 +113,7 @@ private:
         const int request = interruptions_.add();
         if (request == 1) {
             pipeline_.stop();
-            if (console_.terminal())
+            if (showsProgress_)
                 console_.message("finishing the frames on their way; interrupt again to abandon them");
         } else if (request == 2) {
             console_.message("abandoning the frames on their way");
@@ -126,6 +127,7 @@ private:
 
     Pipeline& pipeline_;
     Console& console_;
+    bool showsProgress_;
     Signals signals_{SIGHUP, SIGINT, SIGTERM};
     Fd done_{eventfd(0, EFD_CLOEXEC)};
     Report shown_;
@@ -153,6 +155,14 @@ void run(const std::string& description, RunOptions options) {
         throw;
     }
     console.message(summaryText(pipeline.report(), secondsSince(start)));
+}
+
+void view(StageSpec stage, const std::vector<std::string>& streams) {
+    Console console;
+    Pipeline pipeline(
+        stage.set("streams", streams.empty() ? "*" : fmt::format("{}", fmt::join(streams, ","))));
+    const Watcher watcher(pipeline, console, /*countsFrames=*/false);
+    pipeline.run({.onEvent = [&](const Event& event) { console.event(event); }});
 }
 
 }  // namespace framelane::apps

@@ -36,7 +36,7 @@ std::vector<std::filesystem::path> moduleFiles() {
         const auto first = std::ptrdiff_t(files.size());
         std::error_code absent;
         for (const auto& entry : std::filesystem::directory_iterator(folder, absent))
-            if (entry.path().extension() == ".so")
+            if (entry.path().extension() == ".so" && entry.exists(absent))
                 files.push_back(std::filesystem::absolute(entry.path()));
         std::sort(files.begin() + first, files.end());
     }

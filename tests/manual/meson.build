@@ -2,7 +2,7 @@ test('manual-links', find_program('links'), suite: ['manual', 'no-sanitizer'])
 test(
   'manual-reference',
   find_program('reference'),
-  depends: framelane_cli,
+  depends: [framelane_cli, linked_modules],
   env: {'FRAMELANE_BUILD': meson.project_build_root()},
   suite: ['manual', 'no-sanitizer'],
 )
@@ -16,7 +16,7 @@ if is_variable('framelaned') and have_opencl and have_vulkan
     'manual',
     find_program('run'),
     args: 'host',
-    depends: [framelane_cli, framelaned],
+    depends: [framelane_cli, framelaned, linked_modules],
     env: manual_env,
     protocol: 'tap',
     suite: ['manual', 'no-sanitizer'],
