@@ -102,10 +102,10 @@ class Tile {
 
   showFigures(stream) {
     const isVideo = stream.kind !== "audio" && stream.kind !== "data";
+    this.element.classList.toggle("pictureless", !isVideo);
     this.part("canvas").hidden = !isVideo;
     this.part(".meters").hidden = stream.kind !== "audio";
     this.part(".data").hidden = stream.kind !== "data";
-    for (const link of this.part("nav").children) link.style.visibility = isVideo ? "" : "hidden";
     this.setSlate(!stream.signal ? "No signal" : stream.problem && "No picture", stream.problem);
     this.setFigure("format", formatText(stream));
     this.setFigure("rate", rateText(stream));

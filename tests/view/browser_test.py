@@ -112,12 +112,12 @@ class Page(ViewTest):
         for name in names:
             self.publish(name, SLOW)
         self.start("view-publisher boxes data")
-        self.start("view-publisher alto audio")
+        self.start("view-publisher sound audio")
         self.visit(self.serve("framelane view --listen 10.9.0.1:0"), DESKTOP | {"height": 1200})
         for name in names:
             self.await_motion(name)
         self.await_text("boxes", "<img src=x")
-        self.await_text("alto", "48 kHz")
+        self.await_text("sound", "48 kHz")
         # Half of full scale is 6 dB down, on a meter that spans 60.
         meters = "return [...document.querySelectorAll('.meters div')].map((m) => m.style.cssText)"
         expected = ["--unlit: 10.0%;", "--unlit: 100.0%;"]
@@ -127,10 +127,10 @@ class Page(ViewTest):
         self.use_screen(PHONE)
         overflow = "return document.documentElement.scrollWidth - arguments[0]"
         self.assertEqual(self.browser.execute_script(overflow, PHONE["width"]), 0)
-        eventually(lambda: self.subscribers("cam5") == [], "a stream that is out of sight is let go")
+        eventually(lambda: self.subscribers("cam4") == [], "a stream that is out of sight is let go")
         self.screenshot("phone")
-        self.browser.execute_script("scrollTo(0, document.body.scrollHeight)")
-        self.await_motion("cam5")
+        self.browser.execute_script("document.querySelector('[data-stream=cam4]').scrollIntoView()")
+        self.await_motion("cam4")
         self.assertEqual(self.browser.get_log("browser"), [])
 
     def test_a_name_stays_text(self):
