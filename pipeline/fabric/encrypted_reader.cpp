@@ -43,6 +43,9 @@ public:
         const bool arrived = receiveChunks();
         if (cipher_.idle() && std::exchange(keyConfirmed_, true))
             ++completed_;
+        // A wake-up for each packet would cost more than the decryption.
+        if (!cipher_.idle())
+            wakeAfterBytes(socket_.get(), cipher_.chunk().size() - received_);
         return arrived;
     }
 

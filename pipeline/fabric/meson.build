@@ -1,7 +1,8 @@
-# Only the headers of these two are used: library.cpp and openssl.cpp load them when a stage first needs them.
+# Only the headers of these three are used: they are loaded when a stage first needs them.
 libfabric = dependency('libfabric', version: '>= 1.17', required: get_option('fabric'), include_type: 'system')
 libssl = dependency('libssl', version: '>= 3.0', required: get_option('fabric'), include_type: 'system')
-have_fabric = libfabric.found() and libssl.found()
+libgcrypt = dependency('libgcrypt', version: '>= 1.10', required: get_option('fabric'), include_type: 'system')
+have_fabric = libfabric.found() and libssl.found() and libgcrypt.found()
 config.set10('FRAMELANE_HAVE_FABRIC', have_fabric)
 
 if not have_fabric
@@ -16,6 +17,7 @@ library_sources += files(
   'encrypted_reader.cpp',
   'encrypted_sender.cpp',
   'endpoint.cpp',
+  'gcrypt.cpp',
   'key.cpp',
   'library.cpp',
   'local_key.cpp',
@@ -39,6 +41,7 @@ library_sources += files(
 )
 library_deps += [
   libfabric.partial_dependency(compile_args: true, includes: true),
+  libgcrypt.partial_dependency(compile_args: true, includes: true),
   libssl.partial_dependency(compile_args: true, includes: true),
   dependency('dl'),
 ]

@@ -14,8 +14,7 @@
     X(BIO_ctrl_pending) X(BIO_new) X(BIO_read) X(BIO_s_mem) X(BIO_write) \
     X(CRYPTO_memcmp) \
     X(ERR_clear_error) X(ERR_peek_error) X(ERR_reason_error_string) \
-    X(EVP_CIPHER_CTX_ctrl) X(EVP_CIPHER_CTX_free) X(EVP_CIPHER_CTX_new) X(EVP_CipherFinal_ex) \
-    X(EVP_CipherInit_ex) X(EVP_CipherUpdate) X(EVP_Digest) X(EVP_aes_128_ocb) X(EVP_sha256) \
+    X(EVP_Digest) X(EVP_sha256) \
     X(OPENSSL_cleanse) X(OPENSSL_init_ssl) \
     X(SSL_CIPHER_find) \
     X(SSL_CTX_ctrl) X(SSL_CTX_new) X(SSL_CTX_set_ciphersuites) X(SSL_CTX_set_num_tickets) \
@@ -49,7 +48,6 @@ void checkOpenSsl(bool succeeded, std::string_view what);
 /// The deleter for a std::unique_ptr to an OpenSSL object.
 struct OpenSslFree {
     void operator()(SSL* connection) const { openSsl().SSL_free(connection); }
-    void operator()(EVP_CIPHER_CTX* cipher) const { openSsl().EVP_CIPHER_CTX_free(cipher); }
 };
 
 }  // namespace framelane::fabric

@@ -11,7 +11,6 @@ namespace framelane::fabric {
 namespace {
 
 constexpr std::string_view kExporterLabel = "EXPERIMENTAL framelane pixels";
-constexpr std::string_view kCipherFailed = "the cipher for pixels failed";
 
 size_t pixelBytes(const Plane<uint8_t>& plane) {
     return plane.rowBytes * size_t(plane.rows);
@@ -20,22 +19,19 @@ size_t pixelBytes(const Plane<uint8_t>& plane) {
 }  // namespace
 
 PixelCipher::PixelCipher(Direction direction, const TlsConnection& tls, uint64_t bytesPerKey)
-    : direction_(direction),
-      bytesPerKey_(bytesPerKey),
-      cipher_(openSsl().EVP_CIPHER_CTX_new()),
-      chunk_(kChunkBytes + kTagBytes) {
-    checkOpenSsl(cipher_ != nullptr, kCipherFailed);
+    : direction_(direction), bytesPerKey_(bytesPerKey), chunk_(kChunkBytes + kTagBytes) {
+    gcry_cipher_hd_t cipher = nullptr;
+    checkGcrypt(gcrypt().gcry_cipher_open(&cipher, GCRY_CIPHER_AES128, GCRY_CIPHER_MODE_OCB, 0));
+    cipher_.reset(cipher);
     useKey(tls);
 }
 
 void PixelCipher::useKey(const TlsConnection& tls) {
-    const OpenSsl& lib = openSsl();
     std::array<uint8_t, 16> key{};
     tls.exportKey(kExporterLabel, wire::bytesOf(chunks_), key);
-    const int result = lib.EVP_CipherInit_ex(cipher_.get(), lib.EVP_aes_128_ocb(), nullptr, key.data(),
-                                             nullptr, direction_ == Direction::Encrypt ? 1 : 0);
-    lib.OPENSSL_cleanse(key.data(), key.size());
-    checkOpenSsl(result == 1, "OpenSSL has no AES-128-OCB");
+    const gcry_error_t result = gcrypt().gcry_cipher_setkey(cipher_.get(), key.data(), key.size());
+    openSsl().OPENSSL_cleanse(key.data(), key.size());
+    checkGcrypt(result);
     keyBytes_ = 0;
 }
 
@@ -100,27 +96,23 @@ void PixelCipher::moveRows(size_t size) {
 }
 
 void PixelCipher::runCipher(const uint8_t* from, uint8_t* to, size_t size) {
-    const OpenSsl& lib = openSsl();
-    EVP_CIPHER_CTX* cipher = cipher_.get();
+    const Gcrypt& lib = gcrypt();
+    gcry_cipher_hd_t cipher = cipher_.get();
     uint8_t* tag = chunk_.data() + size;
     // The count also makes a chunk fail that was dropped, repeated or moved.
     std::array<uint8_t, 12> nonce{};
     std::ranges::copy(wire::bytesOf(chunks_), nonce.begin());
     ++chunks_;
 
-    int written = 0;
-    int last = 0;
-    checkOpenSsl(lib.EVP_CipherInit_ex(cipher, nullptr, nullptr, nullptr, nonce.data(), -1) == 1 &&
-                     (size == 0 || lib.EVP_CipherUpdate(cipher, to, &written, from, int(size)) == 1),
-                 kCipherFailed);
+    checkGcrypt(lib.gcry_cipher_setiv(cipher, nonce.data(), nonce.size()));
+    checkGcrypt(lib.gcry_cipher_ctl(cipher, GCRYCTL_FINALIZE, nullptr, 0));
     if (direction_ == Direction::Encrypt) {
-        checkOpenSsl(lib.EVP_CipherFinal_ex(cipher, to + written, &last) == 1 &&
-                         lib.EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, kTagBytes, tag) == 1,
-                     kCipherFailed);
+        checkGcrypt(lib.gcry_cipher_encrypt(cipher, to, size, from, size));
+        checkGcrypt(lib.gcry_cipher_gettag(cipher, tag, kTagBytes));
         return;
     }
-    checkOpenSsl(lib.EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, kTagBytes, tag) == 1, kCipherFailed);
-    if (lib.EVP_CipherFinal_ex(cipher, to + written, &last) != 1)
+    checkGcrypt(lib.gcry_cipher_decrypt(cipher, to, size, from, size));
+    if (lib.gcry_cipher_checktag(cipher, tag, kTagBytes) != 0)
         throw Tampering("a frame");
 }
 

@@ -2,11 +2,13 @@
 // Authenticated encryption of frames, in chunks.
 //
 // Pixels do not travel in TLS records, which hold only 16 KiB each and which OpenSSL copies once more at each
-// end. The cipher is AES-128-OCB (RFC 7253), which OpenSSL 3.0 runs twice as fast as AES-GCM on x86.
+// end. The cipher is AES-128-OCB (RFC 7253), from Libgcrypt. That uses x86's vector AES instructions, which
+// OpenSSL 3.0 does not, and is about three times as fast as OpenSSL's AES-GCM.
 #pragma once
 
 #include <framelane/frame.h>
 
+#include "fabric/gcrypt.h"
 #include "fabric/tls.h"
 
 namespace framelane::fabric {
@@ -48,7 +50,7 @@ private:
 
     Direction direction_;
     uint64_t bytesPerKey_;
-    std::unique_ptr<EVP_CIPHER_CTX, OpenSslFree> cipher_;
+    std::unique_ptr<gcry_cipher_handle, GcryptClose> cipher_;
     uint64_t chunks_ = 0;    ///< The nonce of the current chunk.
     uint64_t keyBytes_ = 0;  ///< Pixels so far under the current key.
     std::vector<uint8_t> chunk_;

@@ -92,8 +92,12 @@ void useForData(int socket) {
     // The kernel counts a closed receive window as silence. The puller times this connection itself.
     setOption(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
     // Ciphertext that is made long before it can be sent has left the cache by then.
-    constexpr int kMostUnsentBytes = 128 << 10;
+    constexpr int kMostUnsentBytes = 1 << 20;
     setOption(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMostUnsentBytes);
+}
+
+void wakeAfterBytes(int socket, size_t bytes) {
+    setOption(socket, SOL_SOCKET, SO_RCVLOWAT, int(bytes));
 }
 
 size_t sendData(int socket, std::span<const uint8_t> bytes) {

@@ -19,6 +19,8 @@ Fd acceptFrom(int listener, Address& peer);
 
 /// Sets one of these sockets up to carry pixels. It no longer breaks when the puller stops reading.
 void useForData(int socket);
+/// Makes the socket readable only once it has that many bytes, or has been closed.
+void wakeAfterBytes(int socket, size_t bytes);
 /// These return the bytes that the socket took or gave, which may be 0. They throw if the connection is over.
 size_t sendData(int socket, std::span<const uint8_t> bytes);
 size_t receiveData(int socket, std::span<uint8_t> bytes);

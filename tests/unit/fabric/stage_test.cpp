@@ -403,7 +403,7 @@ TEST_F(Hosts, MistakesNameTheirRemedy) {
 TEST(Loading, LibrariesAreLoadedOnlyWhenUsedAndLeaveNoTrace) {
     const test::Outcome plain = test::shell("LD_DEBUG=files framelane run pattern frames=1 ! discard");
     EXPECT_NE(plain.err.find("libframelane"), std::string::npos);
-    for (const char* name : {"libfabric", "libssl", "libcrypto"})
+    for (const char* name : {"libfabric", "libssl", "libcrypto", "libgcrypt"})
         EXPECT_EQ(plain.err.find(name), std::string::npos) << name;
     library();
     for (const int number : {SIGINT, SIGTERM}) {
