@@ -47,9 +47,10 @@ MappedFile::MappedFile(int fd, std::string name, size_t windowBytes)
         size_ = uint64_t(status.st_size);
 }
 
-const std::shared_ptr<Buffer>& MappedFile::windowOver(uint64_t offset, size_t bytes) {
-    const auto found = std::ranges::find_if(windows_, [&](const std::shared_ptr<Buffer>& window) {
-        return offset >= window->fileOffset() && offset + bytes <= window->fileOffset() + window->size();
+MappedFile::Window& MappedFile::windowOver(uint64_t offset, size_t bytes) {
+    const auto found = std::ranges::find_if(windows_, [&](const Window& window) {
+        const Buffer& buffer = *window.buffer;
+        return offset >= buffer.fileOffset() && offset + bytes <= buffer.fileOffset() + buffer.size();
     });
     if (found != windows_.end()) {
         std::rotate(found, found + 1, windows_.end());
@@ -66,13 +67,34 @@ const std::shared_ptr<Buffer>& MappedFile::windowOver(uint64_t offset, size_t by
     }
     if (windows_.size() == kWindowsKept)
         windows_.erase(windows_.begin());
-    return windows_.emplace_back(makeBuffer({.owner = lease_,
-                                             .file = Fd::duplicate(lease_->fd.get()),
-                                             .fileOffset = start,
-                                             .mapping = std::move(mapping),
-                                             .size = size,
-                                             .writable = false,
-                                             .origin = "file"}));
+    windows_.push_back({makeBuffer({.owner = lease_,
+                                    .file = Fd::duplicate(lease_->fd.get()),
+                                    .fileOffset = start,
+                                    .mapping = std::move(mapping),
+                                    .size = size,
+                                    .writable = false,
+                                    .origin = "file"})});
+    return windows_.back();
+}
+
+/// One call instead of a fault for every few pages, and a bad sector is an error instead of SIGBUS.
+void MappedFile::populate(Window& window, size_t start, size_t bytes) const {
+    const size_t from = start / pageSize() * pageSize();
+    const size_t to = roundUp(start + bytes, pageSize());
+    // Without a lease the file may have been cut short since, and only asking again would show that.
+    if (lease_->held && from >= window.populatedFrom && to <= window.populatedTo)
+        return;
+    const auto readIn = [&] {
+        return madvise(window.buffer->mapping() + from, to - from, MADV_POPULATE_READ);
+    };
+    // Kernels before 5.14 answer EINVAL.
+    if (retryInterrupted(readIn) != 0 && errno != EINVAL) {
+        const int number = errno;
+        throw systemError(ErrorCode::Failed, "cannot read " + name_, number == EFAULT ? EIO : number);
+    }
+    const bool joins = from <= window.populatedTo && to >= window.populatedFrom;
+    window.populatedFrom = joins ? std::min(from, window.populatedFrom) : from;
+    window.populatedTo = joins ? std::max(to, window.populatedTo) : to;
 }
 
 void MappedFile::checkLease() {
@@ -95,22 +117,13 @@ Frame MappedFile::frame(const VideoFormat& format, const Packing& packing, uint6
     if (size_ == 0 || offset > size_ || packing.bytes > size_ - offset)
         throw Error(ErrorCode::BadInput, fmt::format("{} ends inside the frame at byte {}", name_, offset));
 
-    const std::shared_ptr<Buffer>& window = windowOver(offset, packing.bytes);
-    const size_t start = offset - window->fileOffset();
-    // One call instead of a fault for every few pages, and a bad sector is an error instead of SIGBUS.
-    // Kernels before 5.14 answer EINVAL.
-    const size_t firstPage = start / pageSize() * pageSize();
-    const auto populate = [&] {
-        return madvise(window->mapping() + firstPage, start + packing.bytes - firstPage, MADV_POPULATE_READ);
-    };
-    if (retryInterrupted(populate) != 0 && errno != EINVAL) {
-        const int number = errno;
-        throw systemError(ErrorCode::Failed, "cannot read " + name_, number == EFAULT ? EIO : number);
-    }
+    Window& window = windowOver(offset, packing.bytes);
+    const size_t start = offset - window.buffer->fileOffset();
+    populate(window, start, packing.bytes);
     Layout layout = packing.layout;
     for (int index = 0; index < layout.planeCount; ++index)
         layout.planes[index].offset += start;
-    return Frame::wrap(format, layout, window);
+    return Frame::wrap(format, layout, window.buffer);
 }
 
 }  // namespace framelane::files

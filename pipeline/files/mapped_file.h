@@ -33,14 +33,22 @@ public:
 private:
     struct Lease;
 
-    const std::shared_ptr<Buffer>& windowOver(uint64_t offset, size_t bytes);
+    struct Window {
+        std::shared_ptr<Buffer> buffer;
+        /// The last run of bytes whose pages were read in, from the window's start.
+        size_t populatedFrom = 0;
+        size_t populatedTo = 0;
+    };
+
+    Window& windowOver(uint64_t offset, size_t bytes);
+    void populate(Window& window, size_t start, size_t bytes) const;
 
     std::string name_;
     size_t windowBytes_;
     std::shared_ptr<Lease> lease_;
     std::string_view unguardedBecause_;
     uint64_t size_ = 0;
-    std::vector<std::shared_ptr<Buffer>> windows_;  ///< The most recently used is last.
+    std::vector<Window> windows_;  ///< The most recently used is last.
 };
 
 }  // namespace framelane::files
