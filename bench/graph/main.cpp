@@ -76,7 +76,8 @@ void compare(const std::string& title, const std::vector<Program>& programs, int
     fmt::print("\n");
 }
 
-/// Four files of noise that together outgrow the last-level cache. Every contender reads them in a loop.
+/// Four files of noise that together outgrow the last-level cache. Every contender reads them in a loop, in
+/// the cheapest way that it has.
 class Clips {
 public:
     static constexpr size_t kFrameBytes = size_t{1920} * 1080 * 2;
@@ -122,7 +123,7 @@ void compareComposing(const std::string& framelane) {
     const Clips clips;
     const std::string ours = framelane + " run --threads 1";
     const std::string read =
-        " read path=@.raw format=uyvy width=1920 height=1080 loop=true direct=false frames={0} ! ";
+        " read path=@.raw format=uyvy width=1920 height=1080 loop=true map=true frames={0} ! ";
     const std::string files =
         " multifilesrc location=@-%d.raw loop=true num-buffers={0} ! rawvideoparse format=uyvy "
         "width=1920 height=1080 framerate=30/1 ! ";
