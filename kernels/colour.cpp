@@ -90,7 +90,7 @@ ColourMap makeColourMap(const Conversion& conversion) {
     const Matrix3 decode = toRgb(from.model, conversion.input.colour.matrix);
     const Matrix3 encode = fromRgb(to.model, outputMatrix(conversion));
     const ConvertOptions& options = conversion.options;
-    const bool isFloat = to.format == PixelFormat::RgbpF32;
+    const bool isFloat = to.isFloat;
 
     ColourMap map;
     for (int k = 0; k < 3 && k < to.componentCount; ++k) {
@@ -111,11 +111,12 @@ ColourMap makeColourMap(const Conversion& conversion) {
         const double bars = out.zero + (to.model == Model::Yuv && k > 0 ? 0 : out.span * options.pad / 255);
         map.bars[k] = isFloat ? bars : std::round(bars);
     }
+    const double opaque = std::ldexp(1, to.depth) - 1;
     if (from.hasAlpha() && to.hasAlpha())
-        map.gain[3][3] = 1;
+        map.gain[3][3] = opaque / (std::ldexp(1, from.depth) - 1);
     else
-        map.offset[3] = 255;
-    map.high[3] = map.bars[3] = 255;
+        map.offset[3] = opaque;
+    map.high[3] = map.bars[3] = opaque;
     return map;
 }
 

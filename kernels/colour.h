@@ -11,7 +11,7 @@ namespace framelane::kernels {
 /// Output component `k` is `offset[k]` plus the sum of `gain[k][c] * input[c]`, clamped to `low[k]..high[k]`
 /// and, unless the output is float, rounded. Components are in the format table's order, and the fourth
 /// is alpha. A gain is exactly 0 where an output does not depend on an input, or either does not exist.
-/// So alpha is 255 when the input has none, and no chroma depends on an input's luma.
+/// So alpha is opaque when the input has none, and no chroma depends on an input's luma.
 struct ColourMap {
     std::array<std::array<double, 4>, 4> gain{};
     std::array<double, 4> offset{};

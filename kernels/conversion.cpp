@@ -30,7 +30,7 @@ std::string nameOf(const FormatInfo& info) {
 std::string convertibleNames() {
     std::string names;
     for (const FormatInfo& info : allFormats())
-        if (info.model != Model::Opaque)
+        if (info.model != Model::Opaque && !info.isMosaic())
             names += (names.empty() ? "" : ", ") + std::string(info.name);
     return names;
 }
@@ -65,22 +65,66 @@ bool normalises(const ConvertOptions& options) {
 void checkLevels(const ConvertOptions& options, const FormatInfo& to) {
     if (options.pad < 0 || options.pad > 255)
         refuse(fmt::format("pad={} is not a grey level", options.pad), "use 0 (black) to 255 (white)");
-    if (to.format != PixelFormat::RgbpF32) {
+    if (!to.isFloat) {
         if (normalises(options))
             refuse(fmt::format("mean and std do not apply to {}", to.name), "add format=rgbp-f32");
         return;
     }
     if (options.range == Range::Limited)
-        refuse("rgbp-f32 has no limited range", "leave range out, or scale the values with mean and std");
+        refuse(fmt::format("{} has no limited range", to.name),
+               "leave range out, or scale the values with mean and std");
+    // A smaller std would give values beyond the largest 16-bit float.
+    const std::string_view leastStd = to.depth == 16 ? "0.0001" : "0.000001";
     for (int c = 0; c < 3; ++c) {
         // The comparison is written so that NaN fails it.
         if (!(options.mean[c] >= 0 && options.mean[c] <= 1))
             refuse(fmt::format("a mean of {} is outside 0..1", options.mean[c]),
                    "divide values that are on 0..255 by 255, as in mean=0.485,0.456,0.406");
-        if (!(options.std[c] >= 1e-6 && options.std[c] <= 1))
-            refuse(fmt::format("a std of {} is outside 0.000001..1", options.std[c]),
+        if (!(options.std[c] >= (to.depth == 16 ? 1e-4 : 1e-6) && options.std[c] <= 1))
+            refuse(fmt::format("a std of {} is outside {}..1", options.std[c], leastStd),
                    "divide values that are on 0..255 by 255, as in std=0.229,0.224,0.225");
     }
+}
+
+bool correctsSensor(const ConvertOptions& options) {
+    return options.black != 0 || options.gains != ConvertOptions{}.gains;
+}
+
+void checkSensorLevels(const ConvertOptions& options, const FormatInfo& from) {
+    constexpr double kLargestGain = 64;
+    if (!from.isMosaic()) {
+        if (correctsSensor(options))
+            refuse(fmt::format("black and gains apply to Bayer input, and this is {}", from.name),
+                   "leave them out, or ask the source for a Bayer format such as rggb10");
+        return;
+    }
+    if (const int white = (1 << from.depth) - 1; options.black < 0 || options.black >= white)
+        refuse(fmt::format("black={} is not below {}, the white of {}", options.black, white, from.name),
+               fmt::format("give it in the input's {}-bit code values, as in black={}", from.depth,
+                           (white + 1) / 16));
+    for (const double gain : options.gains)
+        if (!(gain >= 0 && gain <= kLargestGain))
+            refuse(fmt::format("a gain of {} is outside 0..{}", gain, kLargestGain),
+                   "give factors for red, green and blue, as in gains=1.9,1,1.6");
+}
+
+// Whether new pixels can be computed from the input, and in the output's format.
+void checkComputable(const VideoFormat& input, const FormatInfo& from, const FormatInfo& to) {
+    if (from.isFloat)
+        refuse(fmt::format("cannot convert from {}, which is an output format", from.name),
+               "put a tee before the stage that made it, and convert that branch");
+    if (to.isMosaic())
+        refuse(fmt::format("cannot convert to {}, which is an input format", to.name),
+               "choose another, such as format=rgb; a Bayer frame stays one only in a crop that begins on a "
+               "whole group of its pixels");
+    if (from.isMosaic() && (input.field != Field::Progressive || std::min(input.width, input.height) < 2))
+        refuse(fmt::format("cannot demosaic this {}x{} {} frame", input.width, input.height, from.name),
+               "a Bayer frame must be progressive, and at least 2x2");
+}
+
+// Without a format, a mosaic becomes RGB that keeps its bits.
+PixelFormat defaultFormat(const FormatInfo& from) {
+    return !from.isMosaic() ? from.format : from.depth == 8 ? PixelFormat::Rgb : PixelFormat::Rgb48;
 }
 
 Rect croppedArea(const VideoFormat& input, const ConvertOptions& options) {
@@ -113,16 +157,18 @@ Span centred(int room, double wanted, int unit, int least) {
     return {(room - length) / 2 / unit * unit, length};
 }
 
-// The largest centred part of `room` that has the proportions of `shape`, whose pixels are `aspect` times as
+// The largest part of `room` that has the proportions of `shape`, whose pixels are `aspect` times as
 // wide as the room's.
 Rect largestInside(const Rect& room, const Rect& shape, Fraction aspect, const FormatInfo& info,
-                   bool interlaced) {
+                   bool interlaced, Align align) {
     const bool known = aspect.num != 0 && aspect.den != 0;
     const double width = double(shape.width) * (known ? aspect.num : 1);
     const double height = double(shape.height) * (known ? aspect.den : 1);
     const Span x = centred(room.width, room.height * width / height, 1 << info.chromaShiftX, 1);
     const Span y =
         centred(room.height, room.width * height / width, rowPeriod(info, interlaced), interlaced ? 4 : 1);
+    if (align == Align::TopLeft)
+        return {room.x, room.y, x.length, y.length};
     return {room.x + x.start, room.y + y.start, x.length, y.length};
 }
 
@@ -171,7 +217,7 @@ Colour outputColour(const Conversion& conversion, const FormatInfo& from, const 
             .matrix = to.model == Model::Yuv ? matrixForHeight(output.height) : Matrix::Unspecified,
             .transfer = input.transfer,
             .primaries = input.primaries};
-    if (to.format == PixelFormat::RgbpF32)
+    if (to.isFloat)
         output.colour.range = Range::Full;
     if (options.range != Range::Unspecified)
         output.colour.range = options.range;
@@ -198,7 +244,7 @@ ConversionKind kindNeeded(const Conversion& conversion, const FormatInfo& from) 
     const VideoFormat& output = conversion.output;
     const Rect& source = conversion.source;
     if (output.pixels != input.pixels || output.colour != input.colour || conversion.scales() ||
-        conversion.hasBars() || normalises(conversion.options))
+        conversion.hasBars() || normalises(conversion.options) || correctsSensor(conversion.options))
         return ConversionKind::Compute;
     if (source == Rect{0, 0, input.width, input.height})
         return ConversionKind::None;
@@ -209,17 +255,20 @@ ConversionKind kindNeeded(const Conversion& conversion, const FormatInfo& from) 
     const int right = source.x + source.width;
     const bool keepsCropped =
         from.format == PixelFormat::V210 && right != input.width && right % from.planes[0].groupPixels != 0;
-    return splitsChroma || splitsGroup || keepsCropped ? ConversionKind::Compute : ConversionKind::View;
+    const bool shiftsMosaic = from.isMosaic() && (source.x % 2 != 0 || source.y % 2 != 0);
+    return splitsChroma || splitsGroup || keepsCropped || shiftsMosaic ? ConversionKind::Compute
+                                                                       : ConversionKind::View;
 }
 
 }  // namespace
 
 Conversion planConversion(const VideoFormat& input, const ConvertOptions& options) {
     const FormatInfo from = formatInfo(input.pixels);
-    const FormatInfo to = formatInfo(options.format.value_or(input.pixels));
+    const FormatInfo to = formatInfo(options.format.value_or(defaultFormat(from)));
     checkFormats(input, from, to);
     checkSize("input", from, input.width, input.height);
     checkLevels(options, to);
+    checkSensorLevels(options, from);
 
     Conversion conversion{.options = options, .input = input, .source = croppedArea(input, options)};
     conversion.input.colour = resolvedColour(input);
@@ -236,9 +285,9 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
     picture = {0, 0, output.width, output.height};
     const Fraction aspect = input.pixelAspect;
     if (options.fit == Fit::Letterbox)
-        picture = largestInside(picture, source, aspect, to, interlaced);
+        picture = largestInside(picture, source, aspect, to, interlaced, options.align);
     else if (options.fit == Fit::Fill)
-        source = largestInside(source, picture, {aspect.den, aspect.num}, from, interlaced);
+        source = largestInside(source, picture, {aspect.den, aspect.num}, from, interlaced, options.align);
     output.pixelAspect =
         options.fit == Fit::Stretch ? stretchedAspect(aspect, source, picture) : Fraction{1, 1};
     // A crop from an odd row puts the other field on top.
@@ -250,9 +299,7 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
         output = input;
     if (conversion.kind != ConversionKind::Compute)
         return conversion;
-    if (from.format == PixelFormat::RgbpF32)
-        refuse("cannot convert from rgbp-f32, which is an output format",
-               "put a tee before the stage that made it, and convert that branch");
+    checkComputable(input, from, to);
     if (interlaced && std::min(source.height, picture.height) < 4)
         refuse(fmt::format("cannot convert {} interlaced rows to {}", source.height, picture.height),
                "an interlaced picture needs at least 4 rows on each side");

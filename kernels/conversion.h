@@ -11,6 +11,8 @@
 namespace framelane::kernels {
 
 enum class Fit : uint8_t { Stretch, Letterbox, Fill };
+/// Where a letterbox's picture lies in the output, and which part of the input `Fill` keeps.
+enum class Align : uint8_t { Centre, TopLeft };
 /// `Default` is `Area` along an axis that shrinks, and `Bilinear` along one that grows.
 enum class Filter : uint8_t { Default, Area, Bilinear, Nearest };
 
@@ -28,6 +30,9 @@ struct ConvertOptions {
     Range range = Range::Unspecified;
     std::array<double, 3> mean{0, 0, 0};
     std::array<double, 3> std{1, 1, 1};
+    Align align = Align::Centre;
+    int black = 0;  ///< In the code values of a Bayer input.
+    std::array<double, 3> gains{1, 1, 1};
 };
 
 enum class ConversionKind : uint8_t {

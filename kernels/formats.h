@@ -13,7 +13,8 @@ namespace framelane::kernels {
 /// The most planes of a format in the table. A frame may have one more, such as a tiled format's metadata.
 inline constexpr int kMaxFormatPlanes = 3;
 
-/// `Opaque` formats have a name and perhaps a geometry, but we do not interpret their samples.
+/// `Opaque` formats have a name and perhaps a geometry, but we do not interpret their samples. A Bayer mosaic
+/// is `Rgb`.
 enum class Model : uint8_t { Yuv, Rgb, Gray, Opaque };
 
 /// A row is a run of groups: `groupBytes` for each `groupPixels` of the frame's width.
@@ -27,7 +28,11 @@ struct PlaneInfo {
 struct ComponentInfo {
     int plane = 0;
     int offset = 0;
-    int step = 0;  ///< 0 in v210, whose samples are not whole bytes.
+    int step = 0;  ///< 0 in v210 and MIPI packing, whose samples are not whole bytes.
+    /// Unless `bits` is 0, the sample is a field of the little-endian word of `step` bytes that lies there. A
+    /// field of fewer bits than the format's depth stands for a code value in proportion.
+    int firstBit = 0;
+    int bits = 0;
 };
 
 struct FormatInfo {
@@ -36,18 +41,37 @@ struct FormatInfo {
     std::string_view ffmpeg;
     std::string_view gstreamer;
     Model model = Model::Opaque;
-    int depth = 8;  ///< Significant bits of a sample; 32 is float.
+    int depth = 8;  ///< Significant bits of a sample.
     int chromaShiftX = 0;
     int chromaShiftY = 0;
     int planeCount = 1;
     std::array<PlaneInfo, kMaxFormatPlanes> planes{};
     int componentCount = 0;
-    /// Y, Cb, Cr; or R, G, B, alpha; or grey alone. BGRx has three, and its spare byte is written as 255.
+    /// Y, Cb, Cr; or R, G, B, alpha; or grey alone. A pixel's spare bits are written as ones.
     std::array<ComponentInfo, 4> components{};
     int padBits = 0;  ///< Unused bits below a sample, in its 16-bit word.
+    bool isFloat = false;
+    /// The colours of a Bayer mosaic's top left 2x2 pixels, such as "rggb". Empty in any other format.
+    std::string_view mosaic{};
 
     int sampleBytes() const { return (depth + 7) / 8; }
     bool hasAlpha() const { return componentCount == 4; }
+    bool hasBitFields() const { return components[0].bits != 0; }
+    bool isMosaic() const { return !mosaic.empty(); }
+    /// The component that a mosaic has at a pixel.
+    int mosaicComponent(int x, int y) const {
+        return int(std::string_view("rgb").find(mosaic[y % 2 * 2 + x % 2]));
+    }
+    /// Returns true if a pixel is three or four bytes, with R, G and B in one each.
+    bool hasBytePixels() const {
+        return model == Model::Rgb && depth == 8 && planeCount == 1 && planes[0].groupBytes >= 3;
+    }
+    /// Returns true if a pixel has room for alpha that it does not use, as in BGRx.
+    bool hasSpareBits() const {
+        return model == Model::Rgb && componentCount == 3 && planeCount == 1 && planes[0].groupBytes == 4;
+    }
+    /// The same format, with any spare bits as its alpha.
+    FormatInfo withSpareAsAlpha() const;
     /// Returns true if frames vary in length and have no rows.
     bool compressed() const { return planes[0].groupBytes == 0; }
     size_t rowBytes(int plane, int width) const;

@@ -4,6 +4,7 @@ kernel_sources = files(
   'cpu/codings.cpp',
   'cpu/columns.cpp',
   'cpu/converter.cpp',
+  'cpu/demosaic.cpp',
   'cpu/fused.cpp',
   'cpu/line_plan.cpp',
   'cpu/lines.cpp',
@@ -17,21 +18,28 @@ kernel_sources = files(
 )
 library_sources += kernel_sources
 
-# A target of its own, as the loops take minutes to compile with a sanitizer or with no optimiser. The tests run
-# them between guard pages instead.
-simd_source = files('cpu/simd/kernels.cpp')
-kernel_sources += simd_source
-simd_object = get_option('simd_object')
-simd_loops = static_library(
-  'simd-loops', simd_object == '' ? simd_source : [],
-  objects: simd_object == '' ? [] : simd_object,
-  kwargs: never_sanitized,
-  include_directories: private_includes,
-  # Highway's headers alone: see supportedKernels().
-  dependencies: dependency('libhwy', version: '>= 1.0.3', include_type: 'system').partial_dependency(
-    compile_args: true,
-    includes: true,
-  ),
-  gnu_symbol_visibility: 'inlineshidden',
-  pic: true,
+# Each is a target of its own, as the loops take minutes to compile with a sanitizer or with no optimiser, and as
+# Highway includes the file again for each instruction set. The tests run them between guard pages instead.
+# Highway's headers alone are used: see supportedKernels().
+highway_headers = dependency('libhwy', version: '>= 1.0.3', include_type: 'system').partial_dependency(
+  compile_args: true,
+  includes: true,
 )
+simd_loops = []
+foreach name, file : {
+  'simd-loops': 'kernels.cpp',
+  'simd-format-loops': 'format_kernels.cpp',
+}
+  source = files('cpu/simd' / file)
+  kernel_sources += source
+  prebuilt = name == 'simd-loops' ? get_option('simd_object') : ''
+  simd_loops += static_library(
+    name, prebuilt == '' ? source : [],
+    objects: prebuilt == '' ? [] : prebuilt,
+    kwargs: never_sanitized,
+    include_directories: private_includes,
+    dependencies: highway_headers,
+    gnu_symbol_visibility: 'inlineshidden',
+    pic: true,
+  )
+endforeach

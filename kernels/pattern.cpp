@@ -5,9 +5,10 @@
 #include <framelane/error.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
+
+#include "kernels/cpu/samples.h"
 
 namespace framelane::kernels {
 namespace {
@@ -32,21 +33,18 @@ constexpr std::array<PatternColour, kBarCount + 1> kPatternColours = {{{1, 1, 1}
 /// The speed in pixels a frame. It is even, so that edges stay on whole chroma samples.
 constexpr int kPatternSpeed = 2;
 
-std::array<uint32_t, 4> patternSamples(const PatternColour& rgb, const FormatInfo& info,
-                                       const Colour& colour) {
+std::array<float, 4> patternSamples(const PatternColour& rgb, const FormatInfo& info, const Colour& colour) {
     const double top = std::ldexp(1, info.depth) - 1;
     const double scale = std::ldexp(1, info.depth - 8);
     const bool full = colour.range == Range::Full;
     const auto level = [&](double value) {
-        if (info.depth == 32)
-            return std::bit_cast<uint32_t>(float(value));
-        return uint32_t(std::lround(full ? value * top : (16 + 219 * value) * scale));
+        return float(info.isFloat ? value : std::round(full ? value * top : (16 + 219 * value) * scale));
     };
     if (info.model == Model::Rgb)
-        return {level(rgb.red), level(rgb.green), level(rgb.blue), 255};
+        return {level(rgb.red), level(rgb.green), level(rgb.blue), float(top)};
 
     const auto difference = [&](double value) {
-        return uint32_t(std::lround(std::min(top, 128 * scale + value * (full ? top : 224 * scale))));
+        return float(std::round(std::min(top, 128 * scale + value * (full ? top : 224 * scale))));
     };
     const auto [kr, kb] = colour.matrix == Matrix::Bt601    ? std::pair(0.299, 0.114)
                           : colour.matrix == Matrix::Bt2020 ? std::pair(0.2627, 0.0593)
@@ -67,9 +65,20 @@ uint64_t splitMix(uint64_t& state) {
 uint64_t sampleBits(const FormatInfo& info) {
     if (info.format == PixelFormat::V210)
         return 0x3FFFFFFF3FFFFFFF;
-    if (info.sampleBytes() == 2)
+    // Half-precision floats below 1.
+    if (info.isFloat)
+        return 0x3BFF3BFF3BFF3BFF;
+    if (info.sampleBytes() == 2 && !info.hasBitFields() && info.components[0].step != 0)
         return (((uint64_t{1} << info.depth) - 1) << info.padBits) * 0x0001000100010001;
     return ~uint64_t{0};
+}
+
+/// The bits of eight bytes that are spare, and so are ones.
+uint64_t spareBits(const FormatInfo& info) {
+    if (!info.hasSpareBits())
+        return 0;
+    const ComponentInfo spare = info.withSpareAsAlpha().components[3];
+    return uint64_t{uint32_t{0xFF} << (8 * spare.offset + spare.firstBit)} * 0x0000000100000001;
 }
 
 }  // namespace
@@ -88,10 +97,10 @@ PatternPainter::PatternPainter(PatternKind kind, const VideoFormat& format)
     for (const PatternColour& colour : kPatternColours)
         palette_.push_back(patternSamples(colour, info_, resolvedColour(format)));
     colourAt_.resize(size_t(format.width));
-    // No sample lands on BGRx's spare byte, or on v210's padding.
-    const uint8_t blank = format.pixels == PixelFormat::Bgrx ? 255 : 0;
-    for (int plane = 0; plane < info_.planeCount; ++plane)
-        bars_[plane].assign(info_.rowBytes(plane, format.width), blank);
+    lines_.fill(std::vector<float>(size_t(format.width)));
+    for (Stripe& stripe : bars_)
+        for (int plane = 0; plane < info_.planeCount; ++plane)
+            stripe[plane].resize(info_.rowBytes(plane, format.width));
     square_ = bars_;
     layBars(0);
     pack(bars_);
@@ -102,29 +111,18 @@ void PatternPainter::layBars(int scroll) {
         colourAt_[x] = uint8_t(((x & ~1) + scroll) % format_.width * kBarCount / format_.width);
 }
 
-void PatternPainter::pack(Stripe& stripe) const {
-    const auto samplesAt = [&](int x) { return palette_[colourAt_[std::min(x, format_.width - 1)]]; };
-    if (format_.pixels == PixelFormat::V210) {
-        // UYVY's order of samples, three to a 32-bit word.
-        const int count = (format_.width + 1) / 2 * 4;
-        for (int first = 0; first < count; first += 3) {
-            uint32_t word = 0;
-            for (int i = first; i < std::min(first + 3, count); ++i)
-                word |= (i % 2 == 1 ? samplesAt(i / 2)[0] : samplesAt(i / 4 * 2)[1 + i % 4 / 2])
-                        << 10 * (i - first);
-            std::memcpy(&stripe[0][first / 3 * sizeof word], &word, sizeof word);
+void PatternPainter::pack(Stripes& stripes) {
+    for (int y = 0; y < (info_.isMosaic() ? 2 : 1); ++y) {
+        for (int c = 0; c < (info_.isMosaic() ? 1 : info_.componentCount); ++c) {
+            const int shift = c > 0 ? info_.chromaShiftX : 0;
+            for (int i = 0, count = cpu::samplesAcross(info_, c, format_.width); i < count; ++i)
+                lines_[c][i] =
+                    palette_[colourAt_[i << shift]][info_.isMosaic() ? info_.mosaicComponent(i, y) : c];
         }
-        return;
-    }
-    for (int index = 0; index < info_.componentCount; ++index) {
-        const ComponentInfo& component = info_.components[index];
-        const int shift = index > 0 ? info_.chromaShiftX : 0;
-        std::vector<uint8_t>& row = stripe[component.plane];
-        for (int i = 0, at = component.offset; size_t(at) < row.size(); ++i, at += component.step) {
-            const uint32_t sample = samplesAt(i << shift)[index] << info_.padBits;
-            for (int byte = 0; byte < info_.sampleBytes(); ++byte)
-                row[at + byte] = uint8_t(sample >> 8 * byte);
-        }
+        for (int plane = 0; plane < info_.planeCount; ++plane)
+            cpu::writeSamples(info_, plane,
+                              {lines_[0].data(), lines_[1].data(), lines_[2].data(), lines_[3].data()},
+                              format_.width, stripes[y][plane].data());
     }
 }
 
@@ -138,7 +136,7 @@ void PatternPainter::paintNoise(uint8_t* row, size_t bytes, uint64_t seed) const
         return;
     }
     const uint64_t mask = sampleBits(info_);
-    const uint64_t spare = format_.pixels == PixelFormat::Bgrx ? 0xFF000000FF000000 : 0;
+    const uint64_t spare = spareBits(info_);
     size_t at = 0;
     for (; at + sizeof state <= bytes; at += sizeof state) {
         const uint64_t bits = (splitMix(state) & mask) | spare;
@@ -165,13 +163,13 @@ void PatternPainter::paint(const OutputPlanes& planes, uint64_t sequence) {
         for (int y = 0; y < rows; ++y) {
             uint8_t* row = planes.row(plane, y);
             const int frameRow = y << info_.planes[plane].rowShift;
+            const Stripes& stripes = frameRow >= top && frameRow < top + side ? square_ : bars_;
             if (kind_ == PatternKind::Counter)
                 std::memset(row, uint8_t(sequence), bytes);
             else if (kind_ == PatternKind::Noise)
                 paintNoise(row, bytes, (sequence * kMaxFormatPlanes + plane) * kMaxSide + y);
             else
-                std::memcpy(row, (frameRow >= top && frameRow < top + side ? square_ : bars_)[plane].data(),
-                            bytes);
+                std::memcpy(row, stripes[info_.isMosaic() ? y % 2 : 0][plane].data(), bytes);
         }
     }
 }

@@ -26,11 +26,13 @@ public:
 private:
     /// One row of each plane.
     using Stripe = std::array<std::vector<uint8_t>, kMaxFormatPlanes>;
-    /// A colour's samples, in the format table's order. Floats are held as their bits.
-    using Samples = std::array<uint32_t, 4>;
+    /// For even rows and odd ones, which differ in a mosaic.
+    using Stripes = std::array<Stripe, 2>;
+    /// A colour's code values, in the format table's order.
+    using Samples = std::array<float, 4>;
 
     void layBars(int scroll);
-    void pack(Stripe& stripe) const;
+    void pack(Stripes& stripes);
     void paintNoise(uint8_t* row, size_t bytes, uint64_t seed) const;
 
     PatternKind kind_;
@@ -38,8 +40,9 @@ private:
     FormatInfo info_;
     std::vector<Samples> palette_;
     std::vector<uint8_t> colourAt_;  ///< An index into the palette, for each column.
-    Stripe bars_;
-    Stripe square_;
+    std::array<std::vector<float>, 4> lines_;
+    Stripes bars_;
+    Stripes square_;
 };
 
 }  // namespace framelane::kernels

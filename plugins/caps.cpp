@@ -14,6 +14,7 @@ namespace {
 
 constexpr const char* kRaw = "video/x-raw";
 constexpr const char* kJpeg = "image/jpeg";
+constexpr const char* kBayer = "video/x-bayer";
 constexpr const char* kTensor = "video/x-framelane";
 
 struct CapsName {
@@ -28,15 +29,18 @@ const std::vector<CapsName>& capsNames() {
     static const std::vector<CapsName> names = [] {
         // YV12 is I420 with its chroma planes swapped, which a Layout can express.
         std::vector<CapsName> rows{{kRaw, "I420", PixelFormat::I420}, {kRaw, "YV12", PixelFormat::I420}};
-        std::vector<CapsName> others{{kTensor, "rgbp-f32", PixelFormat::RgbpF32}};
+        std::vector<CapsName> others{{kTensor, "rgbp-f32", PixelFormat::RgbpF32},
+                                     {kTensor, "bgrp-f32", PixelFormat::BgrpF32},
+                                     {kTensor, "rgbp-f16", PixelFormat::RgbpF16},
+                                     {kTensor, "rgb-f32", PixelFormat::RgbF32}};
         for (const PixelFormatInfo& info : listPixelFormats()) {
             if (info.gstreamerName.empty() || info.pixels == PixelFormat::I420)
                 continue;
             const char* name = g_intern_string(std::string(info.gstreamerName).c_str());
-            if (info.convertible)
+            if (gst_video_format_from_string(name) == GST_VIDEO_FORMAT_UNKNOWN)
+                others.push_back({kBayer, name, info.pixels});
+            else if (info.convertible)
                 rows.push_back({kRaw, name, info.pixels});
-            else if (gst_video_format_from_string(name) == GST_VIDEO_FORMAT_UNKNOWN)
-                others.push_back({"video/x-bayer", name, info.pixels});
         }
         rows.insert(rows.end(), others.begin(), others.end());
         rows.push_back({kJpeg, nullptr, PixelFormat::Mjpeg});
@@ -224,7 +228,10 @@ Video Video::of(const GstCaps* caps) {
             throw refusal();
         readRawVideo(video);
     } else if (name->format) {
-        video.layout = Layout::packed(format, 4);
+        // A row of video/x-bayer is a multiple of 4 samples.
+        const size_t sampleBytes = Layout::packed(format).planes[0].stride / size_t(format.width);
+        video.layout =
+            Layout::packed(format, gst_structure_has_name(structure, kBayer) ? 4 * sampleBytes : 4);
         video.size = video.layout.extent();
     } else {
         video.layout.planeCount = 1;
@@ -245,8 +252,9 @@ Owned<GstCaps> templateCaps(Formats formats) {
     Owned<GstCaps> plain = own(gst_caps_new_empty());
     for (const CapsName& name : capsNames()) {
         const std::string_view media = name.media;
-        if (media != kRaw && formats != Formats::All &&
-            media != (formats == Formats::WithTensors ? kTensor : kJpeg))
+        const bool taken =
+            formats == Formats::WithTensors ? media == kTensor : media == kJpeg || media == kBayer;
+        if (media != kRaw && formats != Formats::All && !taken)
             continue;
         if (const guint size = gst_caps_get_size(plain.get());
             size > 0 && gst_structure_has_name(gst_caps_get_structure(plain.get(), size - 1), name.media))

@@ -34,8 +34,8 @@ struct Video {
 };
 
 enum class Formats : uint8_t {
-    Convertible,  ///< What `convert` reads: video/x-raw and image/jpeg.
-    WithTensors,  ///< video/x-raw and rgbp-f32.
+    Convertible,  ///< What `convert` reads: video/x-raw, video/x-bayer and image/jpeg.
+    WithTensors,  ///< video/x-raw and float tensors.
     All,          ///< These, and what only passes through.
 };
 

@@ -72,6 +72,8 @@ Bands fusedBands(const Setup& setup);
 /// Uses one loop from 8-bit YUV to floats. Returns no bands unless each output has at most two nearby taps
 /// along each axis.
 Bands tensorBands(const Setup& setup);
+/// Uses one loop from a Bayer mosaic to packed 8-bit RGB. Returns no bands if the size or the range changes.
+Bands demosaicBands(const Setup& setup);
 /// Filters lines that stay in cache, in 16 bits or in floats. Returns no bands if neither would keep the
 /// tolerance.
 Bands lineBands(const Setup& setup);

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/rows.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace framelane::kernels::cpu {
@@ -35,8 +36,8 @@ double codesPerUnit(const FormatInfo& info) {
 // One output of the colour map, from lines to the output's own values.
 LineMap valueMap(const Setup& setup, int k) {
     LineMap map{.offset = setup.map.offset[k]};
-    for (int c = 0; c < 3; ++c) {
-        map.gain[c] = setup.map.gain[k][c] * codesPerUnit(setup.from);
+    for (int c = 0; c < (k == 3 ? 1 : 3); ++c) {
+        map.gain[c] = setup.map.gain[k][k == 3 ? 3 : c] * codesPerUnit(setup.from);
         map.offset += map.gain[c] * 0x8000;
     }
     return map;
@@ -57,6 +58,13 @@ YuvToRgb makeYuvToRgb(const Setup& setup) {
 }
 
 }  // namespace
+
+int placeInPixel(const FormatInfo& info, int component) {
+    const auto firstBit = [](const ComponentInfo& place) { return 8 * place.offset + place.firstBit; };
+    return int(std::ranges::count_if(
+        std::span(info.components).first(info.componentCount),
+        [&](const ComponentInfo& other) { return firstBit(other) < firstBit(info.components[component]); }));
+}
 
 Packing packingOf(const FormatInfo& info) {
     if (info.format == PixelFormat::V210)
@@ -81,11 +89,11 @@ Coding readCoding(const FormatInfo& info, bool pairs, bool codeValues) {
 }
 
 Coding readPixelsCoding(const FormatInfo& from, const FormatInfo& to) {
-    const bool swaps = from.components[0].offset != to.components[0].offset;
-    return {.shuffle = makeShuffle([&](int i) {
-                const int byte = i / 2;
-                return i % 2 == 0 ? kZeroByte : swaps && byte % 2 == 0 ? byte ^ 2 : byte;
-            })};
+    std::array<int, 4> sourceOf{};
+    for (int c = 0; c < 4; ++c)
+        sourceOf[to.withSpareAsAlpha().components[c].offset] = from.withSpareAsAlpha().components[c].offset;
+    return {.shuffle =
+                makeShuffle([&](int i) { return i % 2 == 0 ? kZeroByte : i / 8 * 4 + sourceOf[i / 2 % 4]; })};
 }
 
 Coding readRgbCoding(const FormatInfo& info) {
@@ -132,7 +140,7 @@ Swizzle makeSwizzle(const FormatInfo& from, const FormatInfo& to, int blocks) {
 Encoding makeEncoding(const Setup& setup) {
     const FormatInfo to = stagedFormat(setup.to);
     Encoding encoding;
-    if (to.depth >= 16)
+    if (isWide(to))
         return encoding;
     if (to.model == Model::Rgb) {
         const bool blueFirst = to.components[2].offset == 0;
@@ -147,7 +155,9 @@ Encoding makeEncoding(const Setup& setup) {
     } else if (packingOf(to) == Packing::AlternateBytes) {
         // From a block of 8 luma samples and then their 4 pairs.
         const int luma = to.components[0].offset;
-        encoding.luma.shuffle = makeShuffle([&](int i) { return i / 2 % 8 + (i % 2 == luma ? 0 : 8); });
+        const int swap = to.components[1].offset / 2;
+        encoding.luma.shuffle =
+            makeShuffle([&](int i) { return i % 2 == luma ? i / 2 % 8 : 8 + (i / 2 % 8 ^ swap); });
     } else {
         const int swap = to.components[1].offset;
         encoding.chroma.shuffle = makeShuffle(
@@ -165,7 +175,7 @@ LineMap lineMap(const Setup& setup, int component) {
 }
 
 FloatMap floatMap(const Setup& setup, int component) {
-    const double zero = setup.to.format == PixelFormat::Gray16 ? 0x8000 : 0;
+    const double zero = setup.to.isFloat ? 0 : 0x8000;
     const LineMap values = valueMap(setup, component);
     return {.gain = {float(values.gain[0]), float(values.gain[1]), float(values.gain[2])},
             .offset = float(values.offset - zero),

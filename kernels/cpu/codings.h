@@ -13,6 +13,14 @@ inline bool hasPairs(const FormatInfo& info) {
     return info.model == Model::Yuv && info.planeCount < 3;
 }
 
+/// Returns true if the format is written by way of floats, as 16-bit arithmetic would not be exact enough.
+inline bool isWide(const FormatInfo& info) {
+    return info.depth > (info.model == Model::Rgb ? 8 : 10);
+}
+
+/// Returns how many components lie below this one in a packed RGB pixel.
+int placeInPixel(const FormatInfo& info, int component);
+
 Packing packingOf(const FormatInfo& info);
 /// Returns the coding that reads luma, grey or one chroma plane, or with `pairs` reads Cb Cr pairs. With
 /// `codeValues`, 8-bit samples go to the bottom of their lanes.
@@ -25,12 +33,13 @@ Swizzle makeSwizzle(const FormatInfo& from, const FormatInfo& to, int blocks);
 /// The result includes the colour map, for the writers that apply it themselves.
 Encoding makeEncoding(const Setup& setup);
 
-/// One output of the colour map, for the writers of floats and of gray16.
+/// One output of the colour map, for the writers of wide formats.
 FloatMap floatMap(const Setup& setup, int component);
 /// Returns true if the colour map changes nothing but depth.
 bool keepsValues(const Setup& setup);
 
-/// One output of the colour map, between lines: `offset + sum(gain[c] * line[c])`.
+/// One output of the colour map, between lines: `offset + sum(gain[c] * line[c])`. Alpha's only line is the
+/// first.
 struct LineMap {
     std::array<double, 3> gain{};
     double offset = 0;

@@ -63,7 +63,7 @@ Converter::Converter(const Conversion& conversion, const Tuning& tuning) {
     setup.streams = frameBytes(setup.to, conversion.output) >= tuning.streamingBytes;
     if (setup.kernels) {
         target_ = setup.kernels->name;
-        for (const auto way : {fusedBands, tensorBands, lineBands})
+        for (const auto way : {fusedBands, tensorBands, demosaicBands, lineBands})
             if (bands_.empty())
                 bands_ = way(setup);
     }

@@ -28,7 +28,7 @@ struct FusedPlan {
 };
 
 std::optional<Family> familyOf(const FormatInfo& info) {
-    if (info.model == Model::Rgb && info.depth == 8)
+    if (info.hasBytePixels())
         return info.components[0].step == 3 ? Family::Rgb24 : Family::Rgb32;
     if (info.model != Model::Yuv || info.chromaShiftX != 1)
         return std::nullopt;
@@ -73,8 +73,10 @@ bool hasBuiltInWeights(const FusedPlan& plan, bool decodes) {
     const Conversion& conversion = plan.setup.conversion;
     const Filter filter = conversion.options.filter;
     const Siting siting = conversion.input.colour.siting;
+    // The loop that halves packed pixels takes Cb to come first.
     if (decodes)
-        return filter != Filter::Nearest && positionOf(siting).across == 1;
+        return filter != Filter::Nearest && positionOf(siting).across == 1 &&
+               (plan.ratio == 1 || conversion.input.pixels != PixelFormat::Yvyu);
     if (!plan.box)
         return true;
     if (plan.setup.from.planeCount > 1 && (plan.setup.from.chromaShiftY == 0 || conversion.source.y % 2 != 0))
@@ -109,7 +111,7 @@ std::optional<FusedPlan> planFused(const Setup& setup) {
         return std::nullopt;
 
     if (setup.from.model == Model::Rgb) {
-        plan.decoding.swizzle = makeSwizzle(setup.from, setup.to, kernels.blocks);
+        plan.decoding.swizzle = makeSwizzle(setup.from, stagedFormat(setup.to), kernels.blocks);
     } else {
         const bool codeValues = !decodes && setup.to.depth == 8;
         plan.decoding = {readCoding(setup.from, false, codeValues),

@@ -38,8 +38,15 @@ double floatErrorBound(const Taps& across, const Taps& down) {
     return (down.maxCount + across.maxCount / 4.0 + 16) / 1024;
 }
 
+// The most that a mosaic's levels and means are off by, in units of a line.
+constexpr double kDemosaicError = 1.5;
+
+WordPixel wordPixelOf(const FormatInfo& info) {
+    return WordPixel(info.planes[0].groupBytes / 2 - 1);
+}
+
 bool isRgb32(const FormatInfo& info) {
-    return info.model == Model::Rgb && info.planeCount == 1 && info.components[0].step == 4;
+    return info.hasBytePixels() && info.components[0].step == 4;
 }
 
 class LinePlanner {
@@ -50,12 +57,13 @@ public:
           from_(setup.from),
           to_(stagedFormat(setup.to)),
           kernels_(*setup.kernels),
+          formatKernels_(formatKernels(kernels_)),
           plan_{setup, makeEncoding(setup)} {
         program(Grid::Chroma).subsampled = to_.chromaShiftY != 0;
     }
 
     std::optional<LinePlan> plan() && {
-        if (to_.depth >= 16)
+        if (isWide(to_))
             planWideOutput();
         else if (isRgb32(from_) && isRgb32(to_) && keepsValues(setup_) && !inFloats_)
             planWholePixels();
@@ -69,21 +77,26 @@ public:
 private:
     using Refs = std::array<LineRef, 4>;
 
-    // From RGB the matrix comes before the filters. Limited range can hold values beyond black and white,
-    // which only fit a line at half their size.
+    // From packed 8-bit RGB the matrix comes before the filters. Limited range can hold values beyond black
+    // and white, which only fit a line at half their size.
     bool halvesMatrix() const {
-        return from_.model == Model::Rgb && to_.model != Model::Rgb &&
+        return from_.hasBytePixels() && to_.model != Model::Rgb && !isWide(to_) &&
                setup_.conversion.input.colour.range == Range::Limited;
     }
 
+    // The output has all the bits of a line, so whatever is filtered has to stay in floats.
+    bool writes16Bits() const { return to_.depth == 16; }
+    bool linesAreFloats() const { return inFloats_ && writes16Bits(); }
+
     bool exactEnough() const {
-        if (to_.format == PixelFormat::Gray16)
+        if (writes16Bits())
             return worstError_ <= 0.35;
         // Rounding the result takes half of the code value that is allowed. A change of range then magnifies
         // errors by 255 / 219, and a matrix has some of its own. Where it magnifies them more, the
         // tolerance is larger too.
-        const double halfCode = (to_.depth == 10 ? 32 : 128) >> (halvesMatrix() ? 1 : 0);
-        return (keepsValues(setup_) ? worstError_ : worstError_ * 1.17 + 4) <= halfCode;
+        const double halfCode = 0x8000 >> (to_.isFloat ? 8 : to_.depth) >> (halvesMatrix() ? 1 : 0);
+        const double error = worstError_ + (from_.isMosaic() ? kDemosaicError : 0);
+        return (keepsValues(setup_) ? error : error * 1.17 + 4) <= halfCode;
     }
 
     RowProgram& program(Grid grid) { return plan_.programs[grid == Grid::Chroma ? 0 : 1]; }
@@ -107,7 +120,7 @@ private:
                               .outputs = across.size() * channels,
                               .twoRows = count == 1 && !across.copies() && !inFloats_};
         resampling.lineCount = resampling.twoRows ? 2 : count;
-        const bool rounds = to_.format != PixelFormat::Gray16;
+        const bool rounds = !writes16Bits();
         worstError_ = std::max(worstError_, inFloats_ ? floatErrorBound(across, down) + (rounds ? 0.5 : 0)
                                                       : errorBound(across, down));
         // The RGB reader always fills four lines.
@@ -150,11 +163,43 @@ private:
         return results;
     }
 
-    Refs resampleRgb() {
+    Refs resampleRgb(Grid to) {
         Refs results;
-        Resampling& rgb = addResampling(Grid::Luma, Grid::Luma, keepsAlpha() ? 4 : 3, results);
-        rgb.coding = readRgbCoding(from_);
-        rgb.reads = {{&kernels_.readRgb, 0, rgb.firstInput}};
+        Resampling& rgb = addResampling(Grid::Luma, to, keepsAlpha() ? 4 : 3, results);
+        if (from_.isMosaic()) {
+            rgb.reads = {{nullptr, 0, rgb.firstInput}};
+        } else if (from_.hasBytePixels()) {
+            rgb.coding = readRgbCoding(from_);
+            rgb.reads = {{&kernels_.readRgb, 0, rgb.firstInput}};
+        } else if (from_.planeCount == 3) {
+            rgb.coding = readCoding(from_, false);
+            for (int c = 0; c < 3; ++c)
+                rgb.reads.push_back({&kernels_.readSamples[size_t(packingOf(from_))],
+                                     from_.components[c].plane, rgb.firstInput + c});
+        } else {
+            rgb.reads = {{&formatKernels_.readPixels[size_t(wordPixelOf(from_))], 0, rgb.firstInput}};
+            return {results[placeInPixel(from_, 0)], results[1], results[placeInPixel(from_, 2)], results[3]};
+        }
+        return results;
+    }
+
+    // The components of `to`'s grid: luma, or Cb and Cr.
+    Refs encodeRgb(Grid to) {
+        if (from_.hasBytePixels())
+            return resampleRgbAsYuv(to);
+        const Refs rgb = resampleRgb(to);
+        Refs results;
+        for (int i = 0; i < (to == Grid::Luma ? 1 : 2); ++i) {
+            const LineMap map = lineMap(setup_, to == Grid::Luma ? 0 : 1 + i);
+            results[i] = {addLines(1, outputsOn(to))};
+            program(to).mixes.push_back(
+                {formatKernels_.applyMatrix,
+                 {rgb[0], rgb[1], rgb[2]},
+                 {toLane(map.gain[0] * 32768), toLane(map.gain[1] * 32768), toLane(map.gain[2] * 32768)},
+                 toLane(map.offset),
+                 results[i].line,
+                 outputsOn(to)});
+        }
         return results;
     }
 
@@ -190,7 +235,7 @@ private:
     // Every input component that luma or RGB depends on, on the luma grid. Luma stands in for the others.
     Refs resampleInputs() {
         if (from_.model == Model::Rgb)
-            return resampleRgb();
+            return resampleRgb(Grid::Luma);
         const LineRef luma = resampleLuma();
         if (from_.model == Model::Gray || !setup_.map.mixes() ||
             (setup_.map.gain[0][1] == 0 && setup_.map.gain[0][2] == 0))
@@ -224,13 +269,41 @@ private:
 
     void planWideOutput() {
         const Refs inputs = resampleInputs();
-        if (to_.model == Model::Gray) {
-            const LineWriter writer = !inFloats_                         ? LineWriter::Gray16
-                                      : inputs[1].line == inputs[0].line ? LineWriter::Gray16FromOneSum
-                                                                         : LineWriter::Gray16FromThreeSums;
-            addWrite(writer, inputs).map = floatMap(setup_, 0);
-            return;
+        if (to_.isFloat)
+            planFloatPlanes(inputs);
+        else if (to_.planeCount == to_.componentCount)
+            planWordPlanes(inputs);
+        else
+            planWordPixels(inputs);
+    }
+
+    void planWordPlanes(const Refs& inputs) {
+        const LineWriter writer = !linesAreFloats()                  ? LineWriter::Gray16
+                                  : inputs[1].line == inputs[0].line ? LineWriter::Gray16FromOneSum
+                                                                     : LineWriter::Gray16FromThreeSums;
+        for (int k = 0; k < to_.componentCount; ++k)
+            addWrite(writer, inputs, to_.components[k].plane).map = floatMap(setup_, k);
+    }
+
+    void planWordPixels(const Refs& inputs) {
+        const bool fromYuv = from_.model == Model::Yuv;
+        Refs lines = inputs;
+        for (int k = 0; k < to_.componentCount; ++k) {
+            const int place = placeInPixel(to_, k);
+            FloatMap& map = plan_.encoding.maps[place] = floatMap(setup_, k);
+            if (k == 3) {
+                lines[place] = inputs[keepsAlpha() ? 3 : 0];
+            } else if (!fromYuv) {
+                lines[place] = inputs[k];
+                map.gain[0] = map.gain[from_.model == Model::Gray ? 0 : k];
+            }
         }
+        const auto& loops = formatKernels(writingKernels(setup_)).writePixels[size_t(wordPixelOf(to_))];
+        program(Grid::Luma)
+            .writes.push_back({loops[fromYuv][linesAreFloats()], lines, 0, outputsOn(Grid::Luma)});
+    }
+
+    void planFloatPlanes(const Refs& inputs) {
         constexpr LineWriter kByInputs[] = {LineWriter::FloatsFromOne, LineWriter::FloatsFromTwo,
                                             LineWriter::FloatsFromThree};
         for (int k = 0; k < 3; ++k) {
@@ -243,7 +316,7 @@ private:
                     map.gain[count++] = map.gain[c];
                 }
             }
-            addWrite(kByInputs[count - 1], used, k).map = map;
+            addWrite(kByInputs[count - 1], used, to_.components[k].plane).map = map;
         }
     }
 
@@ -266,13 +339,14 @@ private:
         Refs lines;
         for (int k = 0; k < 3; ++k)
             lines[k] = from_.model == Model::Gray && k > 0 ? lines[0] : mix(k, k, inputs, Grid::Luma);
-        lines[3] = keepsAlpha() ? inputs[3] : LineRef{addLines(1, outputsOn(Grid::Luma), 0x7F00)};
+        lines[3] = keepsAlpha() ? mix(3, 0, {inputs[3], inputs[3], inputs[3]}, Grid::Luma)
+                                : LineRef{addLines(1, outputsOn(Grid::Luma), 0x7F00)};
         addWrite(three ? LineWriter::Rgb24 : LineWriter::Rgb32, lines);
     }
 
     Refs outputChroma() {
         if (from_.model == Model::Rgb)
-            return resampleRgbAsYuv(Grid::Chroma);
+            return encodeRgb(Grid::Chroma);
         if (from_.model == Model::Gray) {
             const LineRef neutral{addLines(1, outputsOn(Grid::Chroma))};
             return {neutral, neutral};
@@ -285,8 +359,8 @@ private:
     void planYuvOutput() {
         const bool bytes = to_.sampleBytes() == 1;
         const LineWriter plane = bytes ? LineWriter::Bytes : LineWriter::Words;
-        const LineRef luma = from_.model == Model::Rgb ? resampleRgbAsYuv(Grid::Luma)[0]
-                                                       : mix(0, 0, resampleInputs(), Grid::Luma);
+        const LineRef luma =
+            from_.model == Model::Rgb ? encodeRgb(Grid::Luma)[0] : mix(0, 0, resampleInputs(), Grid::Luma);
         if (to_.model == Model::Gray) {
             addWrite(plane, {luma});
             return;
@@ -310,6 +384,7 @@ private:
     FormatInfo from_;
     FormatInfo to_;
     const Kernels& kernels_;
+    const FormatKernels& formatKernels_;
     LinePlan plan_;
     double worstError_ = 0;  // In units of a line.
 };

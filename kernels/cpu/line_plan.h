@@ -18,7 +18,7 @@ struct LineRef {
 };
 
 struct ReadStep {
-    const ReadLoops* loops;
+    const ReadLoops* loops;  ///< Null for a mosaic, which a Demosaicer reads.
     int plane;
     int firstLine;
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Runs a LinePlan row by row, while the input rows that come next are fetched.
+#include "kernels/cpu/demosaic.h"
 #include "kernels/cpu/line_plan.h"
 #include "kernels/cpu/prefetches.h"
 #include "kernels/cpu/rows.h"
@@ -46,6 +47,8 @@ public:
           reader_(plan_->setup),
           writer_(plan_->setup, index, 1),
           prefetches_(*plan_, rows_) {
+        if (plan_->setup.from.isMosaic())
+            demosaicer_.emplace(plan_->setup, reader_);
         for (const LineSpec& spec : plan_->lines)
             std::fill_n(lines_.emplace_back(spec.samples * sizeof(int16_t)).samples(), spec.samples,
                         spec.value);
@@ -56,6 +59,8 @@ public:
 
     void start(const InputPlanes& input) override {
         reader_.start(input);
+        if (demosaicer_)
+            demosaicer_->start();
         prefetches_.start(reader_, lookahead_);
     }
 
@@ -139,7 +144,7 @@ private:
             }
             for (BoundRead& read : resampling.reads)
                 if (y + read.later < rows_.end)
-                    filterDown(read, y + read.later);
+                    filterDown(read, read.down->of(y + read.later));
             for (const auto& columns : resampling.columns)
                 columns.loop(columns.job, lookahead_);
         }
@@ -152,8 +157,9 @@ private:
         }
     }
 
-    void filterDown(BoundRead& read, int y) {
-        const std::span<const RowTaps::Tap> taps = read.down->of(y);
+    void filterDown(BoundRead& read, std::span<const RowTaps::Tap> taps) {
+        if (demosaicer_)
+            return demosaicer_->filterDown(taps, read.job, lookahead_);
         for (size_t k = 0; k < taps.size(); ++k)
             taps_[k] = {reader_.row(read.plane, taps[k].row), taps[k].weight};
         read.job.taps = std::span(taps_).first(taps.size());
@@ -175,11 +181,9 @@ private:
         const Kernels& kernels = *plan_->setup.kernels;
         const Resampling& resampling = *bound.plan;
         for (int k = 0; k < filter.down.count[y]; ++k) {
-            for (BoundRead& read : bound.reads) {
-                taps_[0].row = reader_.row(read.plane, filter.down.first[y] + k * filter.down.step);
-                read.job.taps = std::span(taps_).first(1);
-                read.loops->front()(read.job, lookahead_);
-            }
+            const RowTaps::Tap whole{filter.down.first[y] + k * filter.down.step, 0};
+            for (BoundRead& read : bound.reads)
+                filterDown(read, {&whole, 1});
             for (int i = 0; i < resampling.lineCount; ++i)
                 kernels.addLine({line(resampling.firstInput + i), line(filter.firstSum + i),
                                  filter.down.weight(y, k), k == 0, resampling.inputs},
@@ -205,6 +209,7 @@ private:
     RowRange rows_;
     RowReader reader_;
     RowWriter writer_;
+    std::optional<Demosaicer> demosaicer_;
     Prefetches prefetches_;
     Lookahead lookahead_;
     std::vector<Scratch> lines_;

@@ -54,11 +54,16 @@ void Prefetches::start(RowReader& reader, Lookahead& lookahead) {
 }
 
 void Prefetches::list(const Resampling& resampling, int y, std::vector<bool>& listed) {
+    const int rows = int(listed.size()) / kMaxFormatPlanes;
     for (const ReadStep& read : resampling.reads) {
+        // A row of a mosaic is made with the rows above and below it.
+        const int reach = read.loops ? 0 : 1;
         for (const RowTaps::Tap& tap : resampling.down.of(y)) {
-            if (!listed[size_t(tap.row) * kMaxFormatPlanes + read.plane])
-                order_.push_back({read.plane, tap.row});
-            listed[size_t(tap.row) * kMaxFormatPlanes + read.plane] = true;
+            for (int row = std::max(tap.row - reach, 0); row <= std::min(tap.row + reach, rows - 1); ++row) {
+                if (!listed[size_t(row) * kMaxFormatPlanes + read.plane])
+                    order_.push_back({read.plane, row});
+                listed[size_t(row) * kMaxFormatPlanes + read.plane] = true;
+            }
         }
     }
 }

@@ -32,8 +32,12 @@ bool inWholeSteps(const Setup& setup, int times) {
 
 }  // namespace
 
+int pixelsInGroup(const FormatInfo& input) {
+    return std::max(input.planes[input.planeCount - 1].groupPixels, input.isMosaic() ? 2 : 1);
+}
+
 int firstPixelRead(const Setup& setup) {
-    const int group = setup.from.planes[setup.from.planeCount - 1].groupPixels;
+    const int group = pixelsInGroup(setup.from);
     return setup.conversion.source.x / group * group;
 }
 
@@ -59,7 +63,12 @@ void RowReader::start(const InputPlanes& input) {
 }
 
 FormatInfo stagedFormat(const FormatInfo& output) {
-    return output.format == PixelFormat::V210 ? formatInfo(PixelFormat::Y210) : output;
+    using enum PixelFormat;
+    constexpr std::pair<PixelFormat, PixelFormat> kStaged[] = {
+        {V210, Y210}, {Argb, Rgba}, {Abgr, Bgra},      {Xrgb, Rgbx},      {Rgb565, Bgrx},
+        {Rgbp, Rgbx}, {Gbrp, Rgbx}, {RgbF32, RgbpF32}, {RgbpF16, RgbpF32}};
+    const auto* row = std::ranges::find(kStaged, output.format, &std::pair<PixelFormat, PixelFormat>::first);
+    return row == std::end(kStaged) ? output : formatInfo(row->second);
 }
 
 const Kernels& writingKernels(const Setup& setup) {
@@ -73,7 +82,8 @@ RowWriter::RowWriter(const Setup& setup, int band, int slots, bool loopStreams)
       staged_(stagedFormat(setup.to)),
       band_(band),
       loopStreams_(loopStreams),
-      wholeSteps_(inWholeSteps(setup, 1)) {
+      wholeSteps_(inWholeSteps(setup, 1)),
+      packers_(formatKernels(*setup.kernels)) {
     const Rect& picture = setup.conversion.picture;
     const int width = setup.conversion.output.width;
     std::array<std::vector<float>, 4> bars;
@@ -84,20 +94,21 @@ RowWriter::RowWriter(const Setup& setup, int band, int slots, bool loopStreams)
         plane.left = staged_.rowBytes(index, picture.x);
         plane.right = staged_.rowBytes(index, picture.x + picture.width);
         plane.stagedBytes = staged_.rowBytes(index, width);
-        plane.rowBytes = setup.to.rowBytes(index, width);
         plane.bars = Scratch(plane.stagedBytes);
         writeSamples(staged_, index, {bars[0].data(), bars[1].data(), bars[2].data(), bars[3].data()}, width,
                      plane.bars.bytes());
         plane.slots.assign(slots, plane.bars);
     }
-    if (staged_.format != setup.to.format) {
+    for (int index = 0; index < setup.to.planeCount; ++index)
+        rowBytes_[index] = setup.to.rowBytes(index, width);
+    if (setup.to.format == PixelFormat::V210)
         clearAfterLastSample(planes_[0].bars.bytes(), width);
-        packed_ = Scratch(planes_[0].rowBytes);
-    }
+    if (staged_.format != setup.to.format)
+        packed_ = Scratch(rowBytes_[0]);
 }
 
 bool RowWriter::alignedForStreaming() const {
-    for (int plane = 0; plane < staged_.planeCount; ++plane)
+    for (int plane = 0; plane < setup_.to.planeCount; ++plane)
         if ((reinterpret_cast<uintptr_t>(output_.data[plane]) | output_.stride[plane]) % kCacheLine != 0)
             return false;
     return true;
@@ -107,28 +118,26 @@ void RowWriter::start(const OutputPlanes& output) {
     output_ = output;
     stages_ = !wholeSteps_ || (setup_.streams && !(loopStreams_ && alignedForStreaming()));
     const RowRange bars = setup_.barRows(band_);
-    for (int plane = 0; plane < staged_.planeCount; ++plane)
+    const Rows staged{planes_[0].bars.bytes(), planes_[1].bars.bytes(), planes_[2].bars.bytes()};
+    for (int plane = 0; plane < setup_.to.planeCount; ++plane)
         for (int row = bars.begin; row < bars.end; ++row)
             if (const int y = setup_.outputRowOfBar(row); setup_.fills(plane, y))
-                send(plane, planes_[plane].bars.bytes(), y);
+                send(plane, staged, y);
 }
 
 RowWriter::Rows RowWriter::open(int y, int slot) {
     Rows rows{};
-    for (int index = 0; index < staged_.planeCount; ++index) {
-        uint8_t* row = frameRow(index, setup_.conversion.picture.y + y);
-        if (!stages_) {
-            rows[index] = row;
-            continue;
-        }
-        Plane& plane = planes_[index];
-        rows[index] = plane.slots[slot].bytes() + plane.left;
-        // A cache line that the row only partly covers cannot be streamed, and has to be read first.
-        if (reinterpret_cast<uintptr_t>(row) % kCacheLine != 0)
-            __builtin_prefetch(row, 1);
-        if (reinterpret_cast<uintptr_t>(row + plane.rowBytes) % kCacheLine != 0)
-            __builtin_prefetch(row + plane.rowBytes, 1);
-    }
+    for (int index = 0; index < setup_.to.planeCount; ++index)
+        rows[index] = frameRow(index, setup_.conversion.picture.y + y);
+    if (!stages_)
+        return rows;
+    // A cache line that a row only partly covers cannot be streamed, and has to be read first.
+    for (int index = 0; index < setup_.to.planeCount; ++index)
+        for (const uint8_t* end : {rows[index], rows[index] + rowBytes_[index]})
+            if (reinterpret_cast<uintptr_t>(end) % kCacheLine != 0)
+                __builtin_prefetch(end, 1);
+    for (int index = 0; index < staged_.planeCount; ++index)
+        rows[index] = planes_[index].slots[slot].bytes() + planes_[index].left;
     return rows;
 }
 
@@ -136,36 +145,56 @@ void RowWriter::close(int y, int slot) {
     if (!stages_)
         return;
     const int width = setup_.conversion.output.width;
-    for (int index = 0; index < staged_.planeCount; ++index) {
-        if (index > 0 && !setup_.endsChroma(y))
-            break;
+    const bool everyPlane = setup_.endsChroma(y);
+    Rows staged{};
+    for (int index = 0; index < (everyPlane ? staged_.planeCount : 1); ++index) {
         Plane& plane = planes_[index];
-        uint8_t* row = plane.slots[slot].bytes();
+        uint8_t* row = staged[index] = plane.slots[slot].bytes();
         // The loop overran into the right bar.
         std::memcpy(row + plane.right, plane.bars.bytes() + plane.right,
                     std::min(plane.stagedBytes - plane.right, kSlack));
-        if (staged_.format == setup_.to.format)
-            repeatLastLuma(staged_, width, row);
-        else
+        if (setup_.to.format == PixelFormat::V210)
             clearAfterLastSample(row, width);
-        send(index, row, setup_.conversion.picture.y + y);
+        else
+            repeatLastLuma(staged_, width, row);
+    }
+    for (int index = 0; index < (everyPlane ? setup_.to.planeCount : 1); ++index)
+        send(index, staged, setup_.conversion.picture.y + y);
+}
+
+void RowWriter::pack(int plane, const Rows& staged, uint8_t* row, bool stream) const {
+    const FormatInfo& to = setup_.to;
+    const size_t bytes = rowBytes_[plane];
+    if (to.format == PixelFormat::V210) {
+        setup_.kernels->packV210(staged[0], row, bytes, stream);
+    } else if (to.format == PixelFormat::RgbF32) {
+        packers_.interleaveFloats({staged[0], staged[1], staged[2]}, row, bytes, stream);
+    } else if (to.format == PixelFormat::RgbpF16) {
+        packers_.packHalves(staged[plane], row, bytes, stream);
+    } else if (to.planeCount > 1) {
+        const auto component =
+            std::ranges::find(to.components, plane, &ComponentInfo::plane) - to.components.begin();
+        packers_.takeFirstBytes(staged[0] + staged_.components[component].offset, row, bytes, stream);
+    } else {
+        (to.hasBitFields() ? packers_.packRgb565 : packers_.putAlphaFirst)(staged[0], row, bytes, stream);
     }
 }
 
-void RowWriter::send(int plane, const uint8_t* staged, int y) {
-    const Kernels& kernels = *setup_.kernels;
-    const size_t bytes = planes_[plane].rowBytes;
+void RowWriter::send(int plane, const Rows& staged, int y) {
     uint8_t* row = frameRow(plane, y);
+    const uint8_t* finished = staged[plane];
     if (staged_.format != setup_.to.format) {
-        if (!setup_.streams || alignedForStreaming())
-            return kernels.packV210(staged, row, bytes, setup_.streams);
-        kernels.packV210(staged, packed_.bytes(), bytes, false);
-        staged = packed_.bytes();
+        const bool wholeSteps =
+            setup_.to.format == PixelFormat::V210 || setup_.conversion.output.width % (2 * kStepPixels) == 0;
+        if (wholeSteps && (!setup_.streams || alignedForStreaming()))
+            return pack(plane, staged, row, setup_.streams);
+        pack(plane, staged, packed_.bytes(), false);
+        finished = packed_.bytes();
     }
     if (setup_.streams)
-        kernels.streamBytes(staged, row, bytes);
+        setup_.kernels->streamBytes(finished, row, rowBytes_[plane]);
     else
-        std::memcpy(row, staged, bytes);
+        std::memcpy(row, finished, rowBytes_[plane]);
 }
 
 void RowWriter::finish() const {

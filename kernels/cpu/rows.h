@@ -4,8 +4,12 @@
 
 #include "kernels/cpu/band.h"
 #include "kernels/cpu/scratch.h"
+#include "kernels/cpu/simd/format_kernels.h"
 
 namespace framelane::kernels::cpu {
+
+/// The number of pixels after which an input row's bytes, and a mosaic's colours, repeat their pattern.
+int pixelsInGroup(const FormatInfo& input);
 
 /// Returns the first input pixel that loops read: the crop's left edge, rounded down to a whole group.
 int firstPixelRead(const Setup& setup);
@@ -38,7 +42,7 @@ private:
     std::array<Plane, kMaxFormatPlanes> planes_;
 };
 
-/// The format that loops write: the output's, or Y210 for v210.
+/// The format that loops write: the output's, or a plainer one from which each row is then packed.
 FormatInfo stagedFormat(const FormatInfo& output);
 
 /// Chooses the loops that write the rows: the setup's, unless only narrower vectors could write in place.
@@ -69,7 +73,6 @@ private:
         size_t left = 0;  // The picture's place in a staged row.
         size_t right = 0;
         size_t stagedBytes = 0;
-        size_t rowBytes = 0;
         Scratch bars;
         std::vector<Scratch> slots;
     };
@@ -78,7 +81,9 @@ private:
         return output_.row(plane, y >> setup_.to.planes[plane].rowShift);
     }
     bool alignedForStreaming() const;
-    void send(int plane, const uint8_t* staged, int y);
+    /// Makes a row of one of the output's planes from the staged rows.
+    void send(int plane, const Rows& staged, int y);
+    void pack(int plane, const Rows& staged, uint8_t* row, bool stream) const;
 
     const Setup& setup_;
     FormatInfo staged_;
@@ -87,7 +92,9 @@ private:
     bool wholeSteps_;
     bool stages_ = false;
     OutputPlanes output_;
-    std::array<Plane, kMaxFormatPlanes> planes_;
+    std::array<Plane, kMaxFormatPlanes> planes_;  // Of the staged format.
+    std::array<size_t, kMaxFormatPlanes> rowBytes_{};
+    const FormatKernels& packers_;
     Scratch packed_;
 };
 

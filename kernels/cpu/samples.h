@@ -15,7 +15,11 @@ int samplesAcross(const FormatInfo& info, int component, int pixels);
 void accumulateSamples(const FormatInfo& info, int component, const uint8_t* row, int first, float weight,
                        std::span<float> sums);
 
-/// Writes every byte of one row of a plane. `lines` holds each component's code values, within range.
+/// The code value that a row of a Bayer mosaic has at pixel `x`.
+int mosaicSample(const FormatInfo& info, const uint8_t* row, int x);
+
+/// Writes every byte of one row of a plane. `lines` holds each component's code values, within range. A
+/// mosaic takes the first line as it is.
 void writeSamples(const FormatInfo& info, int plane, const std::array<const float*, 4>& lines, int width,
                   uint8_t* row);
 

@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/cpu/band.h"
+#include "kernels/cpu/demosaic.h"
 #include "kernels/cpu/samples.h"
 #include "kernels/taps.h"
 
@@ -150,10 +151,15 @@ private:
         for (int begin = 0; begin < source.down.count[y]; begin += kRowsInRun) {
             const std::span<float> run = begin == 0 ? sums : std::span(run_).first(sums.size());
             std::ranges::fill(run, 0.0F);
-            for (int k = begin; k < std::min(begin + kRowsInRun, source.down.count[y]); ++k)
-                accumulateSamples(setup_.from, source.component,
-                                  input.row(plane, source.down.first[y] + k * source.down.step), first,
-                                  source.down.weight(y, k), run);
+            for (int k = begin; k < std::min(begin + kRowsInRun, source.down.count[y]); ++k) {
+                const int row = source.down.first[y] + k * source.down.step;
+                const float weight = source.down.weight(y, k);
+                if (setup_.from.isMosaic())
+                    accumulateDemosaiced(setup_, source.component, input, row, first, weight, run);
+                else
+                    accumulateSamples(setup_.from, source.component, input.row(plane, row), first, weight,
+                                      run);
+            }
             if (begin != 0)
                 addScaled(sums, run.data(), 1);
         }

@@ -41,7 +41,7 @@ std::optional<TensorSource> planSource(const Setup& setup, int component) {
 }
 
 std::optional<TensorPlan> planTensor(const Setup& setup) {
-    if (setup.to.format != PixelFormat::RgbpF32 || setup.from.model != Model::Yuv || setup.from.depth != 8)
+    if (!setup.to.isFloat || setup.from.model != Model::Yuv || setup.from.depth != 8)
         return std::nullopt;
     // Lines are quicker where luma needs no filter.
     if (!setup.conversion.scales())
@@ -66,6 +66,7 @@ public:
     TensorBand(std::shared_ptr<const TensorPlan> plan, int index)
         : plan_(std::move(plan)),
           setup_(plan_->setup),
+          places_(stagedFormat(setup_.to).components),
           rows_(setup_.pictureRows(index)),
           reader_(setup_),
           writer_(setup_, index, 1, false) {}
@@ -76,12 +77,14 @@ public:
         writer_.start(output);
         const bool planar = !hasPairs(setup_.from);
         for (int y = rows.begin; y < rows.end; ++y) {
-            TensorJob job{.luma = sourceOf(plan_->luma, y),
-                          .chroma = sourceOf(plan_->chroma, y),
-                          .crOffset = {crAfterCb(setup_.from)},
-                          .maps = &plan_->maps,
-                          .output = writer_.open(y),
-                          .count = setup_.conversion.picture.width};
+            const RowWriter::Rows planes = writer_.open(y);
+            TensorJob job{
+                .luma = sourceOf(plan_->luma, y),
+                .chroma = sourceOf(plan_->chroma, y),
+                .crOffset = {crAfterCb(setup_.from)},
+                .maps = &plan_->maps,
+                .output = {planes[places_[0].plane], planes[places_[1].plane], planes[places_[2].plane]},
+                .count = setup_.conversion.picture.width};
             if (planar) {
                 const std::array<const uint8_t*, 2> cr = rowsOf(plan_->chroma.down, 2, y);
                 job.crOffset = {cr[0] - job.chroma.rows[0], cr[1] - job.chroma.rows[1]};
@@ -108,6 +111,7 @@ private:
 
     std::shared_ptr<const TensorPlan> plan_;
     const Setup& setup_;
+    std::array<ComponentInfo, 4> places_;
     RowRange rows_;
     RowReader reader_;
     RowWriter writer_;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // fl_get(), fl_set() and related functions, in OpenCL C and GLSL alike. This follows frames.inc.
 //
-// A component's sample in `column` is FIRST + column * STEP bytes into its row, except in v210.
+// A component's sample in `column` is FIRST + column * STEP bytes into its row, except in v210. Where FIELD_MAX
+// is not 0, it is a field of the word there, and stands for a value up to MAX in proportion.
 
 #define FL_A 3
 // Where no frame has such components, the name is left undeclared. The host explains the compiler's error.
@@ -77,6 +78,11 @@ FL_FUNCTION int fl_sample(fl_job job, int n, int age, int component, int x, int 
     fl_position position = fl_locate(component, first, step, column);
     int i = byWord ? position.word : (first >> (bytes - 1)) + column * (step >> (bytes - 1));
     uint bits = fl_element(job, byWord ? 4 : bytes, source, fl_nearest(age, FL_HISTORY + 1), plane, i, row);
+    int largest = FL_INPUT_FIELD_MAX(source, component);
+    if (largest != 0) {
+        int field = fl_int(bits >> FL_INPUT_FIELD_BIT(source, component)) & largest;
+        return (field * FL_INPUT_MAX(source) + largest / 2) / max(largest, 1);
+    }
     if (byWord)
         bits = bits >> position.bit & (step == 0 ? 0x3ffu : bytes == 1 ? 0xffu : 0xffffu);
     return fl_int(bits >> FL_INPUT_PAD_BITS(source));
@@ -103,8 +109,8 @@ FL_FUNCTION int fl_get_input(fl_job job, int n, int component, int x, int y) {
 #define fl_get_input(job, n, component, x, y) FL_FORMAT_HAS_NO_COMPONENTS
 #endif
 
-// The samples of v210 share bytes, which only atomic operations on aligned words can keep apart.
-#if defined(FL_OUT_MAX) && (FL_OUT_ALIGNED || !defined(FL_OUT_V210))
+// Only atomic operations on aligned words can keep apart samples that share bytes.
+#if defined(FL_OUT_MAX) && (FL_OUT_ALIGNED || !FL_OUT_SHARES_BYTES)
 FL_FUNCTION void fl_set(fl_job job, int component, int x, int y, int value) {
     if (!FL_WITHIN(component, FL_OUT_COMPONENTS))
         return;
@@ -131,6 +137,10 @@ FL_FUNCTION void fl_set(fl_job job, int component, int x, int y, int value) {
 #ifdef FL_OUT_V210
         // A word's last sample also clears the two spare bits above it.
         uint mask = position.bit == 20 ? 0xfffu : 0x3ffu;
+#elif FL_OUT_SHARES_BYTES
+        uint mask = fl_uint(FL_OUT_FIELD_MAX(component));
+        bits = (bits * mask + fl_uint(FL_OUT_MAX / 2)) / fl_uint(FL_OUT_MAX);
+        position.bit += FL_OUT_FIELD_BIT(component);
 #else
         uint mask = FL_OUT_SAMPLE_BYTES == 1 ? 0xffu : 0xffffu;
 #endif

@@ -12,13 +12,6 @@
 #define FL_X 0
 #define FL_Y 1
 
-struct fl_pixel {
-    float component[4];
-};
-#ifdef __OPENCL_VERSION__
-typedef struct fl_pixel fl_pixel;
-#endif
-
 // An empty sum. It starts at -0 because a compiler may remove an addition of -0, but not one of +0.
 FL_FUNCTION fl_pixel fl_zero_sum() {
     fl_pixel pixel;
@@ -61,12 +54,18 @@ FL_FUNCTION fl_pixel fl_add_rows(fl_job job, fl_pixel sum, int path, int block, 
         FL_UNROLL_TAPS for (int k = 0; k < FL_TAPS(across); ++k) {
             int i = fl_tap_index(job, across, from, k);
             float weight = fl_tap_weight(job, across, from, k);
+#if FL_MOSAIC
+            fl_pixel pixel = fl_demosaic(job, i, row);
+            FL_ALWAYS_UNROLL for (int c = 0; c < 3; ++c)
+                part.component[c] += weight * pixel.component[c];
+#else
             FL_ALWAYS_UNROLL for (int c = 0; c < 4; ++c) {
                 if ((FL_READS(path) >> c & 1) != 0) {
                     int words = (fl_bit_of(job, FL_IN, c, span) - fl_bit_of(job, FL_IN, c, 0)) / 32;
                     part.component[c] += weight * fl_read_sample(job, c, block * words, i, row);
                 }
             }
+#endif
         }
         float weight = fl_tap_weight(job, down, y, j);
         FL_ALWAYS_UNROLL for (int c = 0; c < 4; ++c)
@@ -170,7 +169,7 @@ FL_FUNCTION void fl_main(fl_job job, int block, int band) {
                     if ((FL_WRITES(grid) >> k & 1) != 0 && !spare) {
                         int bit = fl_bit_of(job, FL_OUT, k, column);
                         words[fl_first_word(job, FL_PLANE(4 * FL_OUT + k), row) + (bit >> 5)] |=
-                            fl_encode(job, made.component[k]) << (bit & 31);
+                            fl_encode(job, k, made.component[k]) << (bit & 31);
                     }
                 }
             }

@@ -8,6 +8,13 @@
 #define FL_IN 0
 #define FL_OUT 1
 
+struct fl_pixel {
+    float component[4];
+};
+#ifdef __OPENCL_VERSION__
+typedef struct fl_pixel fl_pixel;
+#endif
+
 // The bit of its row at which sample `i` of a component begins. No sample crosses a 32-bit word.
 FL_FUNCTION int fl_bit_of(fl_job job, int side, int component, int i) {
     if (FL_V210(side) != 0) {
@@ -26,32 +33,93 @@ FL_FUNCTION int fl_bit_of(fl_job job, int side, int component, int i) {
 FL_FUNCTION float fl_read_sample(fl_job job, int component, int word, int i, int y) {
     int plane = FL_PLANE(4 * FL_IN + component);
     int bit = fl_bit_of(job, FL_IN, component, i);
+    int width = FL_BITS(4 * FL_IN + component);
     uint bits;
     if (FL_ALIGNED(FL_IN) != 0) {
         // Compilers do not see that (8 + 32 * i) >> 5 is (32 * i) >> 5. With the first sample's place added
         // last, the components of one word have one expression for it, and it is loaded once.
         int step = FL_STEP_BITS(4 * FL_IN + component);
         int first = FL_FIRST_BIT(4 * FL_IN + component);
-        bool regular = FL_V210(FL_IN) == 0 && step != 24;
+        bool regular = FL_V210(FL_IN) == 0 && (step & (step - 1)) == 0;
         int at = regular ? (i * step >> 5) + (first >> 5) : bit >> 5;
         bits = FL_READ_PLANE(fl_read32, word + at, y) >> (bit & 31);
     } else {
         int at = 4 * word + (bit >> 3);
         bits = FL_READ_PLANE(fl_read8, at, y);
-        if (FL_DEPTH(FL_IN) > 8)
+        if ((bit & 7) + width > 8)
             bits |= FL_READ_PLANE(fl_read8, at + 1, y) << 8;
         bits >>= bit & 7;
     }
-    int largest = (1 << FL_DEPTH(FL_IN)) - 1;
+    int largest = (1 << width) - 1;
     // A sample at the bottom of a 16-bit word can exceed its depth. It is clamped, so that it does not wrap.
-    if (FL_DEPTH(FL_IN) > 8 && FL_V210(FL_IN) == 0 && (FL_FIRST_BIT(4 * FL_IN + component) & 15) == 0)
+    if (FL_READS_WHOLE_WORDS != 0)
         return fl_float(min(fl_int(bits) & 65535, largest));
-    return fl_float(fl_int(bits) & largest);
+    return fl_float(fl_int(bits) & largest) * FL_FIELD_SCALE(4 * FL_IN + component);
 }
 
-// The bits that stand for a value in the output.
-FL_FUNCTION uint fl_encode(fl_job job, float value) {
-    return FL_DEPTH(FL_OUT) == 32 ? fl_as_uint(value) : fl_uint(fl_int(value + 0.5f));
+#if FL_MOSAIC
+// 0 at a red pixel of the mosaic, 1 at a green one and 2 at a blue one.
+FL_FUNCTION int fl_mosaic_component(fl_job job, int x, int y) {
+    return ((x ^ FL_RED_AT(0)) & 1) + ((y ^ FL_RED_AT(1)) & 1);
+}
+
+// A sample of the mosaic, after its black level and gain.
+FL_FUNCTION float fl_levelled(fl_job job, int x, int y) {
+    float code;
+    if (FL_MIPI_LOW_BITS != 0) {
+        // A group is the top 8 bits of each of its 2 or 4 pixels, and then one byte with all their low bits.
+        int last = FL_MIPI_LOW_BITS == 2 ? 3 : 1;
+        int group = (x & ~last) + (x >> (last + 1) / 2);
+        uint low = fl_read8(job, 0, group + last + 1, y) >> (x & last) * FL_MIPI_LOW_BITS;
+        code = fl_float(fl_int(fl_read8(job, 0, group + (x & last), y) << FL_MIPI_LOW_BITS |
+                               (low & ((1u << FL_MIPI_LOW_BITS) - 1u))));
+    } else {
+        code = fl_read_sample(job, 0, 0, x, y);
+    }
+    int c = fl_mosaic_component(job, x, y);
+    float gain = c == 0 ? FL_SENSOR_GAIN(0) : c == 1 ? FL_SENSOR_GAIN(1) : FL_SENSOR_GAIN(2);
+    return clamp((code - fl_float(FL_BLACK)) * gain, 0.0f, fl_float((1 << FL_DEPTH(FL_IN)) - 1));
+}
+
+// Bilinear interpolation at a pixel. The frame is mirrored about its edge pixels.
+FL_FUNCTION fl_pixel fl_demosaic(fl_job job, int x, int y) {
+    int left = x > 0 ? x - 1 : 1;
+    int right = x + 1 < FL_MOSAIC_SIZE(0) ? x + 1 : x - 1;
+    int up = y > 0 ? y - 1 : 1;
+    int down = y + 1 < FL_MOSAIC_SIZE(1) ? y + 1 : y - 1;
+    float centre = fl_levelled(job, x, y);
+    float beside = 0.5f * (fl_levelled(job, left, y) + fl_levelled(job, right, y));
+    float upright = 0.5f * (fl_levelled(job, x, up) + fl_levelled(job, x, down));
+    float diagonal = 0.25f * (fl_levelled(job, left, up) + fl_levelled(job, right, up) +
+                              fl_levelled(job, left, down) + fl_levelled(job, right, down));
+    bool green = fl_mosaic_component(job, x, y) == 1;
+    bool redRow = ((y ^ FL_RED_AT(1)) & 1) == 0;
+    float own = green ? beside : centre;
+    float other = green ? upright : diagonal;
+    fl_pixel pixel;
+    pixel.component[0] = redRow ? own : other;
+    pixel.component[1] = green ? centre : 0.5f * (beside + upright);
+    pixel.component[2] = redRow ? other : own;
+    pixel.component[3] = 0.0f;
+    return pixel;
+}
+#endif
+
+FL_FUNCTION uint fl_half_bits(float value) {
+#ifdef __OPENCL_VERSION__
+    ushort bits;
+    vstore_half_rte(value, 0, (__private half*)&bits);
+    return bits;
+#else
+    return packHalf2x16(vec2(value, 0.0f));
+#endif
+}
+
+// The bits that stand for a value of a component in the output.
+FL_FUNCTION uint fl_encode(fl_job job, int component, float value) {
+    if (FL_WRITES_FLOATS != 0)
+        return FL_DEPTH(FL_OUT) == 32 ? fl_as_uint(value) : fl_half_bits(value);
+    return fl_uint(fl_int(value * FL_FIELD_SCALE(4 * FL_OUT + component) + 0.5f));
 }
 
 // Stores the part of word `i` that lies inside the output's row. A partial word is stored by bytes, because

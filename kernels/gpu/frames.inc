@@ -60,7 +60,7 @@ FL_FUNCTION void fl_flush(fl_job job, int plane) {
     if (word.mask == 0xffffffffu) {
         fl_put(job, 4, plane, word.i, word.y, word.bits);
     } else if (word.mask != 0u) {
-#ifdef FL_OUT_V210
+#if FL_OUT_SHARES_BYTES
         fl_modify32(job, FL_OUT_SLOT + plane, word.i, word.y, word.mask, word.bits);
 #else
         FL_PUT_PENDING_SAMPLE(0) FL_PUT_PENDING_SAMPLE(1) FL_PUT_PENDING_SAMPLE(2) FL_PUT_PENDING_SAMPLE(3)

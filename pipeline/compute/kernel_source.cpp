@@ -38,7 +38,7 @@ std::string upperIdentifier(std::string_view name) {
 
 /// Whether fl_get() and fl_set() work on the format.
 bool hasComponents(const FormatInfo& info) {
-    return info.componentCount > 0 && info.depth <= 16;
+    return info.componentCount > 0 && !info.isFloat && !info.isMosaic();
 }
 
 /// Whether no sample of the plane straddles two words, and a word holds a fixed set of components.
@@ -46,12 +46,17 @@ bool fitsWords(const FormatInfo& info, int plane) {
     return std::has_single_bit(unsigned(info.planes[plane].groupBytes));
 }
 
+/// Whether samples share bytes, so that they can only be stored as parts of words.
+bool sharesBytes(const FormatInfo& info) {
+    return info.format == PixelFormat::V210 || info.hasBitFields();
+}
+
 /// What the device code knows of one frame's format.
 struct FormatConstants {
-    /// Kernels set an output's spare byte as they would set alpha.
+    /// Kernels set an output's spare bits as they would set alpha.
     FormatConstants(const VideoFormat& format, bool isOutput) : info(kernels::formatInfo(format.pixels)) {
-        if (format.pixels == PixelFormat::Bgrx && isOutput)
-            info.components[info.componentCount++] = {.offset = 3, .step = 4};
+        if (isOutput)
+            info = info.withSpareAsAlpha();
         const int count = hasComponents(info) ? info.componentCount : 0;
         numbers = {
             {"WIDTH", format.width},
@@ -62,10 +67,12 @@ struct FormatConstants {
             {"PLANES", info.planeCount},
             {"MAX", count > 0 ? (1 << info.depth) - 1 : 0},
             {"COMPONENTS", count},
-            {"SAMPLE_BYTES", info.sampleBytes()},
+            {"SAMPLE_BYTES", info.hasBitFields() ? info.components[0].step : info.sampleBytes()},
+            {"SHARES_BYTES", sharesBytes(info)},
             {"PAD_BITS", info.padBits},
             // Several components share each word, and rows are whole words.
-            {"PACKED", info.planeCount == 1 && count > 1 && fitsWords(info, 0)},
+            {"PACKED",
+             info.planeCount == 1 && count > 1 && fitsWords(info, 0) && info.planes[0].groupBytes >= 4},
         };
         const auto list = [&](std::string_view name, int size, auto valueAt) {
             std::array<int, 4>& values = lists[name];
@@ -78,6 +85,8 @@ struct FormatConstants {
         list("PLANE", count, [&](int c) { return info.components[c].plane; });
         list("FIRST", count, [&](int c) { return info.components[c].offset; });
         list("STEP", count, [&](int c) { return info.components[c].step; });
+        list("FIELD_BIT", count, [&](int c) { return info.components[c].firstBit; });
+        list("FIELD_MAX", count, [&](int c) { return (1 << info.components[c].bits) - 1; });
         list("SHIFT_X", count, [&](int c) { return chroma(c) ? info.chromaShiftX : 0; });
         list("SHIFT_Y", count, [&](int c) { return chroma(c) ? info.chromaShiftY : 0; });
     }
@@ -126,8 +135,7 @@ std::string defineInputs(std::span<const FormatConstants> inputs, std::span<cons
 
 /// A bit for each plane of the output in which one call, for `blockWidth` pixels, covers whole words.
 int combinedPlanes(const FormatInfo& info, int blockWidth) {
-    // Its samples can only be stored as parts of words.
-    if (info.format == PixelFormat::V210)
+    if (sharesBytes(info))
         return 1;
     int planes = 0;
     for (int plane = 0; plane < info.planeCount && hasComponents(info); ++plane) {
@@ -245,8 +253,9 @@ Error explainCompileError(std::string log, const std::string& fileName) {
             ? "FL_R, FL_G and FL_B are for RGB frames, and FL_Y, FL_CB and FL_CR for YUV ones; use the "
               "other names, or put `convert format=bgra` or `convert format=nv12` before the kernel"
         : mentions("FL_FORMAT_HAS_NO_COMPONENTS")
-            ? "fl_get() and fl_set() do not work on float or Bayer frames, nor fl_set() on v210 rows that "
-              "are not aligned to 4 bytes; use fl_load32() and its kin, or convert the frames"
+            ? "fl_get() and fl_set() do not work on float or Bayer frames, nor fl_set() on rows of v210, "
+              "rgb565 or 10-bit RGB that are not aligned to 4 bytes; use fl_load32() and its kin, or convert "
+              "the frames"
         : mentions("FL_PARAM_") ? "give each parameter that the kernel reads as param.NAME=VALUE"
         : mentions("FL_DATA_")  ? "give each table that the kernel reads as data.NAME=FILE"
                                 : "a kernel defines void process(fl_job job, int x, int y), or the "

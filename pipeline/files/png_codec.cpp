@@ -33,15 +33,16 @@ Sample toFullRange(Sample sample) {
 }
 
 void expandRow(const kernels::FormatInfo& info, std::span<const uint8_t> row, std::span<uint8_t> expanded) {
-    if (info.depth == 8) {
-        for (size_t at = 0; at < row.size(); ++at)
-            expanded[at] = info.hasAlpha() && at % 4 == 3 ? row[at] : toFullRange(row[at]);
-        return;
-    }
-    for (size_t at = 0; at < row.size(); at += 2) {
-        const uint16_t sample = toFullRange(uint16_t(row[at] | row[at + 1] << 8));
+    const size_t bytes = info.sampleBytes();
+    const kernels::ComponentInfo& alpha = info.components[3];
+    for (size_t at = 0; at < row.size(); at += bytes) {
+        const uint16_t stored = bytes == 1 ? row[at] : row[at] | row[at + 1] << 8;
+        const uint16_t sample = info.hasAlpha() && int(at) % alpha.step == alpha.offset ? stored
+                                : bytes == 1 ? toFullRange(uint8_t(stored))
+                                             : toFullRange(stored);
         expanded[at] = uint8_t(sample);
-        expanded[at + 1] = uint8_t(sample >> 8);
+        if (bytes == 2)
+            expanded[at + 1] = uint8_t(sample >> 8);
     }
 }
 
@@ -105,10 +106,13 @@ private:
         png_write_info(png_, info_);
         if (const auto cicp = cicpFor(format.colour))
             png_write_chunk(png_, reinterpret_cast<png_const_bytep>("cICP"), cicp->data(), cicp->size());
-        if (info.components[0].offset != 0)
+        if (info.components[0].offset > info.components[2].offset)
             png_set_bgr(png_);
-        if (format.pixels == PixelFormat::Bgrx)
-            png_set_filler(png_, 0, PNG_FILLER_AFTER);
+        const bool greenIsThird = info.components[1].offset == 2 * info.sampleBytes();
+        if (info.hasSpareBits())
+            png_set_filler(png_, 0, greenIsThird ? PNG_FILLER_BEFORE : PNG_FILLER_AFTER);
+        else if (greenIsThird)
+            png_set_swap_alpha(png_);
         if (info.depth == 16)
             png_set_swap(png_);
     }
@@ -141,13 +145,19 @@ private:
 
 void checkPngHolds(const VideoFormat& format) {
     const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
-    const bool colour = info.model == kernels::Model::Rgb && info.depth == 8 && info.planeCount == 1;
-    const bool grey = info.model == kernels::Model::Gray && info.depth % 8 == 0;
-    if (!colour && !grey)
-        throw Error(ErrorCode::BadInput, "PNG cannot hold " + toString(format.pixels),
-                    info.model == kernels::Model::Opaque
-                        ? "record it as it is, in a raw file: write path=out.raw"
-                        : "it takes RGB or grey; try: convert format=rgb ! write");
+    const bool grey = info.model == kernels::Model::Gray;
+    const bool packedRgb =
+        info.model == kernels::Model::Rgb && info.planeCount == 1 && !info.hasBitFields() && !info.isMosaic();
+    if ((grey || packedRgb) && (info.depth == 8 || info.depth == 16))
+        return;
+    const char* nearest = grey                                                  ? "gray16"
+                          : info.model == kernels::Model::Rgb && info.depth > 8 ? "rgb48"
+                                                                                : "rgb";
+    throw Error(
+        ErrorCode::BadInput, "PNG cannot hold " + toString(format.pixels),
+        info.model == kernels::Model::Opaque || info.isFloat
+            ? "record it as it is, in a raw file: write path=out.raw"
+            : fmt::format("it takes RGB or grey of 8 or 16 bits; try: convert format={} ! write", nearest));
 }
 
 void encodePng(const Frame& frame, std::string& bytes) {

@@ -206,7 +206,7 @@ void checkY4mHolds(const VideoFormat& format) {
         return;
     const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
     const std::string cause = "Y4M cannot hold " + toString(format.pixels);
-    if (info.model == kernels::Model::Opaque)
+    if (info.model == kernels::Model::Opaque || info.isFloat)
         throw Error(ErrorCode::BadInput, cause, "record it as it is, in a raw file: write path=out.raw");
     // The nearest in depth and subsampling.
     const bool deep = info.depth > 8;

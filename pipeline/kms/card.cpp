@@ -23,14 +23,19 @@ constexpr const char* kNameACard = "name one of /dev/dri/card*, or leave `device
 
 // DRM names the bits of a little-endian word, and we name the bytes.
 constexpr std::pair<PixelFormat, uint32_t> kDrmFormats[] = {
-    {PixelFormat::Bgrx, DRM_FORMAT_XRGB8888}, {PixelFormat::Bgra, DRM_FORMAT_XRGB8888},
-    {PixelFormat::Rgba, DRM_FORMAT_XBGR8888}, {PixelFormat::Bgr, DRM_FORMAT_RGB888},
-    {PixelFormat::Rgb, DRM_FORMAT_BGR888},    {PixelFormat::Uyvy, DRM_FORMAT_UYVY},
-    {PixelFormat::Yuyv, DRM_FORMAT_YUYV},     {PixelFormat::Nv12, DRM_FORMAT_NV12},
-    {PixelFormat::Nv21, DRM_FORMAT_NV21},     {PixelFormat::Nv16, DRM_FORMAT_NV16},
-    {PixelFormat::I420, DRM_FORMAT_YUV420},   {PixelFormat::I422, DRM_FORMAT_YUV422},
-    {PixelFormat::I444, DRM_FORMAT_YUV444},   {PixelFormat::P010, DRM_FORMAT_P010},
-    {PixelFormat::Y210, DRM_FORMAT_Y210},
+    {PixelFormat::Bgrx, DRM_FORMAT_XRGB8888},       {PixelFormat::Bgra, DRM_FORMAT_XRGB8888},
+    {PixelFormat::Rgba, DRM_FORMAT_XBGR8888},       {PixelFormat::Bgr, DRM_FORMAT_RGB888},
+    {PixelFormat::Rgb, DRM_FORMAT_BGR888},          {PixelFormat::Uyvy, DRM_FORMAT_UYVY},
+    {PixelFormat::Yuyv, DRM_FORMAT_YUYV},           {PixelFormat::Nv12, DRM_FORMAT_NV12},
+    {PixelFormat::Nv21, DRM_FORMAT_NV21},           {PixelFormat::Nv16, DRM_FORMAT_NV16},
+    {PixelFormat::I420, DRM_FORMAT_YUV420},         {PixelFormat::I422, DRM_FORMAT_YUV422},
+    {PixelFormat::I444, DRM_FORMAT_YUV444},         {PixelFormat::P010, DRM_FORMAT_P010},
+    {PixelFormat::Y210, DRM_FORMAT_Y210},           {PixelFormat::Yvyu, DRM_FORMAT_YVYU},
+    {PixelFormat::Nv24, DRM_FORMAT_NV24},           {PixelFormat::Rgbx, DRM_FORMAT_XBGR8888},
+    {PixelFormat::Xrgb, DRM_FORMAT_BGRX8888},       {PixelFormat::Argb, DRM_FORMAT_BGRX8888},
+    {PixelFormat::Abgr, DRM_FORMAT_RGBX8888},       {PixelFormat::Rgb565, DRM_FORMAT_RGB565},
+    {PixelFormat::X2Rgb10, DRM_FORMAT_XRGB2101010}, {PixelFormat::X2Bgr10, DRM_FORMAT_XBGR2101010},
+    {PixelFormat::Rgba64, DRM_FORMAT_XBGR16161616},
 };
 
 Fd openCardNode(const std::string& path) {

@@ -24,16 +24,22 @@ kernels::ConvertOptions convertOptions(const Properties& properties) {
         .filter = properties.find<kernels::Filter>("filter").value_or(kernels::Filter::Default),
         .matrix = properties.find<Matrix>("matrix").value_or(Matrix::Unspecified),
         .range = properties.find<Range>("range").value_or(Range::Unspecified),
+        .align = properties.get<kernels::Align>("align"),
+        .black = properties.get<int>("black"),
     };
     // Whoever gives a grey expects bars, and would not notice that a network is fed stretched pictures.
     if (options.pad != 0 && !properties.has("fit"))
         throw Error(ErrorCode::BadInput,
                     "pad is the grey of a letterbox's bars, and the default fit stretches",
                     "add fit=letterbox, or leave pad out");
+    if (options.align != kernels::Align::Centre && !properties.has("fit"))
+        throw Error(ErrorCode::BadInput, "align places a letterbox or a fill, and the default fit stretches",
+                    "add fit=letterbox or fit=fill, or leave align out");
     if (const auto crop = properties.find<std::vector<int64_t>>("crop"))
         options.crop = Rect{int((*crop)[0]), int((*crop)[1]), int((*crop)[2]), int((*crop)[3])};
     std::ranges::copy(properties.get<std::vector<double>>("mean"), options.mean.begin());
     std::ranges::copy(properties.get<std::vector<double>>("std"), options.std.begin());
+    std::ranges::copy(properties.get<std::vector<double>>("gains"), options.gains.begin());
     return options;
 }
 
@@ -150,6 +156,11 @@ graph::StageType convertType() {
                 {"crop", value::integers("X,Y,W,H", 4, 0, kMaxSide), "",
                  "The part of the input to use, in its pixels", FileUse::None, Mutability::Replans},
                 {"fit", fitChoice(), "stretch", "What to do when the proportions differ"},
+                {"align",
+                 value::choice<kernels::Align>({{"centre", kernels::Align::Centre},
+                                                {"center", kernels::Align::Centre},
+                                                {"top-left", kernels::Align::TopLeft}}),
+                 "centre", "Where a letterbox's picture lies, or which part a fill keeps"},
                 {"pad", value::integer(0, 255), "0", "The grey of a letterbox's bars, 0 to 255"},
                 {"filter",
                  value::choice<kernels::Filter>({{"area", kernels::Filter::Area},
@@ -158,8 +169,12 @@ graph::StageType convertType() {
                  "", "By default area when shrinking, bilinear when enlarging"},
                 {"matrix", value::matrix(), "", "The output's YUV matrix"},
                 {"range", value::range(), "", "The output's range"},
-                {"mean", value::numbers("R,G,B", 3), "0,0,0", "Subtracted from rgbp-f32 output, on 0..1"},
-                {"std", value::numbers("R,G,B", 3), "1,1,1", "Divides rgbp-f32 output, after the mean"},
+                {"black", value::integer(0, 65535), "0", "The black level of Bayer input, in its code values",
+                 FileUse::None, Mutability::Replans},
+                {"gains", value::numbers("R,G,B", 3), "1,1,1", "The white balance of Bayer input",
+                 FileUse::None, Mutability::Replans},
+                {"mean", value::numbers("R,G,B", 3), "0,0,0", "Subtracted from float output, on 0..1"},
+                {"std", value::numbers("R,G,B", 3), "1,1,1", "Divides float output, after the mean"},
                 ConverterDevice::onProperty(),
                 ConverterDevice::deviceProperty(),
                 accessProperty(),

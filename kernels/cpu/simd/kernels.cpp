@@ -2,23 +2,7 @@
 // Compiles the loops for each instruction set, and finds those that this processor has.
 #include "kernels/cpu/simd/kernels.h"
 
-// No loop uses them, and some processors that have the rest of a target lack them.
-#define HWY_DISABLE_PCLMUL_AES
-#if defined(__aarch64__)
-// NEON is always there. Without this, Highway puts a target attribute on everything, which GCC then cannot
-// inline into implicit constructors.
-#define TOOLCHAIN_MISS_SYS_AUXV_H
-#define HWY_COMPILE_ONLY_STATIC
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#elif !defined(__x86_64__)
-#define HWY_COMPILE_ONLY_SCALAR
-#elif !defined(HWY_DISABLED_TARGETS)
-// AVX-512 is Ice Lake's and Zen 4's, which shuffles bytes across a whole vector. It builds on AVX2, so that
-// is compiled whatever the baseline.
-#define HWY_WANT_AVX3_DL
-#define HWY_COMPILE_ALL_ATTAINABLE
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3_DL | HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
-#endif
+#include "kernels/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/kernels.cpp"

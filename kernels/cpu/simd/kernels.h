@@ -168,6 +168,8 @@ struct Encoding {
     Coding chroma;
     YuvToRgb toRgb;
     uint32_t opaque = 0;  ///< Bits to set in each 32-bit pixel of an interleaved line.
+    std::array<FloatMap, 4>
+        maps{};  ///< Packed RGB above 8 bits: for each sample of a pixel, from its low bits up.
 };
 
 struct WriteJob {

@@ -49,7 +49,7 @@ bool areBoxes(const kernels::Taps& taps) {
 // Computes Path::ownSamples for blocks that are `width` pixels wide.
 int ownSamples(const Blocks& blocks, int index, int width) {
     const Path& path = blocks.paths[index];
-    if (!path.boxes[0])
+    if (!path.boxes[0] || blocks.from.isMosaic())
         return 0;
     const int samples = (width >> index % kGrids * blocks.to.chromaShiftX) * path.taps[0].maxCount;
     const int pixels = samples << index / kGrids * blocks.from.chromaShiftX;
@@ -94,7 +94,7 @@ Effort effortOf(const Blocks& blocks, int slices) {
         longestSum = std::max(longestSum, across + rows + slices);
     }
     // Each addition can lose half of a float's last bit, and together they may lose half a code value.
-    const bool precise = blocks.to.depth > kFloatBits || longestSum <= 1 << (kFloatBits - blocks.to.depth);
+    const bool precise = blocks.to.isFloat || longestSum <= 1 << (kFloatBits - blocks.to.depth);
     effort.possible = precise && std::max(effort.blockTurns, effort.sliceTurns) <= kMostTurns;
     return effort;
 }
@@ -125,10 +125,8 @@ int sliceCount(const Blocks& blocks, const kernels::Conversion& conversion) {
 
 Blocks::Blocks(const kernels::Conversion& conversion)
     : from(kernels::formatInfo(conversion.input.pixels)),
-      to(kernels::formatInfo(conversion.output.pixels)),
+      to(kernels::formatInfo(conversion.output.pixels).withSpareAsAlpha()),
       colour(kernels::makeColourMap(conversion)) {
-    if (to.format == PixelFormat::Bgrx)
-        to.components[to.componentCount++] = {.offset = 3, .step = 4};
     for (int k = 0; k < to.componentCount; ++k) {
         writes[gridOfComponent(to, k)] |= 1 << k;
         for (int c = 0; c < from.componentCount; ++c)
@@ -170,7 +168,8 @@ int64_t Blocks::reads() const {
         total += int64_t{samplesAcross(index % kGrids)} * samplesDown(index % kGrids) *
                  paths[index].taps[0].maxCount * paths[index].taps[1].maxCount *
                  std::popcount(unsigned(paths[index].reads));
-    return total;
+    // A mosaic has nine samples read for its three components.
+    return from.isMosaic() ? 3 * total : total;
 }
 
 }  // namespace framelane::compute::convert

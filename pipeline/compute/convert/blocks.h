@@ -36,7 +36,7 @@ struct Blocks {
     int64_t reads() const;
 
     kernels::FormatInfo from;
-    kernels::FormatInfo to;  ///< A spare byte counts as a component.
+    kernels::FormatInfo to;  ///< Spare bits count as a component.
     kernels::ColourMap colour;
     std::array<int, kGrids> writes{};                 ///< A bit for each output component on the grid.
     std::array<Path, size_t{kGrids} * kGrids> paths;  ///< By `kGrids * from + to`.

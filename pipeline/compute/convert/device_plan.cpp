@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cmath>
 
 #include "compute/convert/blocks.h"
 #include "compute/convert/source.h"
+#include "kernels/sensor_levels.h"
 
 namespace framelane::compute::convert {
 namespace {
@@ -51,6 +53,7 @@ public:
         list(specialised_ ? Home::Constant : Home::Values, "ALIGNED", 2,
              [&](int side) { return side == 0 ? alignment.input : alignment.output; });
         describeFormats();
+        describeMosaic();
         describeColour();
         describeBlocks();
         describeSizes();
@@ -90,7 +93,11 @@ private:
 
     // Floats are passed as their bits, so that no compiler rounds them differently.
     void floats(const std::string& name, int count, const std::function<double(int)>& at) {
-        list(shape_, name + "_BITS", count, [&](int n) { return std::bit_cast<int>(float(at(n)) + 0.0F); });
+        floats(shape_, name, count, at);
+    }
+
+    void floats(Home home, const std::string& name, int count, const std::function<double(int)>& at) {
+        list(home, name + "_BITS", count, [&](int n) { return std::bit_cast<int>(float(at(n)) + 0.0F); });
         define(name + "(n)", fmt::format("fl_as_float(fl_uint(FL_{}_BITS(n)))", name));
     }
 
@@ -100,8 +107,38 @@ private:
         list(shape_, "V210", 2, [&](int side) { return format(side).format == PixelFormat::V210; });
         list(shape_, "DEPTH", 2, [&](int side) { return format(side).depth; });
         list(shape_, "PLANE", 8, [&](int n) { return component(n).plane; });
-        list(shape_, "FIRST_BIT", 8, [&](int n) { return 8 * component(n).offset + format(n / 4).padBits; });
+        list(shape_, "FIRST_BIT", 8,
+             [&](int n) { return 8 * component(n).offset + component(n).firstBit + format(n / 4).padBits; });
         list(shape_, "STEP_BITS", 8, [&](int n) { return 8 * component(n).step; });
+        const auto bits = [&](int n) {
+            return component(n).bits != 0 ? component(n).bits : format(n / 4).depth;
+        };
+        list(shape_, "BITS", 8, bits);
+        // From a field to a code value in the input, and back in the output.
+        floats("FIELD_SCALE", 8, [&](int n) {
+            const double scale = (std::ldexp(1, format(n / 4).depth) - 1) / (std::ldexp(1, bits(n)) - 1);
+            return n < 4 ? scale : 1 / scale;
+        });
+        const kernels::FormatInfo& from = blocks_.from;
+        number(shape_, "READS_WHOLE_WORDS",
+               from.depth > 8 && from.components[0].step != 0 && from.padBits == 0 && !from.hasBitFields());
+        number(shape_, "WRITES_FLOATS", blocks_.to.isFloat);
+    }
+
+    // The levels are data, so that a new white balance needs no new program.
+    void describeMosaic() {
+        const kernels::FormatInfo& from = blocks_.from;
+        define("MOSAIC", from.isMosaic() ? "1" : "0");
+        if (!from.isMosaic())
+            return;
+        const auto red = int(from.mosaic.find('r'));
+        const kernels::SensorLevels levels(conversion_);
+        list(shape_, "RED_AT", 2, [&](int axis) { return axis == 0 ? red % 2 : red / 2; });
+        number(shape_, "MIPI_LOW_BITS", from.components[0].step == 0 ? from.depth - 8 : 0);
+        list(Home::Table, "MOSAIC_SIZE", 2,
+             [&](int axis) { return axis == 0 ? conversion_.input.width : conversion_.input.height; });
+        number(Home::Table, "BLACK", levels.black);
+        floats(Home::Table, "SENSOR_GAIN", 3, [&](int c) { return levels.gain[c]; });
     }
 
     void describeColour() {
@@ -125,7 +162,7 @@ private:
                 words += blocks_.wordsAcross(earlier) * blocks_.wordsDown(earlier);
             return words;
         };
-        // No format has more than a word for each pixel of each plane.
+        // No format has more than three words for each pixel.
         number(
             Home::Constant, "MOST_WORDS",
             specialised_ ? wordsBefore(kernels::kMaxFormatPlanes) : kWidestBlock * kernels::kMaxFormatPlanes);

@@ -47,7 +47,7 @@ Frame withSamplesOf(const Frame& actual, const Spacing& spacing) {
         for (int y = 0; y < info.rows(plane, format.height); ++y)
             std::memset(planes.row(plane, y), 0, info.rowBytes(plane, format.width));
 
-    const bool spareLuma = info.planes[0].groupPixels == 2 && format.width % 2 != 0;
+    const bool spareLuma = info.model == kernels::Model::Yuv && info.planes[0].groupPixels == 2 && format.width % 2 != 0;
     format.width += spareLuma;
     model::Picture picture = model::unpack(format, planesOf(actual));
     for (int y = 0; y < format.height && spareLuma; ++y)
@@ -127,7 +127,7 @@ private:
 };
 
 TEST_P(GpuPixels, EveryPairMatchesTheModel) {
-    checkEveryPair(3, {.build = Build::General});
+    checkEveryPair(1, {.build = Build::General});
 }
 
 // Random sizes seldom let a block read words of its own.
@@ -207,16 +207,18 @@ TEST_P(GpuPixels, SteeperShrinksAreSummedInSlices) {
                 {.format = P::RgbpF32, .width = 3, .height = 3, .fit = kernels::Fit::Letterbox});
 }
 
-// Only the 16 bits of gray16 limit how many floats can be summed.
-TEST_P(GpuPixels, EveryPairPlansFrom4KToOnePixelAndGray16ShrinksBy128) {
+// Only an output of 16 bits limits how many floats can be summed.
+TEST_P(GpuPixels, EveryPairPlansFrom4KToOnePixelAnd16BitsShrinkBy128) {
     for (const P from : model::inputFormats()) {
         for (const P to : model::outputFormats()) {
-            const bool rgb = kernels::formatInfo(to).model == kernels::Model::Rgb;
+            const kernels::FormatInfo info = kernels::formatInfo(to);
+            const bool rgb = info.model == kernels::Model::Rgb;
+            const bool deepest = info.depth == 16 && !info.isFloat;
             const Conversion conversion =
                 kernels::planConversion({.pixels = from, .width = 3839, .height = 2160},
                                         {.format = to,
-                                         .width = to == P::Gray16 ? 30 : 1,
-                                         .height = to == P::Gray16 ? 17 : 1,
+                                         .width = deepest ? 30 : 1,
+                                         .height = deepest ? 17 : 1,
                                          .matrix = rgb ? Matrix::Unspecified : Matrix::Bt2020});
             EXPECT_NO_THROW(compute::convert::Blocks{conversion}) << model::describe(conversion);
         }

@@ -92,14 +92,19 @@ kernels::Conversion drawConversion(std::mt19937& random, PixelFormat from, Pixel
         return kind < 5 ? std::max(sizes[kind], least) : between(least, most);
     };
 
+    const bool mosaic = kernels::formatInfo(from).isMosaic();
+    const bool floats = kernels::formatInfo(to).isFloat;
     while (true) {
-        VideoFormat input{.pixels = from, .field = oneIn(4) ? Field(between(1, 2)) : Field::Progressive};
+        VideoFormat input{.pixels = from,
+                          .field = !mosaic && oneIn(4) ? Field(between(1, 2)) : Field::Progressive};
         const int leastRows = input.field == Field::Progressive ? 1 : 4;
         const int unit = oneIn(2) ? 12 : 1;
         // Only rows of whole vector steps are written in place.
         const int across = unit > 1 && maxWidth >= 128 && oneIn(2) ? 64 : unit;
         input.width = std::max(between(1, oneIn(5) ? 20 : maxWidth) / across, 1) * across;
         input.height = std::max(between(leastRows, maxHeight) / unit, 1) * unit;
+        if (mosaic && std::min(input.width, input.height) < 2)
+            continue;
         if (oneIn(2))
             input.colour = {.matrix = Matrix(between(0, 3)),
                             .range = Range(between(0, 2)),
@@ -120,16 +125,22 @@ kernels::Conversion drawConversion(std::mt19937& random, PixelFormat from, Pixel
             options.height = resized(crop.height, oneIn(4) ? between(0, 9) : kind, leastRows, maxHeight);
             options.fit = oneIn(3) ? kernels::Fit(between(1, 2)) : kernels::Fit::Stretch;
             options.pad = between(0, 255);
+            options.align = oneIn(3) ? kernels::Align::TopLeft : kernels::Align::Centre;
         }
         if (oneIn(3))
             options.filter = kernels::Filter(between(1, 3));
         if (kernels::formatInfo(to).model != kernels::Model::Rgb && oneIn(4))
             options.matrix = Matrix(between(1, 3));
-        if (to != PixelFormat::RgbpF32 && oneIn(4))
+        if (!floats && oneIn(4))
             options.range = Range(between(1, 2));
-        if (to == PixelFormat::RgbpF32 && oneIn(2)) {
+        if (floats && oneIn(2)) {
             options.mean = {0.485, 0.456, 0.406};
             options.std = {0.229, 0.224, 0.225};
+        }
+        if (mosaic && oneIn(2)) {
+            options.black = between(0, 1 << (kernels::formatInfo(from).depth - 2));
+            for (double& gain : options.gains)
+                gain = between(0, oneIn(8) ? 64000 : 3000) / 1000.0;
         }
 
         const kernels::Conversion conversion = kernels::planConversion(input, options);

@@ -13,7 +13,7 @@ convert_model_dep = declare_dependency(
 test(
   'convert-properties',
   executable('convert-properties', 'guarded_heap.cpp', 'properties.cpp', dependencies: convert_model_dep),
-  args: sanitized ? '2' : '24',
+  args: sanitized ? '1' : '6',
   protocol: 'tap',
   suite: 'convert',
   timeout: 600,

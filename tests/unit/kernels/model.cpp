@@ -4,10 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <random>
-#include <stdexcept>
+#include <ranges>
 
 namespace framelane::model {
 namespace {
@@ -24,35 +25,93 @@ struct Traits {
     int components;
     int chromaPitchX = 1;
     int chromaPitchY = 1;
+    bool floats = false;
 
     int pitchX(int c) const { return c == 1 || c == 2 ? chromaPitchX : 1; }
     int pitchY(int c) const { return c == 1 || c == 2 ? chromaPitchY : 1; }
     double top() const { return std::pow(2.0, bits) - 1; }
 };
 
+// A Bayer format, as V4L2 documents it.
+struct Mosaic {
+    std::string_view order;
+    int bits;
+    bool packed;
+
+    int colourAt(int x, int y) const {
+        const char letter = order[y % 2 * 2 + x % 2];
+        return letter == 'r' ? 0 : letter == 'g' ? 1 : 2;
+    }
+};
+
+constexpr P kMosaics[][4] = {
+    {P::Bggr8, P::Gbrg8, P::Grbg8, P::Rggb8},         {P::Bggr10, P::Gbrg10, P::Grbg10, P::Rggb10},
+    {P::Bggr12, P::Gbrg12, P::Grbg12, P::Rggb12},     {P::Bggr16, P::Gbrg16, P::Grbg16, P::Rggb16},
+    {P::Bggr10P, P::Gbrg10P, P::Grbg10P, P::Rggb10P}, {P::Bggr12P, P::Gbrg12P, P::Grbg12P, P::Rggb12P}};
+
+std::optional<Mosaic> mosaicOf(PixelFormat format) {
+    constexpr std::string_view kOrders[] = {"bggr", "gbrg", "grbg", "rggb"};
+    constexpr int kBits[] = {8, 10, 12, 16, 10, 12};
+    for (int kind = 0; kind < 6; ++kind)
+        for (int order = 0; order < 4; ++order)
+            if (kMosaics[kind][order] == format)
+                return Mosaic{kOrders[order], kBits[kind], kind >= 4};
+    return std::nullopt;
+}
+
 Traits traitsOf(PixelFormat format) {
     // clang-format off
     switch (format) {
-        case P::Uyvy: case P::Yuyv: case P::Nv16: case P::I422: return {Family::Yuv, 8, 3, 2, 1};
+        case P::Uyvy: case P::Yuyv: case P::Yvyu:
+        case P::Nv16: case P::I422:                             return {Family::Yuv, 8, 3, 2, 1};
         case P::Nv12: case P::Nv21: case P::I420:               return {Family::Yuv, 8, 3, 2, 2};
-        case P::I444:                                           return {Family::Yuv, 8, 3};
+        case P::I444: case P::Nv24:                             return {Family::Yuv, 8, 3};
         case P::I422P10: case P::Y210: case P::V210:            return {Family::Yuv, 10, 3, 2, 1};
         case P::I420P10: case P::P010:                          return {Family::Yuv, 10, 3, 2, 2};
         case P::I444P10:                                        return {Family::Yuv, 10, 3};
         case P::Gray8:                                          return {Family::Grey, 8, 1};
+        case P::Gray10:                                         return {Family::Grey, 10, 1};
+        case P::Gray12:                                         return {Family::Grey, 12, 1};
         case P::Gray16:                                         return {Family::Grey, 16, 1};
-        case P::Rgb: case P::Bgr:                               return {Family::Rgb, 8, 3};
-        case P::Rgba: case P::Bgra: case P::Bgrx:               return {Family::Rgb, 8, 4};
-        case P::RgbpF32:                                        return {Family::Rgb, 32, 3};
-        default: throw std::invalid_argument("the model does not know this format");
+        case P::Rgb: case P::Bgr: case P::Rgb565:
+        case P::Gbrp: case P::Rgbp:                             return {Family::Rgb, 8, 3};
+        case P::Rgba: case P::Bgra: case P::Argb: case P::Abgr:
+        case P::Rgbx: case P::Bgrx: case P::Xrgb:               return {Family::Rgb, 8, 4};
+        case P::X2Rgb10: case P::X2Bgr10:                       return {Family::Rgb, 10, 4};
+        case P::Gbrp10:                                         return {Family::Rgb, 10, 3};
+        case P::Gbrp12:                                         return {Family::Rgb, 12, 3};
+        case P::Rgb48: case P::Bgr48: case P::Gbrp16:           return {Family::Rgb, 16, 3};
+        case P::Rgba64:                                         return {Family::Rgb, 16, 4};
+        case P::RgbpF32: case P::BgrpF32: case P::RgbF32:       return {Family::Rgb, 32, 3, 1, 1, true};
+        case P::RgbpF16:                                        return {Family::Rgb, 16, 3, 1, 1, true};
+        default:                                                return {Family::Rgb, mosaicOf(format).value().bits, 1};
     }
     // clang-format on
 }
 
-// The bits that hold a sample. Planar 10-bit samples have a whole word, and so can exceed their range.
-int storedBits(PixelFormat format) {
-    const bool wholeWord = format == P::I420P10 || format == P::I422P10 || format == P::I444P10;
-    return wholeWord ? 16 : traitsOf(format).bits;
+bool hasAlpha(PixelFormat format) {
+    return std::ranges::count(std::array{P::Rgba, P::Bgra, P::Argb, P::Abgr, P::Rgba64}, format) > 0;
+}
+
+// The bits of a component's code values.
+int sampleBits(PixelFormat format, int c) {
+    if (format == P::Rgb565)
+        return c == 1 ? 6 : 5;
+    return c == 3 && (format == P::X2Rgb10 || format == P::X2Bgr10) ? 2 : traitsOf(format).bits;
+}
+
+double topOf(PixelFormat format, int c) {
+    return std::pow(2.0, sampleBits(format, c)) - 1;
+}
+
+// The bits that hold a sample. One that has a whole word to itself can exceed its range.
+int storedBits(PixelFormat format, int c) {
+    constexpr std::array kWholeWords{P::I420P10, P::I422P10, P::I444P10, P::Gray10,
+                                     P::Gray12,  P::Gbrp10,  P::Gbrp12};
+    const std::optional<Mosaic> mosaic = mosaicOf(format);
+    const bool wholeWord =
+        mosaic ? mosaic->bits > 8 && !mosaic->packed : std::ranges::count(kWholeWords, format) > 0;
+    return wholeWord ? 16 : sampleBits(format, c);
 }
 
 // Where a sample begins in its row.
@@ -65,22 +124,85 @@ Place placeOf(PixelFormat format, int c, int x) {
     // The position of a sample in the sequences Cb Y Cr Y and Y Cb Y Cr.
     const int uyvy = c == 0 ? 2 * x + 1 : 4 * x + 2 * (c - 1);
     const int yuyv = c == 0 ? 2 * x : 4 * x + 2 * c - 1;
+    const int bgra = c == 3 ? 3 : 2 - c;
+    const int planar = (traitsOf(format).bits + 7) / 8 * 8 * x;
     // clang-format off
     switch (format) {
         case P::Uyvy:               return {0, 8 * uyvy};
         case P::Yuyv:               return {0, 8 * yuyv};
+        case P::Yvyu:               return {0, 8 * (c == 0 ? yuyv : yuyv ^ 2)};
         case P::Y210:               return {0, 16 * yuyv + 6};
         case P::V210:               return {0, uyvy / 3 * 32 + uyvy % 3 * 10};
-        case P::Nv12: case P::Nv16: return c == 0 ? Place{0, 8 * x} : Place{1, 8 * (2 * x + c - 1)};
+        case P::Nv12: case P::Nv16:
+        case P::Nv24:               return c == 0 ? Place{0, 8 * x} : Place{1, 8 * (2 * x + c - 1)};
         case P::Nv21:               return c == 0 ? Place{0, 8 * x} : Place{1, 8 * (2 * x + 2 - c)};
         case P::P010:               return c == 0 ? Place{0, 16 * x + 6} : Place{1, 16 * (2 * x + c - 1) + 6};
-        case P::Rgb:                return {0, 8 * (3 * x + c)};
-        case P::Bgr:                return {0, 8 * (3 * x + 2 - c)};
-        case P::Rgba:               return {0, 8 * (4 * x + c)};
-        case P::Bgra: case P::Bgrx: return {0, 8 * (4 * x + (c == 3 ? 3 : 2 - c))};
-        default:                    return {c, (traitsOf(format).bits + 7) / 8 * 8 * x};
+        case P::Rgb: case P::Rgb48:
+        case P::RgbF32:             return {0, traitsOf(format).bits * (3 * x + c)};
+        case P::Bgr: case P::Bgr48: return {0, traitsOf(format).bits * (3 * x + bgra)};
+        case P::Rgba: case P::Rgbx:
+        case P::Rgba64:             return {0, traitsOf(format).bits * (4 * x + c)};
+        case P::Bgra: case P::Bgrx: return {0, 8 * (4 * x + bgra)};
+        case P::Argb: case P::Xrgb: return {0, 8 * (4 * x + (c + 1) % 4)};
+        case P::Abgr:               return {0, 8 * (4 * x + 3 - c)};
+        case P::Rgb565:             return {0, 16 * x + (c == 0 ? 11 : c == 1 ? 5 : 0)};
+        case P::X2Rgb10:            return {0, 32 * x + 10 * bgra};
+        case P::X2Bgr10:            return {0, 32 * x + 10 * c};
+        case P::Gbrp: case P::Gbrp10: case P::Gbrp12:
+        case P::Gbrp16:             return {(c + 2) % 3, planar};
+        case P::BgrpF32:            return {bgra, planar};
+        default:                    return {c, planar};
     }
     // clang-format on
+}
+
+// A run of a sample's bits: where it lies, how long it is, and how far up it belongs in the sample.
+struct Run {
+    Place place{};
+    int bits = 0;
+    int shift = 0;
+};
+
+// In MIPI packing, 5 bytes hold 4 pixels or 3 bytes hold 2: their top 8 bits each, and then the rest.
+std::array<Run, 2> runsOf(PixelFormat format, int c, int x) {
+    const std::optional<Mosaic> mosaic = mosaicOf(format);
+    if (!mosaic || !mosaic->packed)
+        return {Run{placeOf(format, c, x), storedBits(format, c)}};
+    const int low = mosaic->bits - 8;
+    const int pixels = 8 / low;
+    const int group = x / pixels * (pixels + 1) * 8;
+    return {Run{{0, group + 8 * (x % pixels)}, 8, low},
+            Run{{0, group + 8 * pixels + low * (x % pixels)}, low}};
+}
+
+// The runs of each sample in a row.
+std::vector<std::array<Run, 2>> runsAcross(PixelFormat format, int c, int width) {
+    std::vector<std::array<Run, 2>> runs(width);
+    for (int x = 0; x < width; ++x)
+        runs[x] = runsOf(format, c, x);
+    return runs;
+}
+
+size_t bytesOf(const Run& run) {
+    return size_t(run.place.bit % 8 + run.bits + 7) / 8;
+}
+
+// IEEE 754 floats of 16 and 32 bits. Infinities are not expected.
+double floatOf(uint32_t stored, int bits) {
+    if (bits == 32)
+        return std::bit_cast<float>(stored);
+    const int exponent = int(stored >> 10 & 31);
+    const double size = std::ldexp((stored & 1023) + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+    return stored >> 15 ? -size : size;
+}
+
+// The value is one that the format holds exactly.
+uint32_t bitsOfFloat(double value, int bits) {
+    if (bits == 32)
+        return std::bit_cast<uint32_t>(float(value));
+    const uint32_t size = *std::ranges::lower_bound(std::views::iota(0U, 0x7C00U), std::abs(value), {},
+                                                    [](uint32_t stored) { return floatOf(stored, 16); });
+    return size | (std::signbit(value) ? 0x8000 : 0);
 }
 
 // One grid along one axis.
@@ -197,7 +319,7 @@ public:
 
     // Component `k` of that colour, clamped; on 0..1 for a float format.
     double fromRgb(const Triple& rgb, int k) const {
-        if (traits_.bits == 32)
+        if (traits_.floats)
             return std::clamp(rgb[k], 0.0, 1.0);
         const double y = kr_ * rgb[0] + (1 - kr_ - kb_) * rgb[1] + kb_ * rgb[2];
         double code = 0;
@@ -236,26 +358,73 @@ Matrix encodingMatrix(const Conversion& conversion) {
 }
 
 void convertAlpha(const Conversion& conversion, const Picture& input, Component& output) {
-    std::ranges::fill(output.samples, 255);
-    if (input.size() < 4 || conversion.input.pixels == P::Bgrx || conversion.output.pixels == P::Bgrx)
+    const double opaque = topOf(conversion.output.pixels, 3);
+    std::ranges::fill(output.samples, opaque);
+    if (!hasAlpha(conversion.input.pixels) || !hasAlpha(conversion.output.pixels))
         return;
     const Component alpha = resampled(conversion, input[3], 3, 3);
     for (int y = 0; y < alpha.height; ++y)
         for (int x = 0; x < alpha.width; ++x)
-            output.at(conversion.picture.x + x, conversion.picture.y + y) = alpha.at(x, y);
+            output.at(conversion.picture.x + x, conversion.picture.y + y) =
+                alpha.at(x, y) * opaque / topOf(conversion.input.pixels, 3);
+}
+
+// Levels a mosaic, and gives each pixel the mean of the nearest samples of each colour.
+Picture demosaiced(const Conversion& conversion, const Mosaic& mosaic, Component samples) {
+    const double white = topOf(conversion.input.pixels, 0);
+    const kernels::ConvertOptions& options = conversion.options;
+    for (int y = 0; y < samples.height; ++y) {
+        for (int x = 0; x < samples.width; ++x) {
+            const double level = (samples.at(x, y) - options.black) / (white - options.black);
+            samples.at(x, y) = white * std::clamp(level * options.gains[mosaic.colourAt(x, y)], 0.0, 1.0);
+        }
+    }
+    const auto mirror = [](int i, int size) { return size - 1 - std::abs(size - 1 - std::abs(i)); };
+    Picture rgb(3, sized(samples.width, samples.height));
+    for (int y = 0; y < samples.height; ++y) {
+        for (int x = 0; x < samples.width; ++x) {
+            Triple sum{};
+            Triple count{};
+            for (int i = 0; i < 9; ++i) {
+                const int column = mirror(x + i % 3 - 1, samples.width);
+                const int row = mirror(y + i / 3 - 1, samples.height);
+                sum[mosaic.colourAt(column, row)] += samples.at(column, row);
+                ++count[mosaic.colourAt(column, row)];
+            }
+            for (int c = 0; c < 3; ++c)
+                rgb[c].at(x, y) = c == mosaic.colourAt(x, y) ? samples.at(x, y) : sum[c] / count[c];
+        }
+    }
+    return rgb;
 }
 
 }  // namespace
 
+std::vector<PixelFormat> bayerFormats() {
+    std::vector<PixelFormat> formats;
+    for (const auto& orders : kMosaics)
+        formats.insert(formats.end(), std::begin(orders), std::end(orders));
+    return formats;
+}
+
+std::vector<PixelFormat> twoWayFormats() {
+    return {P::Uyvy,  P::Yuyv,   P::Yvyu,   P::Nv12,    P::Nv21,    P::Nv16,    P::Nv24,    P::I420,
+            P::I422,  P::I444,   P::P010,   P::I420P10, P::I422P10, P::I444P10, P::Y210,    P::V210,
+            P::Gray8, P::Gray10, P::Gray12, P::Gray16,  P::Rgb,     P::Bgr,     P::Rgba,    P::Bgra,
+            P::Argb,  P::Abgr,   P::Rgbx,   P::Bgrx,    P::Xrgb,    P::Rgb565,  P::X2Rgb10, P::X2Bgr10,
+            P::Rgb48, P::Bgr48,  P::Rgba64, P::Gbrp,    P::Gbrp10,  P::Gbrp12,  P::Gbrp16,  P::Rgbp};
+}
+
 std::vector<PixelFormat> inputFormats() {
-    return {P::Uyvy,  P::Yuyv,   P::Nv12,    P::Nv21,    P::Nv16,    P::I420, P::I422,
-            P::I444,  P::P010,   P::I420P10, P::I422P10, P::I444P10, P::Y210, P::V210,
-            P::Gray8, P::Gray16, P::Rgb,     P::Bgr,     P::Rgba,    P::Bgra, P::Bgrx};
+    std::vector<PixelFormat> formats = twoWayFormats();
+    for (size_t kind = 0; kind < std::size(kMosaics); ++kind)
+        formats.push_back(kMosaics[kind][kind % 4]);
+    return formats;
 }
 
 std::vector<PixelFormat> outputFormats() {
-    std::vector<PixelFormat> formats = inputFormats();
-    formats.push_back(P::RgbpF32);
+    std::vector<PixelFormat> formats = twoWayFormats();
+    formats.insert(formats.end(), {P::RgbpF32, P::BgrpF32, P::RgbpF16, P::RgbF32});
     return formats;
 }
 
@@ -270,17 +439,27 @@ Picture blank(const VideoFormat& format) {
 
 Picture noise(const VideoFormat& format, uint32_t seed) {
     std::mt19937 random(seed);
-    const int bits = traitsOf(format.pixels).bits;
     Picture picture = blank(format);
-    for (Component& component : picture)
-        for (double& sample : component.samples)
+    for (int c = 0; c < int(picture.size()); ++c) {
+        const int bits = sampleBits(format.pixels, c);
+        for (double& sample : picture[c].samples)
             sample = double(random() >> (32 - bits));
+    }
+    return picture;
+}
+
+Picture blackAndWhite(const VideoFormat& format, Picture picture) {
+    for (int c = 0; c < int(picture.size()); ++c) {
+        const double top = topOf(format.pixels, c);
+        for (double& sample : picture[c].samples)
+            sample = sample > top / 3 ? top : 0;
+    }
     return picture;
 }
 
 Picture withOverflows(const VideoFormat& format, Picture picture, uint32_t seed) {
     const Traits traits = traitsOf(format.pixels);
-    if (storedBits(format.pixels) == traits.bits)
+    if (storedBits(format.pixels, 0) == sampleBits(format.pixels, 0))
         return picture;
     std::mt19937 random(seed);
     for (Component& component : picture)
@@ -291,21 +470,19 @@ Picture withOverflows(const VideoFormat& format, Picture picture, uint32_t seed)
 }
 
 Picture unpack(const VideoFormat& format, const kernels::InputPlanes& planes) {
-    const int bits = storedBits(format.pixels);
+    const Traits traits = traitsOf(format.pixels);
     Picture picture = blank(format);
     for (int c = 0; c < int(picture.size()); ++c) {
+        const auto runs = runsAcross(format.pixels, c, picture[c].width);
         for (int y = 0; y < picture[c].height; ++y) {
             for (int x = 0; x < picture[c].width; ++x) {
-                const Place place = placeOf(format.pixels, c, x);
-                const uint8_t* bytes = planes.row(place.plane, y) + place.bit / 8;
-                if (bits == 32) {
-                    float value = 0;
-                    std::memcpy(&value, bytes, sizeof value);
-                    picture[c].at(x, y) = value;
-                } else {
-                    const int word = bits == 8 ? bytes[0] : bytes[0] | bytes[1] << 8;
-                    picture[c].at(x, y) = word >> place.bit % 8 & ((1 << bits) - 1);
+                uint32_t stored = 0;
+                for (const Run& run : runs[x]) {
+                    uint64_t word = 0;
+                    std::memcpy(&word, planes.row(run.place.plane, y) + run.place.bit / 8, bytesOf(run));
+                    stored |= (word >> run.place.bit % 8 & ((uint64_t{1} << run.bits) - 1)) << run.shift;
                 }
+                picture[c].at(x, y) = traits.floats ? floatOf(stored, traits.bits) : stored;
             }
         }
     }
@@ -313,31 +490,38 @@ Picture unpack(const VideoFormat& format, const kernels::InputPlanes& planes) {
 }
 
 void pack(const VideoFormat& format, const Picture& picture, const kernels::OutputPlanes& planes) {
-    const int bits = storedBits(format.pixels);
+    const Traits traits = traitsOf(format.pixels);
     for (int c = 0; c < int(picture.size()); ++c) {
+        const auto runs = runsAcross(format.pixels, c, picture[c].width);
         for (int y = 0; y < picture[c].height; ++y) {
             for (int x = 0; x < picture[c].width; ++x) {
-                const Place place = placeOf(format.pixels, c, x);
-                uint8_t* bytes = planes.row(place.plane, y) + place.bit / 8;
-                if (bits == 32) {
-                    const auto value = float(picture[c].at(x, y));
-                    std::memcpy(bytes, &value, sizeof value);
-                    continue;
+                const double value = picture[c].at(x, y);
+                const uint64_t stored = traits.floats ? bitsOfFloat(value, traits.bits) : std::lround(value);
+                for (const Run& run : runs[x]) {
+                    uint8_t* bytes = planes.row(run.place.plane, y) + run.place.bit / 8;
+                    const uint64_t mask = ((uint64_t{1} << run.bits) - 1) << run.place.bit % 8;
+                    const uint64_t word = stored >> run.shift << run.place.bit % 8 & mask;
+                    for (size_t i = 0; i < bytesOf(run); ++i)
+                        bytes[i] = uint8_t((bytes[i] & ~(mask >> 8 * i)) | word >> 8 * i);
                 }
-                const int word = int(std::lround(picture[c].at(x, y))) << place.bit % 8;
-                const int mask = ((1 << bits) - 1) << place.bit % 8;
-                for (int i = 0; i < (bits + 7) / 8; ++i)
-                    bytes[i] = uint8_t((bytes[i] & ~(mask >> 8 * i)) | word >> 8 * i);
             }
         }
     }
 }
 
 Picture convert(const Conversion& conversion, Picture input) {
-    const double largest = traitsOf(conversion.input.pixels).top();
-    for (Component& component : input)
-        for (double& sample : component.samples)
-            sample = std::min(sample, largest);
+    // The samples of RGB565 stand for those of 8 bits.
+    const auto unitOf = [](PixelFormat format, int c) {
+        return format == P::Rgb565 ? 255 / topOf(format, c) : 1;
+    };
+    for (int c = 0; c < int(input.size()); ++c) {
+        const double largest = topOf(conversion.input.pixels, c);
+        const double unit = unitOf(conversion.input.pixels, c);
+        for (double& sample : input[c].samples)
+            sample = std::min(sample, largest) * unit;
+    }
+    if (const std::optional<Mosaic> mosaic = mosaicOf(conversion.input.pixels))
+        input = demosaiced(conversion, *mosaic, input[0]);
 
     const Traits to = traitsOf(conversion.output.pixels);
     const Coder decoder(conversion.input, conversion.input.colour.matrix);
@@ -353,8 +537,9 @@ Picture convert(const Conversion& conversion, Picture input) {
             for (int c = 0; c < std::min(int(input.size()), 3); ++c)
                 onGrid.push_back(resampled(conversion, input[c], c, k));
         }
+        const double unit = unitOf(conversion.output.pixels, k);
         const auto encode = [&](const Triple& rgb) {
-            return (encoder.fromRgb(rgb, k) - options.mean[k]) / options.std[k];
+            return (encoder.fromRgb(rgb, k) / unit - options.mean[k]) / options.std[k];
         };
         std::ranges::fill(output[k].samples, encode({grey, grey, grey}));
         const int left = conversion.picture.x / to.pitchX(k);
@@ -376,6 +561,10 @@ Picture convert(const Conversion& conversion, Picture input) {
 double tolerance(const Conversion& conversion) {
     const Family from = traitsOf(conversion.input.pixels).family;
     const Family to = traitsOf(conversion.output.pixels).family;
+    const Traits output = traitsOf(conversion.output.pixels);
+    const bool rounded = mosaicOf(conversion.input.pixels) || conversion.input.pixels == P::Rgb565;
+    if (rounded && output.bits == 16 && !output.floats)
+        return 3;
     const bool decodes = from == Family::Yuv &&
                          (to == Family::Rgb || encodingMatrix(conversion) != conversion.input.colour.matrix);
     const bool encodes = from == Family::Rgb && to != Family::Rgb;
@@ -385,7 +574,7 @@ double tolerance(const Conversion& conversion) {
 Difference compare(const Conversion& conversion, const Picture& expected, const Picture& actual) {
     Difference difference;
     for (size_t k = 0; k < expected.size(); ++k) {
-        const double scale = conversion.output.pixels == P::RgbpF32 ? 255 * conversion.options.std[k] : 1;
+        const double scale = traitsOf(conversion.output.pixels).floats ? 255 * conversion.options.std[k] : 1;
         for (int y = 0; y < expected[k].height; ++y) {
             for (int x = 0; x < expected[k].width; ++x) {
                 const double error = std::abs(actual[k].at(x, y) - expected[k].at(x, y)) * scale;

@@ -21,10 +21,14 @@ struct Component {
     double at(int x, int y) const { return samples[size_t(y) * width + x]; }
 };
 
-/// Y, Cb, Cr; or grey; or R, G, B and, in a format with a fourth byte, that byte.
+/// Y, Cb, Cr; or grey; or R, G, B and, where a pixel has room for it, alpha. A Bayer mosaic is one
+/// component.
 using Picture = std::vector<Component>;
 
-/// The formats that `convert` reads, and those that it writes.
+/// The formats that `convert` reads and writes.
+std::vector<PixelFormat> twoWayFormats();
+std::vector<PixelFormat> bayerFormats();
+/// The formats that it reads, with one Bayer order for each packing, and those that it writes.
 std::vector<PixelFormat> inputFormats();
 std::vector<PixelFormat> outputFormats();
 
@@ -32,6 +36,8 @@ std::vector<PixelFormat> outputFormats();
 Picture blank(const VideoFormat& format);
 /// Every code value is equally likely, those outside the nominal range included.
 Picture noise(const VideoFormat& format, uint32_t seed);
+/// Makes each sample 0 or the largest: the worst case for rounded weights, and for overflow.
+Picture blackAndWhite(const VideoFormat& format, Picture picture);
 /// Replaces some samples with values above the format's largest, if its words have room for them.
 Picture withOverflows(const VideoFormat& format, Picture picture, uint32_t seed);
 
@@ -42,11 +48,11 @@ void pack(const VideoFormat& format, const Picture& picture, const kernels::Outp
 /// The exact result: clamped, not rounded.
 Picture convert(const kernels::Conversion& conversion, Picture input);
 
-/// In code values: 1, or 2 where scaling and a matrix combine.
+/// In code values: 1, or 2 where scaling and a matrix combine. From a mosaic or RGB565 to 16 bits it is 3.
 double tolerance(const kernels::Conversion& conversion);
 
 struct Difference {
-    double worst = 0;  ///< In the output's code values; for rgbp-f32, in 1/255 before mean and std.
+    double worst = 0;  ///< In the output's code values; for floats, in 1/255 before mean and std.
     std::string where;
 };
 Difference compare(const kernels::Conversion& conversion, const Picture& expected, const Picture& actual);

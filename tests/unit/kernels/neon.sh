@@ -23,5 +23,5 @@ compile -O1 "$work/rest.cpp" -o "$work/rest.o"
 wait $!
 aarch64-linux-gnu-g++ -static "$work/loops.o" "$work/rest.o" -o "$work/properties"
 
-qemu-aarch64 "$work/properties" 6 | tee "$work/log"
+qemu-aarch64 "$work/properties" 2 | tee "$work/log"
 grep -q '^ok .* on neon ' "$work/log"

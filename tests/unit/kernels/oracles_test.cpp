@@ -128,8 +128,9 @@ constexpr double kRounded = 0.51;
 constexpr double kRoundedTwice = 1.1;
 
 TEST(Model, LaysSamplesOutAsFfmpegDescribesThem) {
-    for (const PixelFormat pixels : inputFormats()) {
-        if (pixels == P::V210)
+    for (const PixelFormat pixels : twoWayFormats()) {
+        // FFmpeg has no pixel format for these.
+        if (pixels == P::V210 || pixels == P::Rgbp)
             continue;
         const VideoFormat format{pixels, 21, 5};
         const AVPixFmtDescriptor* descriptor =

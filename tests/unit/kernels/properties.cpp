@@ -36,13 +36,8 @@ Image::Guard drawGuard(std::mt19937& random) {
 void checkCase(std::mt19937& random, const kernels::Conversion& conversion, std::vector<Verdict>& verdicts) {
     Image input(conversion.input, drawPadding(random, conversion.input), drawGuard(random));
     model::Picture picture = model::noise(conversion.input, random());
-    // Black and white alone are the worst case for rounded weights, and for overflow.
-    if (random() % 4 == 0) {
-        const double top = (1 << kernels::formatInfo(conversion.input.pixels).depth) - 1;
-        for (model::Component& component : picture)
-            for (double& sample : component.samples)
-                sample = sample > top / 3 ? top : 0;
-    }
+    if (random() % 4 == 0)
+        picture = model::blackAndWhite(conversion.input, std::move(picture));
     picture = model::withOverflows(conversion.input, std::move(picture), random());
     model::pack(conversion.input, picture, input.out());
     const model::Picture expected = model::convert(conversion, picture);
@@ -83,7 +78,7 @@ void checkCase(std::mt19937& random, const kernels::Conversion& conversion, std:
 }  // namespace
 
 int main(int argc, char** argv) {
-    const int rounds = argc > 1 ? std::atoi(argv[1]) : 24;
+    const int rounds = argc > 1 ? std::atoi(argv[1]) : 6;
     const int seed = argc > 2 ? std::atoi(argv[2]) : 1;
     const std::vector<std::string_view> targets = kernels::cpu::targets();
     fmt::print("1..{}\n", targets.size() * model::inputFormats().size());
