@@ -13,7 +13,7 @@ _framelane_values() {
 
 # _framelane_options PROGRAM COMMAND: a line for each, with the syntax of its value if it has one.
 _framelane_options() {
-    "$1" ${2:+"$2"} --help | sed -nE 's/^ +(-[a-z], ?)?(--[a-z-]+)( [A-Za-z|]+( |$))?.*/\2\3/p'
+    "$1" ${2:+"$2"} --help | sed -nE 's/^ +(-[a-z], ?)?(--[a-z-]+)( [A-Za-z|:]+( |$))?.*/\2\3/p'
 }
 
 # _framelane_running PROGRAM TYPED COMMAND [PIPELINE]: a pipeline's name; after that, for set, STAGE. and then its
@@ -43,7 +43,10 @@ _framelane_offers() {
         syntax=$(_framelane_options "$program" "$command" | awk -v name="$last" '$1 == name { print $2 }')
         [[ ! $syntax || $syntax == Excludes ]] || { _framelane_values "$program" "$syntax" "$typed"; return; }
     fi
-    if [[ $command == top || $command == set ]]; then
+    if [[ $command == view ]]; then
+        _framelane_values "$program" STREAM "$typed"
+        return
+    elif [[ $command == top || $command == set ]]; then
         _framelane_running "$program" "$typed" "$command" "$(printf '%s\n' "${@:4}" | grep -m 1 -v '^-')"
         return
     fi

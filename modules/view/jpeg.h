@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// JPEG pictures from raw frames, and from a camera's MJPEG.
+// JPEG pictures from raw frames.
 #pragma once
 
 #include <framelane/processor.h>
@@ -30,8 +30,7 @@ private:
     std::optional<Processor> converter_;
 };
 
-/// Copies a frame of MJPEG. Most USB cameras leave out the standard Huffman tables, which some browsers need,
-/// so this adds them if there are none. Throws BadInput if the bytes do not start with a JPEG's headers.
-void copyJpeg(std::span<const uint8_t> jpeg, Picture& picture);
+/// The segments with the tables of T.81's annex K, which libjpeg writes into every baseline picture.
+std::vector<uint8_t> standardHuffmanTables();
 
 }  // namespace framelane::view

@@ -6,6 +6,7 @@
 #include <framelane/pipeline.h>
 
 #include "gallery.h"
+#include "mjpeg.h"
 #include "summaries.h"
 #include "system.h"
 
@@ -122,7 +123,8 @@ void Renderer::render(const Frame& frame) {
         case StreamKind::CodedVideo: {
             const ReadView bytes = frame.read();
             context_.countCopy(Side::Input, bytes.plane(0).rowBytes, kMjpegCopyReason);
-            copyJpeg(bytes.plane(0).row(0), *picture);
+            static const std::vector<uint8_t> kTables = standardHuffmanTables();
+            copyJpeg(bytes.plane(0).row(0), kTables, *picture);
             break;
         }
         case StreamKind::Audio:
