@@ -292,6 +292,9 @@ Owned<GstCaps> capsOf(const VideoFormat& format) {
         gst_structure_set(structure, "field-order", G_TYPE_STRING,
                           format.field == Field::TopFirst ? "top-field-first" : "bottom-field-first",
                           nullptr);
+    // Each buffer is one whole picture, and hardware decoders insist on being told so.
+    if (format.pixels == PixelFormat::Mjpeg)
+        gst_structure_set(structure, "parsed", G_TYPE_BOOLEAN, TRUE, nullptr);
     if (gst_structure_has_name(structure, kRaw)) {
         const GstVideoColorimetry colorimetry = colorimetryOf(format);
         gst_structure_set(structure, "colorimetry", G_TYPE_STRING,

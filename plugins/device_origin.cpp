@@ -64,6 +64,17 @@ StageSpec withControlsOf(const StageSpec& source, const StageSpec& stage) {
     return StageSpec(stage.type(), std::move(properties));
 }
 
+/// In whole frames a second, so that 29.97 is as good as 30. An unknown rate loses nothing.
+int fpsLost(const VideoFormat& before, const VideoFormat& after) {
+    const auto fps = [](Fraction rate) { return int((uint64_t{rate.num} + rate.den / 2) / rate.den); };
+    return after.rate.num == 0 ? 0 : std::max(fps(before.rate) - fps(after.rate), 0);
+}
+
+bool fixesRate(const GstCaps* caps) {
+    return gst_caps_get_size(caps) > 0 &&
+           gst_structure_has_field_typed(gst_caps_get_structure(caps, 0), "framerate", GST_TYPE_FRACTION);
+}
+
 class DeviceOrigin : public Origin {
 public:
     DeviceOrigin(Element& element, int hold, const GstCaps* wanted)
@@ -123,6 +134,11 @@ public:
         for (const StageSpec& stage : nearestFirst(choices.get(), *current)) {
             try {
                 open(stage);
+                if (const std::optional<VideoFormat> now = capture_->format();
+                    now && fpsLost(*current, *now) > 0 && !fixesRate(wanted))
+                    element_.warn(
+                        fmt::format("the device slows down from {} to {}, as downstream takes no faster mode",
+                                    toString(*current), toString(*now)));
                 return true;
             } catch (const Error& error) {
                 if (error.code() != ErrorCode::BadInput)
@@ -139,9 +155,10 @@ private:
         return named && gst_caps_can_intersect(capsOf(format).get(), wanted);
     }
 
-    /// Sorted by difference in size from the current mode. Ties keep their order.
+    /// Sorted by the rate that they lose, and then by their difference in size from the current mode. Ties
+    /// keep their order.
     std::vector<StageSpec> nearestFirst(const GstCaps* choices, const VideoFormat& current) const {
-        std::multimap<int, StageSpec> byDistance;
+        std::multimap<std::pair<int, int>, StageSpec> byDistance;
         for (guint index = 0; index < gst_caps_get_size(choices); ++index) {
             Owned<GstCaps> choice = own(gst_caps_copy_nth(choices, index));
             GstStructure* fields = gst_caps_get_structure(choice.get(), 0);
@@ -162,7 +179,7 @@ private:
                 stage.set("width", std::to_string(format.width)).set("height", std::to_string(format.height));
             if (format.rate.num != 0 && (format.rate != current.rate || (distance != 0 && !anyRate)))
                 stage.set("fps", fmt::format("{}/{}", format.rate.num, format.rate.den));
-            byDistance.emplace(distance, std::move(stage));
+            byDistance.emplace(std::pair(fpsLost(current, format), distance), std::move(stage));
         }
         std::vector<StageSpec> stages;
         for (auto& [distance, stage] : byDistance)

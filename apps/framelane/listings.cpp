@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "capture_listing.h"
 #include "commands.h"
 #include "common/printing.h"
 #include "json.h"
@@ -80,6 +81,23 @@ std::string stageText(const StageInfo& stage) {
     return text + fmt::format("\nExample:\n  framelane run '{}'\n", stage.example);
 }
 
+bool isUsableCapture(const DeviceInfo& device) {
+    return device.kind == "v4l2" && device.problem.empty();
+}
+
+std::string captureDevicesText(const std::vector<DeviceInfo>& devices) {
+    std::string text;
+    for (const DeviceInfo& device : devices) {
+        if (device.kind != "v4l2")
+            continue;
+        text += columns({{device.id, printable(device.name)}});
+        text += isUsableCapture(device)
+                    ? captureText(describeCaptureDevice(device.id), listCaptureControls(device.id))
+                    : "    unusable: " + device.problem + "\n";
+    }
+    return text.empty() ? "  none; the pattern and read stages need no device\n" : text;
+}
+
 std::string devicesText(const std::vector<DeviceInfo>& devices, const std::string& kind,
                         const std::string& ifNone) {
     std::vector<std::vector<std::string>> rows;
@@ -120,18 +138,22 @@ void showDevices(Style style) {
     const std::vector<DeviceInfo> devices = listDevices();
     if (style == Style::Json) {
         Json list = Json::array();
-        for (const DeviceInfo& device : devices)
+        for (const DeviceInfo& device : devices) {
             list.push_back({{"kind", device.kind},
                             {"id", device.id},
                             {"name", device.name},
                             {"offers", device.offers},
                             {"problem", textOrNull(device.problem)}});
+            if (isUsableCapture(device))
+                list.back().update(
+                    captureJson(describeCaptureDevice(device.id), listCaptureControls(device.id)));
+        }
         return printJson(list);
     }
     printResult(
         fmt::format("Capture (v4l2 device=...)\n{}\nOpenCL (opencl device=...)\n{}\n"
                     "Vulkan (vulkan device=...)\n{}\nAllocators\n{}",
-                    devicesText(devices, "v4l2", "none; the pattern and read stages need no device"),
+                    captureDevicesText(devices),
                     devicesText(devices, "opencl", "none; install your GPU's driver, or pocl-opencl-icd"),
                     devicesText(devices, "vulkan", "none; install your GPU's driver, or mesa-vulkan-drivers"),
                     devicesText(devices, "allocator", "none")));

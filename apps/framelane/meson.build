@@ -1,8 +1,8 @@
 framelane_cli = executable(
   'framelane',
   files(
-    'arguments.cpp', 'doctor.cpp', 'examination.cpp', 'explain.cpp', 'isolation.cpp', 'listings.cpp', 'main.cpp',
-    'run.cpp', 'screen.cpp', 'streams.cpp', 'summary.cpp', 'top.cpp',
+    'arguments.cpp', 'capture_listing.cpp', 'doctor.cpp', 'examination.cpp', 'explain.cpp', 'isolation.cpp',
+    'listings.cpp', 'main.cpp', 'run.cpp', 'screen.cpp', 'streams.cpp', 'summary.cpp', 'top.cpp',
   ),
   include_directories: private_includes,
   dependencies: [framelane_dep, apps_common, apps_base, cli11, fmt, json, threads],

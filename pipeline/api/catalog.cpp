@@ -6,6 +6,7 @@
 #include "compute/devices.h"
 #include "config.h"
 #include "memory/allocators.h"
+#include "v4l2/controls.h"
 #include "v4l2/devices.h"
 
 namespace framelane {
@@ -66,6 +67,10 @@ std::vector<DeviceInfo> listDevices() {
 
 CaptureDevice describeCaptureDevice(const std::string& path) {
     return v4l2::describeCaptureDevice(path);
+}
+
+std::vector<CaptureControl> listCaptureControls(const std::string& path) {
+    return v4l2::listControls(v4l2::Device(path));
 }
 
 std::vector<CaptureDevice> listCaptureDevices() {

@@ -3,31 +3,15 @@
 #include "v4l2/devices.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/system.h"
-#include "base/text.h"
 #include "v4l2/formats.h"
 #include "v4l2/input.h"
+#include "v4l2/mode.h"
 #include "v4l2/offers.h"
 
 namespace framelane::v4l2 {
 namespace {
-
-std::vector<int64_t> videoNodeNumbers() {
-    constexpr std::string_view kPrefix = "video";
-    std::vector<int64_t> numbers;
-    std::error_code unreadable;
-    for (const auto& entry : std::filesystem::directory_iterator("/dev", unreadable)) {
-        const std::string name = entry.path().filename();
-        if (!name.starts_with(kPrefix))
-            continue;
-        if (const std::optional<int64_t> number = parseInteger(name.substr(kPrefix.size())))
-            numbers.push_back(*number);
-    }
-    std::ranges::sort(numbers);
-    return numbers;
-}
 
 void describeDevice(const Device& device, DeviceInfo& info) {
     info.name = device.card();
@@ -35,7 +19,7 @@ void describeDevice(const Device& device, DeviceInfo& info) {
         info.name += " (" + device.driver() + ")";
     const Signal signal = querySignal(device);
     if (!signal.absence.empty())
-        info.name += ", " + signal.absence;
+        info.name += ", " + signal.absence + (lacksEdid(device) ? " and no EDID" : "");
     else if (signal.beyondDevice)
         info.name += ", a signal beyond its limits";
     else if (signal.timings)
@@ -54,11 +38,11 @@ void describeDevice(const Device& device, DeviceInfo& info) {
 
 std::vector<DeviceInfo> listDevices() {
     std::vector<DeviceInfo> devices;
-    for (const int64_t number : videoNodeNumbers()) {
-        DeviceInfo info{.kind = "v4l2", .id = "/dev/video" + std::to_string(number)};
+    for (const std::string& path : videoNodes()) {
+        DeviceInfo info{.kind = "v4l2", .id = path};
         try {
             describeDevice(Device(info.id), info);
-        } catch (const NotCapture&) {
+        } catch (const WrongKindOfNode&) {
             continue;
         } catch (const Error& error) {
             info.problem = oneLine(error);
@@ -70,7 +54,7 @@ std::vector<DeviceInfo> listDevices() {
 
 CaptureDevice describeCaptureDevice(const std::string& path) {
     const Device device(path);
-    CaptureDevice description{path, device.card(), {}};
+    CaptureDevice description{path, device.card(), {}, currentFormat(device, {})};
     for (const uint32_t fourcc : offeredFourccs(device))
         std::ranges::move(offeredModes(device, fourcc), std::back_inserter(description.modes));
     return description;
@@ -78,9 +62,9 @@ CaptureDevice describeCaptureDevice(const std::string& path) {
 
 std::vector<CaptureDevice> listCaptureDevices() {
     std::vector<CaptureDevice> devices;
-    for (const int64_t number : videoNodeNumbers()) {
+    for (const std::string& path : videoNodes()) {
         try {
-            devices.push_back(describeCaptureDevice("/dev/video" + std::to_string(number)));
+            devices.push_back(describeCaptureDevice(path));
         } catch (const Error&) {
             continue;
         }

@@ -52,6 +52,10 @@ void writePicture(const DriverFormat& format, Pix& pix) {
     pix.width = format.width;
     pix.height = format.height;
     pix.field = format.field;
+    pix.colorspace = format.colourspace;
+    pix.ycbcr_enc = format.encoding;
+    pix.quantization = format.quantization;
+    pix.xfer_func = format.transfer;
 }
 
 Matrix matrixOf(uint32_t encoding) {
@@ -116,7 +120,7 @@ size_t derivedStride(const kernels::FormatInfo& info, int plane, size_t first) {
 }  // namespace
 
 DriverFormat DriverFormat::from(const v4l2_format& format) {
-    if (format.type != V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE) {
+    if (!V4L2_TYPE_IS_MULTIPLANAR(format.type)) {
         DriverFormat result = readPicture(format.fmt.pix);
         result.strides[0] = format.fmt.pix.bytesperline;
         result.sizes[0] = format.fmt.pix.sizeimage;
@@ -133,8 +137,10 @@ DriverFormat DriverFormat::from(const v4l2_format& format) {
 
 v4l2_format DriverFormat::toV4l2(v4l2_buf_type type) const {
     v4l2_format format{.type = type};
-    if (type != V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE) {
+    if (!V4L2_TYPE_IS_MULTIPLANAR(type)) {
         writePicture(*this, format.fmt.pix);
+        // Without this, the kernel clears the last three colour fields.
+        format.fmt.pix.priv = V4L2_PIX_FMT_PRIV_MAGIC;
         format.fmt.pix.bytesperline = strides[0];
         format.fmt.pix.sizeimage = sizes[0];
         return format;
@@ -217,6 +223,10 @@ Layout layoutOf(const DriverFormat& format) {
     if (alias.crFirst)
         std::swap(layout.planes[1], layout.planes[2]);
     return layout;
+}
+
+bool sameRate(Fraction a, Fraction b) {
+    return std::abs(framesPerSecond(a) / framesPerSecond(b) - 1) < 0.005;
 }
 
 Fraction tidyRate(uint64_t frames, uint64_t seconds) {

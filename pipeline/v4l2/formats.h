@@ -21,6 +21,8 @@ struct DriverFormat {
     std::array<uint32_t, VIDEO_MAX_PLANES> strides{};
     std::array<uint32_t, VIDEO_MAX_PLANES> sizes{};
 
+    bool operator==(const DriverFormat&) const = default;
+
     static DriverFormat from(const v4l2_format& format);
     v4l2_format toV4l2(v4l2_buf_type type) const;
 };
@@ -31,6 +33,11 @@ Colour colourOf(const DriverFormat& format);
 /// Throws if the planes do not fit the sizes that the driver states.
 Layout layoutOf(const DriverFormat& format);
 
+inline double framesPerSecond(Fraction rate) {
+    return double(rate.num) / rate.den;
+}
+/// True within 0.5%, as cameras round their intervals, and users write 30 for 29.97.
+bool sameRate(Fraction a, Fraction b);
 /// Returns the rate in lowest terms. A rate within 0.03% of a whole or NTSC rate is rounded to that.
 Fraction tidyRate(uint64_t frames, uint64_t seconds);
 

@@ -124,6 +124,13 @@ void followSignal(const Device& device, const Signal& signal) {
         throw device.failure("switch to " + signal.modeName(), number);
 }
 
+bool lacksEdid(const Device& device) {
+    // Asking for no blocks returns their number.
+    v4l2_edid edid{.pad = currentInput(device).index};
+    const int number = device.attempt(VIDIOC_G_EDID, &edid);
+    return number == ENODATA || (number == 0 && edid.blocks == 0);
+}
+
 bool sendsBottomFirst(const Device& device) {
     v4l2_std_id standard = 0;
     return device.attempt(VIDIOC_G_STD, &standard) == 0 && (standard & V4L2_STD_525_60) != 0;

@@ -18,6 +18,8 @@ struct Signal {
     std::optional<v4l2_dv_timings> timings{};
 
     bool usable() const { return absence.empty() && !beyondDevice; }
+    /// True if the source decides the size and rate, as it does for a receiver and not for a camera.
+    bool dictatesMode() const { return analogue || timings; }
     /// Returns frames a second, or 0 if there are no timings.
     Fraction rate() const;
     /// Returns text such as "1920x1080p at 60 fps".
@@ -30,6 +32,8 @@ struct Signal {
 Signal querySignal(const Device& device);
 /// Sets the receiver to the signal. No buffers may be allocated. Throws, naming the mode, if it fails.
 void followSignal(const Device& device, const Signal& signal);
+/// True for an HDMI input with no EDID loaded, which most sources take for an unplugged cable.
+bool lacksEdid(const Device& device);
 /// Whether the input's standard sends the bottom field first.
 bool sendsBottomFirst(const Device& device);
 

@@ -5,12 +5,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "base/system.h"
 #include "frame/layout.h"
 #include "kernels/formats.h"
+#include "v4l2/controls.h"
 #include "v4l2/offers.h"
 
 namespace framelane::v4l2 {
@@ -33,10 +33,8 @@ uint32_t deliveredHeight(const DriverFormat& format, const Settings& settings) {
 /// Finds the driver's format for each fourcc, at the size that is wanted, without changing the device.
 class FormatSearch {
 public:
-    FormatSearch(const Device& device, const Settings& settings) : device_(device), settings_(settings) {
-        v4l2_format current{.type = device.type()};
-        device.require(VIDIOC_G_FMT, &current, "report its format");
-        current_ = DriverFormat::from(current);
+    FormatSearch(const Device& device, const Settings& settings)
+        : device_(device), settings_(settings), current_(driverFormat(device)) {
         pixels_ = settings.format.value_or(pixelFormatOf(current_.fourcc));
 
         // The device's current format is preferred, and then our own fourcc, which needs only one buffer.
@@ -46,14 +44,14 @@ public:
         fourccs_.insert(fourccs_.begin(), current_.fourcc);
     }
 
-    DriverFormat find() const {
+    std::optional<DriverFormat> find() const {
         for (const uint32_t fourcc : fourccs_) {
             if (pixelFormatOf(fourcc) != pixels_ && fourcc != uint32_t(pixels_))
                 continue;
             if (const DriverFormat answer = ask(fourcc); fits(answer, fourcc))
                 return answer;
         }
-        throw refusal();
+        return std::nullopt;
     }
 
     bool fits(const DriverFormat& answer, uint32_t fourcc) const {
@@ -109,6 +107,14 @@ private:
     DriverFormat ask(uint32_t fourcc) const {
         DriverFormat question{
             .fourcc = fourcc, .width = wantedWidth(), .height = wantedHeight(), .field = current_.field};
+        // Some drivers store the colour tags that they are sent, so a request without any would erase them.
+        const auto model = [](uint32_t code) { return kernels::formatInfo(pixelFormatOf(code)).model; };
+        if (model(fourcc) == model(current_.fourcc)) {
+            question.colourspace = current_.colourspace;
+            question.encoding = current_.encoding;
+            question.quantization = current_.quantization;
+            question.transfer = current_.transfer;
+        }
         const Storage storage = storageOf(question, settings_);
         if (storage == Storage::FieldToWeave || storage == Storage::Stacked) {
             // A device that interleaves the fields itself saves a copy.
@@ -151,37 +157,31 @@ DriverFormat setFormat(const Device& device, const DriverFormat& wanted) {
 
 Fraction setRate(const Device& device, const DriverFormat& format, const Settings& settings,
                  const Signal& signal) {
-    v4l2_streamparm parameters{.type = device.type()};
-    v4l2_fract& interval = parameters.parm.capture.timeperframe;
-    device.attempt(VIDIOC_G_PARM, &parameters);
-    const bool adjustable = parameters.parm.capture.capability & V4L2_CAP_TIMEPERFRAME;
+    const Fraction before = driverRate(device);
+    const int number =
+        requestRate(device, settings.fps.value_or(settings.preferredRate.value_or(Fraction{})));
+    if (number != 0 && settings.fps)
+        throw device.failure("set its frame rate", number);
 
-    Fraction rate = signal.rate();
-    if (settings.fps && adjustable) {
-        interval = {settings.fps->den, settings.fps->num};
-        device.require(VIDIOC_S_PARM, &parameters, "set its frame rate");
-        rate = {};
-    }
-    if (rate.num == 0)
-        rate = tidyRate(interval.denominator, interval.numerator);
-    if (!settings.fps)
+    // A receiver runs at its signal's rate, unless it has agreed to skip frames.
+    Fraction rate = driverRate(device);
+    const bool skips = settings.fps && (rate != before || sameRate(rate, *settings.fps));
+    if (signal.rate().num != 0 && !skips)
+        rate = signal.rate();
+    if (!settings.fps || (rate.num != 0 && sameRate(rate, *settings.fps)))
         return rate;
     if (rate.num == 0)
         return *settings.fps;
 
-    // Cameras round their intervals, and users write 30 for 29.97.
-    const double asked = double(settings.fps->num) / settings.fps->den;
-    const double given = double(rate.num) / rate.den;
-    if (std::abs(given / asked - 1) < 0.005)
-        return rate;
+    const double asked = framesPerSecond(*settings.fps);
     std::string rates = offeredRates(device, format.fourcc, format.width, format.height);
     if (rates.empty())
-        rates = fmt::format("{:.5g}", given);
+        rates = fmt::format("{:.5g}", framesPerSecond(rate));
     throw Error(ErrorCode::BadInput,
                 fmt::format("{} cannot capture {} at {}x{} and {:.5g} fps", device.path(),
                             toString(pixelFormatOf(format.fourcc)), format.width,
                             deliveredHeight(format, settings), asked),
-                fmt::format("it offers {} fps", rates));
+                fmt::format("it offers {} fps; try: v4l2 ! rate fps={:.5g}", rates, asked));
 }
 
 Field fieldOrder(const Device& device, uint32_t field) {
@@ -232,6 +232,10 @@ Mode completeMode(const Device& device, const DriverFormat& format, const Settin
                    .height = int(format.height),
                    .colour = colourOf(format)};
     checkSize(mode.stored);
+    if (hasHlgControl(device) && readControl(device, kHlgControl) == "1")
+        mode.stored.colour.transfer = Transfer::Hlg;
+    mode.compressed = kindOf(mode.stored.pixels) == StreamKind::CodedVideo ||
+                      (!hasRows(mode.stored) && isCompressed(device, format.fourcc));
     mode.layout = layoutOf(format);
     mode.written = writtenArea(device, mode.stored);
 
@@ -256,11 +260,52 @@ Mode completeMode(const Device& device, const DriverFormat& format, const Settin
 
 }  // namespace
 
+DriverFormat driverFormat(const Device& device) {
+    v4l2_format current{.type = device.type()};
+    device.require(VIDIOC_G_FMT, &current, "report its format");
+    return DriverFormat::from(current);
+}
+
+// The parameters of an output have the same layout as those of a capture.
+Fraction driverRate(const Device& device) {
+    v4l2_streamparm parameters{.type = device.type()};
+    device.attempt(VIDIOC_G_PARM, &parameters);
+    const v4l2_fract& interval = parameters.parm.capture.timeperframe;
+    return tidyRate(interval.denominator, interval.numerator);
+}
+
+int requestRate(const Device& device, Fraction rate) {
+    v4l2_streamparm parameters{.type = device.type()};
+    device.attempt(VIDIOC_G_PARM, &parameters);
+    v4l2_fract& interval = parameters.parm.capture.timeperframe;
+    // v4l2loopback takes a rate without saying that it can.
+    const bool adjustable = parameters.parm.capture.capability & V4L2_CAP_TIMEPERFRAME ||
+                            (device.loopback() && V4L2_TYPE_IS_OUTPUT(device.type()));
+    if (!adjustable || rate.num == 0 || tidyRate(interval.denominator, interval.numerator) == rate)
+        return 0;
+    interval = {rate.den, rate.num};
+    return device.attempt(VIDIOC_S_PARM, &parameters);
+}
+
+VideoFormat currentFormat(const Device& device, const Settings& settings) {
+    const DriverFormat format = driverFormat(device);
+    return {.pixels = pixelFormatOf(format.fourcc),
+            .width = int(format.width),
+            .height = int(deliveredHeight(format, settings)),
+            .rate = driverRate(device)};
+}
+
+bool canCapture(const Device& device, const Settings& settings) {
+    return FormatSearch(device, settings).find().has_value();
+}
+
 Mode setMode(const Device& device, const Settings& settings, const Signal& signal) {
     const FormatSearch search(device, settings);
-    const DriverFormat found = search.find();
-    const DriverFormat format = setFormat(device, found);
-    if (!search.fits(format, found.fourcc))
+    const std::optional<DriverFormat> found = search.find();
+    if (!found)
+        throw search.refusal();
+    const DriverFormat format = setFormat(device, *found);
+    if (!search.fits(format, found->fourcc))
         throw search.refusal();
     return completeMode(device, format, settings, signal);
 }

@@ -42,24 +42,41 @@ std::string rateText(const v4l2_fract& interval) {
     return fmt::format("{:.5g}", double(interval.denominator) / interval.numerator);
 }
 
-std::vector<Fraction> discreteRates(const Device& device, uint32_t fourcc,
-                                    const v4l2_frmsize_discrete& size) {
-    std::vector<Fraction> rates;
-    for (const v4l2_frmivalenum& interval : listedIntervals(device, fourcc, size.width, size.height)) {
-        if (interval.type != V4L2_FRMIVAL_TYPE_DISCRETE)
-            break;
-        rates.push_back(tidyRate(interval.discrete.denominator, interval.discrete.numerator));
+void addRates(const Device& device, uint32_t fourcc, CaptureMode& mode) {
+    const auto rateOf = [](const v4l2_fract& interval) {
+        return tidyRate(interval.denominator, interval.numerator);
+    };
+    for (const v4l2_frmivalenum& interval : listedIntervals(device, fourcc, mode.maxWidth, mode.maxHeight)) {
+        if (interval.type != V4L2_FRMIVAL_TYPE_DISCRETE) {
+            mode.minRate = rateOf(interval.stepwise.max);
+            mode.maxRate = rateOf(interval.stepwise.min);
+            return;
+        }
+        mode.rates.push_back(rateOf(interval.discrete));
     }
-    return rates;
+    if (mode.rates.empty())
+        return;
+    mode.minRate = std::ranges::min(mode.rates, {}, framesPerSecond);
+    mode.maxRate = std::ranges::max(mode.rates, {}, framesPerSecond);
+}
+
+std::vector<v4l2_fmtdesc> listedFormats(const Device& device) {
+    return enumerate(device, VIDIOC_ENUM_FMT, v4l2_fmtdesc{.type = device.type()});
 }
 
 }  // namespace
 
 std::vector<uint32_t> offeredFourccs(const Device& device) {
     std::vector<uint32_t> fourccs;
-    for (const v4l2_fmtdesc& format : enumerate(device, VIDIOC_ENUM_FMT, v4l2_fmtdesc{.type = device.type()}))
+    for (const v4l2_fmtdesc& format : listedFormats(device))
         fourccs.push_back(format.pixelformat);
     return fourccs;
+}
+
+bool isCompressed(const Device& device, uint32_t fourcc) {
+    return std::ranges::any_of(listedFormats(device), [&](const v4l2_fmtdesc& format) {
+        return format.pixelformat == fourcc && format.flags & V4L2_FMT_FLAG_COMPRESSED;
+    });
 }
 
 std::vector<CaptureMode> offeredModes(const Device& device, uint32_t fourcc) {
@@ -74,7 +91,8 @@ std::vector<CaptureMode> offeredModes(const Device& device, uint32_t fourcc) {
         }
         const int width = side(size.discrete.width);
         const int height = side(size.discrete.height);
-        modes.push_back({pixels, width, width, height, height, discreteRates(device, fourcc, size.discrete)});
+        modes.push_back({pixels, width, width, height, height});
+        addRates(device, fourcc, modes.back());
     }
     if (modes.empty())
         modes.push_back({pixels});

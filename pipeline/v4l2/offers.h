@@ -10,6 +10,8 @@ namespace framelane::v4l2 {
 
 /// The result is in the driver's order of preference.
 std::vector<uint32_t> offeredFourccs(const Device& device);
+/// True if the driver says that frames of this format vary in length.
+bool isCompressed(const Device& device, uint32_t fourcc);
 /// If the driver lists no sizes, the result is one mode that stands for any size.
 std::vector<CaptureMode> offeredModes(const Device& device, uint32_t fourcc);
 /// Returns text such as "640x480 1280x720" or "16x16 to 4096x2160". It is empty if the driver does not say.

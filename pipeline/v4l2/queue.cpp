@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 
@@ -17,42 +16,6 @@
 
 namespace framelane::v4l2 {
 namespace {
-
-/// A v4l2_buffer that has planes on a single-planar queue too.
-class BufferCall {
-public:
-    BufferCall(const Device& device, v4l2_memory memory, int planeCount, int index = 0)
-        : buffer{.index = uint32_t(index), .type = device.type(), .memory = memory},
-          device_(device),
-          planeCount_(planeCount) {}
-
-    /// Returns 0 or the errno.
-    int attempt(unsigned long request) {
-        if (device_.multiPlanar()) {
-            buffer.m.planes = planes.data();
-            buffer.length = planeCount_;
-            return device_.attempt(request, &buffer);
-        }
-        v4l2_plane& plane = planes[0];
-        buffer.length = plane.length;
-        if (buffer.memory == V4L2_MEMORY_DMABUF)
-            buffer.m.fd = plane.m.fd;
-        else if (buffer.memory == V4L2_MEMORY_USERPTR)
-            buffer.m.userptr = plane.m.userptr;
-        const int number = device_.attempt(request, &buffer);
-        plane.length = buffer.length;
-        plane.bytesused = buffer.bytesused;
-        plane.m.mem_offset = buffer.m.offset;
-        return number;
-    }
-
-    v4l2_buffer buffer;
-    std::array<v4l2_plane, kMaxPlanes> planes{};
-
-private:
-    const Device& device_;
-    int planeCount_;
-};
 
 /// Returns the layout of a dequeued buffer, or nothing if the buffer holds less than a frame.
 std::optional<Layout> arrivedLayout(const Mode& mode, const BufferCall& call, const Frame& frame) {
@@ -69,7 +32,7 @@ std::optional<Layout> arrivedLayout(const Mode& mode, const BufferCall& call, co
         if (!hasRows(mode.stored)) {
             // A raw format that we do not know still has the driver's rows; a compressed one has none.
             const size_t rows = size_t{mode.driver.strides[0]} * mode.driver.height;
-            least = kindOf(mode.stored.pixels) == StreamKind::CodedVideo || rows > plane.length ? 0 : rows;
+            least = mode.compressed || rows > plane.length ? 0 : rows;
             plane.length = std::min(plane.length, end - plane.offset);
         }
         if (end - plane.offset < least)
@@ -85,24 +48,7 @@ size_t totalSize(std::span<const std::shared_ptr<Buffer>> buffers) {
     return bytes;
 }
 
-int64_t timestampOf(const v4l2_buffer& buffer) {
-    const int64_t stamp = int64_t{buffer.timestamp.tv_sec} * 1'000'000'000 + buffer.timestamp.tv_usec * 1000;
-    const bool monotonic = (buffer.flags & V4L2_BUF_FLAG_TIMESTAMP_MASK) == V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC;
-    return monotonic && stamp != 0 ? stamp : monotonicNs();
-}
-
 }  // namespace
-
-Queue::DriverBuffers::~DriverBuffers() {
-    if (!memory)
-        return;
-    // Both fail only if the device has gone. Closing alone is not enough: a frame that maps the node would
-    // keep the queue busy for the next program.
-    int type = device_.type();
-    retryInterrupted([&] { return ioctl(device_.fd(), VIDIOC_STREAMOFF, &type); });
-    v4l2_requestbuffers none{.count = 0, .type = device_.type(), .memory = *memory};
-    retryInterrupted([&] { return ioctl(device_.fd(), VIDIOC_REQBUFS, &none); });
-}
 
 Queue::Queue(const Device& device, const Mode& mode, const QueueOptions& options)
     : device_(device),
@@ -194,11 +140,11 @@ Queue::Buffers Queue::exportFrame(int index) {
         throw device_.failure("describe its buffers", number);
     Buffers buffers(mode_.driver.bufferCount);
     for (int i = 0; i < mode_.driver.bufferCount; ++i)
-        buffers[i] = exportPlane(index, i, call.planes[i].m.mem_offset, call.planes[i].length);
+        buffers[i] = exportPlane(index, i, call.planes[i]);
     return buffers;
 }
 
-std::shared_ptr<Buffer> Queue::exportPlane(int index, int plane, size_t offset, size_t size) {
+std::shared_ptr<Buffer> Queue::exportPlane(int index, int plane, const v4l2_plane& described) {
     // The export is writable, for stages that work in place, and because some importers refuse read-only fds.
     v4l2_exportbuffer request{.type = device_.type(),
                               .index = uint32_t(index),
@@ -218,14 +164,7 @@ std::shared_ptr<Buffer> Queue::exportPlane(int index, int plane, size_t offset, 
         throw device_.failure("export its buffers", number);
 
     exported_ = false;
-    size = roundUp(size, pageSize());
-    Mapping mapping = Mapping::tryMap(device_.fd(), offset, size, Access::ReadWrite);
-    if (!mapping)
-        throw device_.failure("map its buffers", errno);
-    return makeBuffer({.mapping = std::move(mapping),
-                       .size = size,
-                       .origin = "v4l2",
-                       .note = "the driver does not export dma-bufs"});
+    return mapPlane(device_, described, "the driver does not export dma-bufs");
 }
 
 void Queue::importBuffers() {
@@ -279,7 +218,12 @@ void Queue::checkImports() {
 void Queue::start() {
     refill();
     int type = device_.type();
-    device_.require(VIDIOC_STREAMON, &type, "start streaming");
+    timestamps_ = Timestamps(monotonicNs());
+    const int number = device_.attempt(VIDIOC_STREAMON, &type);
+    if (number == EIO && device_.loopback())
+        throw noWriter(device_);
+    if (number != 0)
+        throw device_.failure("start streaming", number);
 }
 
 void Queue::refill() {
@@ -338,16 +282,20 @@ std::optional<Captured> Queue::dequeue() {
         return std::nullopt;
     if (number != 0)
         throw device_.failure("hand over a frame", number);
+
+    // A loopback device's stamps are its writer's, and repeat with a repeated frame.
+    const int64_t nowNs = monotonicNs();
+    Captured captured{.sequence = call.buffer.sequence,
+                      .field = call.buffer.field,
+                      .timestampNs = device_.loopback() ? nowNs : timestamps_.of(call.buffer, nowNs),
+                      .flags = call.buffer.flags,
+                      .timecode = call.buffer.timecode};
+    // Someone may still be reading a buffer that was not queued, so it cannot go out again.
     if (call.buffer.index >= queuedFrames_.size() || !queuedFrames_[call.buffer.index])
-        throw Error(ErrorCode::Failed, device_.path() + " returned a buffer that it did not have",
-                    "report this to the driver's authors");
+        return captured;
 
     Frame frame = std::exchange(queuedFrames_[call.buffer.index], {});
     --queued_;
-    Captured captured{.sequence = call.buffer.sequence,
-                      .field = call.buffer.field,
-                      .timestampNs = timestampOf(call.buffer),
-                      .flags = call.buffer.flags};
     const std::optional<Layout> layout = arrivedLayout(mode_, call, frame);
     if (!layout || call.buffer.flags & V4L2_BUF_FLAG_ERROR)
         return captured;

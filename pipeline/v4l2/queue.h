@@ -5,7 +5,9 @@
 #include <atomic>
 
 #include "frame/pool_growth.h"
+#include "v4l2/driver_buffers.h"
 #include "v4l2/mode.h"
+#include "v4l2/timestamps.h"
 
 namespace framelane::v4l2 {
 
@@ -22,11 +24,12 @@ struct QueueOptions {
 
 /// A buffer that the driver has finished with.
 struct Captured {
-    Frame frame;  ///< Empty if the driver flagged it or left it short.
+    Frame frame;  ///< Empty if the driver flagged it, left it short, or did not have it.
     uint32_t sequence = 0;
     uint32_t field = V4L2_FIELD_NONE;
-    int64_t timestampNs = 0;  ///< Monotonic.
-    uint32_t flags = 0;       ///< V4L2_BUF_FLAG_*.
+    int64_t timestampNs = 0;   ///< Monotonic.
+    uint32_t flags = 0;        ///< V4L2_BUF_FLAG_*.
+    v4l2_timecode timecode{};  ///< Valid with V4L2_BUF_FLAG_TIMECODE.
 };
 
 /// The driver's buffers are the slots of a pool, and a queued buffer is a frame that the queue holds. So no
@@ -50,26 +53,13 @@ public:
     int queued() const { return queued_; }
     /// Returns nothing if the driver has no finished buffer. It does not wait.
     std::optional<Captured> dequeue();
+    const Timestamps& timestamps() const { return timestamps_; }
     /// True if the driver has stopped the stream with an error.
     bool failed() const { return failed_; }
     /// True if the pool's buffers must be replaced, as after an eviction. That takes a new queue.
     bool obsolete() const { return obsolete_; }
 
 private:
-    /// Stops the device and frees the driver's side of the buffers.
-    class DriverBuffers {
-    public:
-        explicit DriverBuffers(const Device& device) : device_(device) {}
-        DriverBuffers(const DriverBuffers&) = delete;
-        DriverBuffers& operator=(const DriverBuffers&) = delete;
-        ~DriverBuffers();
-
-        std::optional<v4l2_memory> memory;
-
-    private:
-        const Device& device_;
-    };
-
     using Buffers = PoolGrowth::Buffers;
 
     int requestBuffers(v4l2_memory memory, int count);
@@ -78,7 +68,7 @@ private:
     int createBuffers(v4l2_memory memory, int count, int& refusal);
     void exportBuffers();
     Buffers exportFrame(int index);
-    std::shared_ptr<Buffer> exportPlane(int index, int plane, size_t offset, size_t size);
+    std::shared_ptr<Buffer> exportPlane(int index, int plane, const v4l2_plane& described);
     void importBuffers();
     Buffers allocateFrame() const;
     Buffers grow();
@@ -102,6 +92,7 @@ private:
     std::vector<Frame> queuedFrames_;  ///< Indexed as the driver's buffers are.
     int queued_ = 0;
     BufferCache<bool> verified_;  ///< Imported memory in which a frame has arrived.
+    Timestamps timestamps_{0};
     bool failed_ = false;
     std::string bounceReason_;
     DriverBuffers driverBuffers_;  ///< Last, so that the device stops before any memory is freed.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a user asks of a capture device. Whatever is not given stays as the device has it.
+// What a user asks of a capture device. Whatever is not given stays as the device has it, if it can.
 #pragma once
 
 #include <framelane/buffer.h>
@@ -20,6 +20,8 @@ struct Settings {
     std::optional<int> width{};
     std::optional<int> height{};
     std::optional<Fraction> fps{};
+    /// The rate to ask for if `fps` is unset. A device that does not grant it is no error.
+    std::optional<Fraction> preferredRate{};
 
     // These correct the driver's tags.
     std::optional<Matrix> matrix{};

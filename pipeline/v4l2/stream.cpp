@@ -4,11 +4,14 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "base/cancel.h"
 #include "frame/downstream_allocator.h"
 #include "frame/layout.h"
 #include "memory/cpu_cache.h"
 #include "v4l2/key_frames.h"
+#include "v4l2/timecode.h"
 
 namespace framelane::v4l2 {
 namespace {
@@ -56,6 +59,13 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
         weaver_.emplace(mode_, poolOptions(requirements));
         // Fields come twice as fast as frames, and one waits for its partner.
         options.frames = 2 * options.frames + 2;
+    } else if (device.loopback()) {
+        PoolOptions copies = poolOptions(requirements, settings.import.value_or(Allocator::Default));
+        copies.frames = settings.buffers.value_or(copies.frames);
+        loopback_.emplace(device, mode_, copies);
+        // The writer decides how many buffers there are, and some versions shrink its ring if we ask for
+        // fewer.
+        options = {.frames = VIDEO_MAX_FRAME};
     } else {
         mode_ = padRows(device, settings, signal, mode_, requirements.pitchAlignment);
         options.frames += requirements.frames;
@@ -65,16 +75,17 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
             options.allocateDownstream = downstreamBuffers(mode_, requirements, *settings.import);
         }
     }
-    options.needed = options.frames;
-    options.frames = settings.buffers.value_or(options.frames);
+    options.needed = loopback_ ? 0 : options.frames;
+    if (!loopback_)
+        options.frames = settings.buffers.value_or(options.frames);
     queue_.emplace(device, mode_, options);
 
     std::string note;
-    if (!settings.import && !settings.alwaysExport && (weaver_ || requirements.cpuAccess()) &&
+    if (!settings.import && !settings.alwaysExport && !loopback_ && (weaver_ || requirements.cpuAccess()) &&
         isUncached(*queue_->pool().buffers().front()))
         note = switchToCachedMemory(options);
 
-    if (const int given = queue_->pool().size(); given < options.frames)
+    if (const int given = queue_->pool().size(); given < options.frames && !loopback_)
         context_.notify(
             EventKind::Warning,
             fmt::format("{} gives only {} of {} buffers, so a slow stage can cost every branch frames",
@@ -83,10 +94,13 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
     Route route;
     if (weaver_)
         route = Route::copy(std::string(Weaver::kReason));
+    else if (loopback_)
+        route = Route::copy(std::string(LoopbackCopier::kReason));
     else if (!queue_->bounceReason().empty())
         route = Route::copy(queue_->bounceReason());
     route.note = std::move(note);
-    downstream.announce(StreamConfig::of(weaver_ ? weaver_->pool() : queue_->pool()), route);
+    const Pool& pool = weaver_ ? weaver_->pool() : loopback_ ? loopback_->pool() : queue_->pool();
+    downstream.announce(StreamConfig::of(pool), route);
 }
 
 std::string Stream::switchToCachedMemory(QueueOptions options) {
@@ -121,11 +135,13 @@ std::string Stream::switchToCachedMemory(QueueOptions options) {
     return "the driver's own buffers are uncached, and the device takes no cached ones";
 }
 
+void Stream::start() {
+    numbering_.restart();
+    queue_->start();
+    started_ = true;
+}
+
 Frame Stream::next() {
-    if (!std::exchange(started_, true)) {
-        numbering_.restart();
-        queue_->start();
-    }
     while (wait()) {
         std::optional<Captured> captured = queue_->dequeue();
         // Frames from before a change are still good.
@@ -190,13 +206,26 @@ bool Stream::checkSilence() {
 
 Frame Stream::accept(Captured captured) {
     silentSeconds_ = 0;
+    if (const std::optional<int64_t> errorNs = queue_->timestamps().errorNs();
+        errorNs && !std::exchange(warnedOfTimestamps_, true))
+        context_.notify(
+            EventKind::Warning,
+            fmt::format("the timestamps of {} are {:.1f} s {} the monotonic clock that they claim to be "
+                        "on, so frames are stamped as they are dequeued",
+                        device_.path(), std::abs(double(*errorNs)) / 1e9,
+                        *errorNs > 0 ? "ahead of" : "behind"));
     if (captured.frame && !queue_->bounceReason().empty())
         context_.countCopy(Side::Output, payloadBytes(mode_.stored, captured.frame.layout()),
                            queue_->bounceReason());
 
-    if (captured.frame && !weaver_)
+    if (captured.frame && loopback_) {
+        // A frame that could not be copied whole shows as a gap in the numbers.
+        captured.frame = loopback_->copy(captured, queue_->pool().size(), context_);
+        if (captured.frame)
+            return deliver(std::move(captured));
+    } else if (captured.frame && !weaver_) {
         return deliver(std::move(captured));
-    if (captured.frame) {
+    } else if (captured.frame) {
         if (std::optional<Captured> woven = weaver_->add(std::move(captured), context_))
             return deliver(std::move(*woven));
     } else if (mode_.storage != Storage::FieldToWeave) {
@@ -208,7 +237,7 @@ Frame Stream::accept(Captured captured) {
     if (++buffersWithoutFrame_ == kBuffersWithoutFrameToWarn)
         context_.notify(EventKind::Warning,
                         fmt::format("{} buffers in a row from {} made no frame: they were short, flagged as "
-                                    "errors, or fields that do not pair",
+                                    "errors, overwritten, or fields that do not pair",
                                     buffersWithoutFrame_, device_.path()));
     return {};
 }
@@ -222,6 +251,8 @@ Frame Stream::deliver(Captured captured) {
         const std::string_view parity = bottom ? "bottom" : "top";
         frame.attach("field", {reinterpret_cast<const uint8_t*>(parity.data()), parity.size()});
     }
+    if (captured.flags & V4L2_BUF_FLAG_TIMECODE)
+        attachTimecode(frame, captured.timecode);
 
     const Numbering::Step step = numbering_.advance(sequence);
     if (step.missed != 0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <framelane/stream_config.h>
+#include "v4l2/loopback.h"
 #include "v4l2/numbering.h"
 #include "v4l2/weaver.h"
 
@@ -20,13 +21,17 @@ public:
     /// Why there are no more frames.
     enum class End : uint8_t { Cancelled, SourceChanged, Obsolete, DriverFailed };
 
-    /// Sets the mode, and allocates and announces the pool. The arguments must outlive the stream.
+    /// Sets the mode, and allocates and announces the pool. All arguments but `settings` and `signal` must
+    /// outlive the stream.
     Stream(const Device& device, const Settings& settings, const Signal& signal, const Downstream& downstream,
            Numbering& numbering);
 
     std::string_view method() const { return queue_->method(); }
+    const Mode& mode() const { return mode_; }
 
-    /// Starts the device if necessary, and waits for a frame. If the frame is empty, end() says why.
+    void start();
+    bool started() const { return started_; }
+    /// Waits for a frame. If the frame is empty, end() says why.
     Frame next();
     End end() const { return end_; }
 
@@ -46,11 +51,13 @@ private:
     Numbering& numbering_;
     Mode mode_;
     std::optional<Weaver> weaver_;
+    std::optional<LoopbackCopier> loopback_;
     std::optional<Queue> queue_;
 
     bool started_ = false;
     /// The next frame does not follow on from the last one that was delivered.
     bool discontinuity_;
+    bool warnedOfTimestamps_ = false;
     End end_ = End::Cancelled;
     std::optional<int64_t> changedAt_;
     int silentSeconds_ = 0;

@@ -27,9 +27,7 @@ std::vector<fs::path> entriesOf(const fs::path& folder) {
 
 /// The device's current format, with only the members of Mode that a Queue uses.
 Mode modeAsFound(const Device& device) {
-    v4l2_format current{.type = device.type()};
-    device.require(VIDIOC_G_FMT, &current, "report its format");
-    Mode mode{.driver = DriverFormat::from(current)};
+    Mode mode{.driver = driverFormat(device)};
     mode.stored = {.pixels = pixelFormatOf(mode.driver.fourcc),
                    .width = int(mode.driver.width),
                    .height = int(mode.driver.height)};

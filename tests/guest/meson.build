@@ -1,6 +1,7 @@
 guest = find_program(meson.project_source_root() / 'scripts/guest')
 
 subdir('capture')
+subdir('cameras')
 if have_kms and have_opencl and have_vulkan
   subdir('display')
 endif

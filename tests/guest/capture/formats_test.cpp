@@ -173,9 +173,9 @@ TEST_F(Formats, WhatTheDriverWouldAdjustIsRefusedWithItsOffers) {
 
 TEST_F(Formats, ControlsOfEveryTypeAreSet) {
     Pipeline::parse(
-        "v4l2 control.hue=-7 control.boolean=off control.integer_64_bits=5000000000 "
+        "v4l2 frames=1 control.hue=-7 control.boolean=off control.integer_64_bits=5000000000 "
         "control.menu=menu_item_4 control.string=abc control.bitmask=0x80000010 ! discard")
-        .explain();
+        .run();
     const std::string values = v4l2Ctl("-C hue,boolean,integer_64_bits,menu,string,bitmask");
     for (const char* value : {"hue: -7", "boolean: 0", "integer_64_bits: 5000000000", "menu: 4",
                               "string: 'abc'", "bitmask: -2147483632"})
@@ -208,7 +208,7 @@ int asMjpegCamera(const Ioctl& call) {
     return number;
 }
 
-TEST_F(Formats, AnMjpegCameraIsRecordedAndConvertRefusesItByName) {
+TEST_F(Formats, AnMjpegCamerasFramesAreRecordedAtTheirOwnLengths) {
     const Bytes grey = witness("GREY");
     const Tap tap(asMjpegCamera);
     for (const std::string memory : {"export", "import"}) {
@@ -223,18 +223,14 @@ TEST_F(Formats, AnMjpegCameraIsRecordedAndConvertRefusesItByName) {
         EXPECT_TRUE(readFile("/tmp/out.mjpeg") == expected) << memory;
     }
 
-    const Error error = errorOfRun("v4l2 frames=1 ! convert format=bgra ! discard");
-    EXPECT_EQ(error.code(), ErrorCode::BadInput);
-    EXPECT_THAT(error.what(), HasSubstr("mjpeg"));
     EXPECT_THAT(errorOfRun("v4l2 format=yuyv frames=1 ! discard").remedy(),
                 testing::EndsWith("it offers mjpeg"));
 }
 
-TEST_F(Formats, BayerIsRecordedAndConvertRefusesItByName) {
+TEST_F(Formats, BayerIsRecordedAsItIs) {
     const Bytes expected = witness("GRBG");
     Pipeline::parse("v4l2 frames=1 ! write path=/tmp/out.raw").run({.copies = Copies::Forbid});
     EXPECT_TRUE(readFile("/tmp/out.raw") == expected);
-    EXPECT_THAT(errorOfRun("v4l2 frames=1 ! convert format=bgra ! discard").what(), HasSubstr("grbg8"));
 }
 
 /// Makes vivid unable to interleave: it stores fields in the given way, each filled with twice its

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+// Capturing from v4l2loopback, whose writer overwrites buffers whoever holds them.
+#include <fcntl.h>
+#include <framelane/fd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "devices.h"
+
+namespace framelane::test {
+namespace {
+
+/// Writes grey frames as FFmpeg does, with write(). Every byte of a frame is the low byte of its number.
+class LoopbackWriter {
+public:
+    static constexpr int kSide = 128;
+
+    explicit LoopbackWriter(const std::string& device) : fd_(open(device.c_str(), O_RDWR | O_CLOEXEC)) {
+        v4l2_format format{.type = V4L2_BUF_TYPE_VIDEO_OUTPUT};
+        format.fmt.pix = {.width = kSide, .height = kSide, .pixelformat = V4L2_PIX_FMT_GREY};
+        EXPECT_EQ(ioctl(fd_.get(), VIDIOC_S_FMT, &format), 0);
+        send();
+    }
+
+    void send() {
+        const std::string frame(size_t{kSide} * kSide, char(++sent_));
+        EXPECT_EQ(write(fd_.get(), frame.data(), frame.size()), ssize_t(frame.size()));
+    }
+
+private:
+    Fd fd_;
+    std::atomic<int> sent_ = 0;
+};
+
+testing::AssertionResult isFlat(const Frame& frame, int level) {
+    const Bytes pixels = packedPixels(frame);
+    if (pixels == Bytes(pixels.size(), char(level)))
+        return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "it has " << int(pixels.front()) << " and " << int(pixels.back());
+}
+
+TEST(Loopback, HeldFramesStayWholeByADeclaredCopy) {
+    LoopbackWriter writer(kLoopback);
+    EXPECT_EQ(errorOfRun("v4l2 device=" + kLoopback + " ! discard").code(), ErrorCode::CopyForbidden);
+
+    Watched run("v4l2 device=" + kLoopback, Copies::Warn);
+    std::vector<Frame> held;
+    for (int i = 0; i < 3; ++i) {
+        held.push_back(run.pull());
+        writer.send();
+    }
+    for (int i = 0; i < 3; ++i)
+        EXPECT_TRUE(isFlat(held[i], i + 1));
+    held.clear();
+    const Report report = run.finish();
+    EXPECT_EQ(report.links[0].route, "copy");
+    EXPECT_EQ(run.count(EventKind::Warning), 0);
+}
+
+TEST(Loopback, AFrameThatTheWriterLapsDuringItsCopyIsDropped) {
+    LoopbackWriter writer(kLoopback);
+    // The ring has two buffers. The writer goes round it between the reader's first look and its copy.
+    int dequeued = 0;
+    const Tap tap([&](const Ioctl& call) {
+        const int number = call.forward();
+        dequeued += call.request == VIDIOC_DQBUF && number == 0 ? 1 : 0;
+        if (call.request == VIDIOC_QUERYBUF && call.as<v4l2_buffer>().index == 1 && dequeued == 1) {
+            ++dequeued;
+            writer.send();
+            writer.send();
+        }
+        return number;
+    });
+    Watched run("v4l2 device=" + kLoopback, Copies::Warn);
+    const Frame frame = run.pull();
+    EXPECT_TRUE(isFlat(frame, 3));
+    EXPECT_EQ(run.finish().copiedBytes, 2U * LoopbackWriter::kSide * LoopbackWriter::kSide);
+}
+
+TEST(Loopback, AMissingWriterIsNamedOrAwaited) {
+    EXPECT_THAT(errorOfRun("v4l2 device=" + kExclusiveLoopback + " ! discard").what(),
+                HasSubstr("no program writes"));
+    Watched run("v4l2 reconnect=true device=" + kExclusiveLoopback, Copies::Warn);
+    run.await(EventKind::Disconnected);
+    const LoopbackWriter writer(kExclusiveLoopback);
+    EXPECT_TRUE(isFlat(run.pull(), 1));
+}
+
+}  // namespace
+}  // namespace framelane::test
