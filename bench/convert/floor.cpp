@@ -58,6 +58,9 @@ std::vector<Traffic> floorVariants(size_t inputBytes, size_t outputBytes) {
     addIfProportioned<2, 1>(ratio, variants);
     addIfProportioned<5, 8>(ratio, variants);
     addIfProportioned<12, 1>(ratio, variants);
+    addIfProportioned<1, 3>(ratio, variants);
+    addIfProportioned<2, 3>(ratio, variants);
+    addIfProportioned<5, 3>(ratio, variants);
     if (variants.empty())
         throw std::invalid_argument("there is no floor loop for these proportions");
     return variants;

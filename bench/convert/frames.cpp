@@ -20,6 +20,15 @@ double meanOf(const uint8_t* a, const uint8_t* b, size_t bytes) {
     return sum * sizeof(T) / double(bytes);
 }
 
+// Of planes G, B and R, the first becomes an RGGB mosaic.
+void layMosaicInGreen(const WriteView& planes, int width) {
+    const size_t bytes = planes.plane(0).rowBytes / width;
+    for (int y = 0; y < planes.plane(0).rows; ++y)
+        for (int x = y % 2; x < width; x += 2)
+            std::memcpy(&planes.plane(0).row(y)[x * bytes], &planes.plane(2 - y % 2).row(y)[x * bytes],
+                        bytes);
+}
+
 }  // namespace
 
 size_t frameBytes(const VideoFormat& format) {
@@ -52,12 +61,18 @@ void Frames::paint() {
         for (int x = 0; x < small.width; ++x)
             for (int c = 0; c < 3; ++c)
                 waves.push_back(uint8_t(128 + 80 * std::sin(x * (0.2 + 0.05 * c) + y * (0.3 - 0.2 * c))));
-    Processor enlarge("convert format=" + toString(format().pixels) + " width=" +
-                      std::to_string(format().width) + " height=" + std::to_string(format().height));
-    const Frame picture = enlarge.process(Frame::wrap(small, Layout::packed(small), Buffer::wrap(waves)));
+    const bool mosaic = format().pixels == PixelFormat::Rggb8 || format().pixels == PixelFormat::Rggb12;
+    const PixelFormat painted = !mosaic                                 ? format().pixels
+                                : format().pixels == PixelFormat::Rggb8 ? PixelFormat::Gbrp
+                                                                        : PixelFormat::Gbrp12;
+    Processor enlarge("convert format=" + toString(painted) + " width=" + std::to_string(format().width) +
+                      " height=" + std::to_string(format().height));
+    Frame picture = enlarge.process(Frame::wrap(small, Layout::packed(small), Buffer::wrap(waves)));
+    if (mosaic)
+        layMosaicInGreen(picture.write(), format().width);
     const ReadView view = picture.read();
     for (const Image& image : images_)
-        for (int plane = 0; plane < view.planeCount(); ++plane)
+        for (int plane = 0; plane < (mosaic ? 1 : view.planeCount()); ++plane)
             for (int y = 0; y < view.plane(plane).rows; ++y)
                 std::memcpy(image.row(plane, y), view.plane(plane).row(y).data(), view.plane(plane).rowBytes);
 }

@@ -100,6 +100,25 @@ std::vector<Workload> awkwardWorkloads() {
     return all;
 }
 
+std::vector<Workload> bayerWorkloads() {
+    const auto peers = [](Quality quality, bool reducesFirst = false) {
+        return [=](const Task& task) { return bayerPeers(task, quality, reducesFirst); };
+    };
+    const VideoFormat eight = video("rggb8", 3840, 2160);
+    const VideoFormat twelve = video("rggb12", 3840, 2160);
+    return {
+        {"4K rggb8 to bgr", eight, "format=bgr", peers(Quality::Area), 2},
+        {"4K rggb12 to bgr", twelve, "format=bgr", peers(Quality::Area), 4},
+        {"4K rggb12 to bgr, where the peer drops 4 bits first", twelve, "format=bgr",
+         peers(Quality::Area, true), 2},
+        {"4K rggb8 to a 640x640 rgbp-f32 letterbox, area", eight, tensor(640, "area"), peers(Quality::Area),
+         5},
+        {"4K rggb8 to a 640x640 rgbp-f32 letterbox, bilinear", eight, tensor(640, "bilinear"),
+         peers(Quality::Bilinear), 5},
+        {"4K rggb8 to i420", eight, "format=i420 matrix=bt601", peers(Quality::Area), 2},
+    };
+}
+
 Task taskOf(const VideoFormat& input, const std::string& properties) {
     const VideoFormat output = outputFormat(input, properties);
     Rect picture{0, 0, output.width, output.height};
@@ -155,7 +174,7 @@ public:
         for (const Workload& work : mainWorkloads()) {
             if (!wanted(work.title))
                 continue;
-            const ChartRow& row = chart.emplace_back(measure(work, rounds));
+            const ChartRow& row = chart.emplace_back(measure(work, rounds, true));
             print(fmt::format("| {} | {:.2f} | {:.2f} {} | {:.2f} | {} | {} |", row.title, row.ours, row.peer,
                               row.peerName, row.floor, against(row.peer / row.ours, work.lead, true),
                               against(row.ours / row.floor, work.overFloor, false)));
@@ -167,9 +186,41 @@ public:
         for (const Workload& work : awkwardWorkloads()) {
             if (!wanted(work.title))
                 continue;
-            const ChartRow row = measure(work, (rounds + 1) / 2);
+            const ChartRow row = measure(work, (rounds + 1) / 2, false);
             print(fmt::format("| {} | {:.2f} | {:.2f} {} | {} |", row.title, row.ours, row.peer, row.peerName,
                               against(row.peer / row.ours, work.lead, true)));
+        }
+    }
+
+    void bayer() {
+        begin("bayer", "| Work | Framelane, ms | OpenCV, ms | Floor, ms | Times as fast |");
+        for (const Workload& work : bayerWorkloads()) {
+            if (!wanted(work.title))
+                continue;
+            const ChartRow row = measure(work, rounds, true);
+            print(fmt::format("| {} | {:.2f} | {:.2f} | {:.2f} | {} |", row.title, row.ours, row.peer,
+                              row.floor, against(row.peer / row.ours, work.lead, true)));
+        }
+    }
+
+    void otherFormats() {
+        begin("formats", "| Format | Framelane, ms | Times libswscale's speed | Least lead |");
+        for (const std::string name : {"yvyu", "nv24", "gray12", "rgbx", "argb", "rgb565", "x2rgb10", "rgb48",
+                                       "rgba64", "gbrp10", "rgbp", "rgbp-f16", "rgb-f32"}) {
+            if (!wanted(name))
+                continue;
+            std::vector<PairResult> results;
+            const auto add = [&](const std::string& from, const std::string& to) {
+                Frames input(in_, video(from, 1920, 1080));
+                input.paint();
+                results.push_back(measurePair(input, to));
+            };
+            for (const char* common : {"nv12", "bgra"}) {
+                add(common, name);
+                if (name.find("-f") == std::string::npos)
+                    add(name, common);
+            }
+            print(summarise(name, results));
         }
     }
 
@@ -263,7 +314,7 @@ private:
         }
     }
 
-    ChartRow measure(const Workload& work, int turns) {
+    ChartRow measure(const Workload& work, int turns, bool withFloor) {
         const Task task = taskOf(work.input, work.properties);
         Frames input(in_, task.input);
         Frames output(out_, task.output);
@@ -278,13 +329,13 @@ private:
                 throw std::runtime_error(fmt::format("{}: {} is off by {:.1f}", work.title, peer.name, off));
         }
         const auto floors = ptrdiff_t(contenders.size());
-        if (work.overFloor > 0)
+        if (withFloor)
             addFloors(contenders, input, output);
 
         const std::vector<double> times = race(contenders, method(task, turns));
         const auto best = std::min_element(times.begin() + 1, times.begin() + floors);
         return {work.title, contenders[best - times.begin()].name, *best, times[0],
-                work.overFloor > 0 ? *std::min_element(times.begin() + floors, times.end()) : 0};
+                withFloor ? *std::min_element(times.begin() + floors, times.end()) : 0};
     }
 
     PairResult measurePair(Frames& input, const std::string& to) {
@@ -375,6 +426,8 @@ void runBench(std::span<char*> arguments) {
     bench.workloads();
     bench.ratios();
     bench.pairs();
+    bench.otherFormats();
+    bench.bayer();
     bench.growth();
     if (!chartPath.empty() && bench.chart.size() == mainWorkloads().size() &&
         !(std::ofstream(chartPath) << drawChart(bench.chart) << std::flush))

@@ -18,7 +18,7 @@ memory_floor = static_library(
 )
 
 executable(
-  'bench-convert', 'chart.cpp', 'frames.cpp', 'main.cpp', 'peers.cpp',
+  'bench-convert', 'bayer_peers.cpp', 'chart.cpp', 'frames.cpp', 'main.cpp', 'peers.cpp',
   link_with: memory_floor,
   dependencies: [framelane_dep, bench_harness_dep, threads, convert_peers],
 )

@@ -48,30 +48,20 @@ cv::Mat planeOf(const Image& image, int plane) {
             size_t(image.stride[plane])};
 }
 
-// Paints the bars, and returns the picture between them.
-Image insideBars(const Task& task, Image output) {
-    if (task.picture.height == output.height)
-        return output;
-    const int below = task.picture.y + task.picture.height;
-    for (int plane = 0; plane < 3; ++plane) {
-        const auto floats = [&](int y) { return reinterpret_cast<float*>(output.row(plane, y)); };
-        std::fill(floats(0), floats(task.picture.y), kPad / 255.0F);
-        std::fill(floats(below), floats(output.height), kPad / 255.0F);
-        output.data[plane] = output.row(plane, task.picture.y);
-    }
-    output.height = task.picture.height;
-    return output;
-}
-
 AVPixelFormat avFormat(PixelFormat format) {
     const std::string name = toString(format);
     for (const auto& [ours, theirs] : {std::pair{"uyvy", "uyvy422"},
                                        {"yuyv", "yuyv422"},
+                                       {"yvyu", "yvyu422"},
                                        {"i420", "yuv420p"},
                                        {"gray8", "gray"},
                                        {"rgb", "rgb24"},
                                        {"bgr", "bgr24"},
                                        {"bgrx", "bgr0"},
+                                       {"rgbx", "rgb0"},
+                                       {"xrgb", "0rgb"},
+                                       {"rgbp", "gbrp"},
+                                       {"bgrp-f32", "gbrpf32"},
                                        {"rgbp-f32", "gbrpf32"}})
         if (name == ours)
             return av_get_pix_fmt(theirs);
@@ -386,6 +376,20 @@ struct I420Strip {
 };
 
 }  // namespace
+
+Image insideBars(const Task& task, Image output) {
+    if (task.picture.height == output.height)
+        return output;
+    const int below = task.picture.y + task.picture.height;
+    for (int plane = 0; plane < 3; ++plane) {
+        const auto floats = [&](int y) { return reinterpret_cast<float*>(output.row(plane, y)); };
+        std::fill(floats(0), floats(task.picture.y), kPad / 255.0F);
+        std::fill(floats(below), floats(output.height), kPad / 255.0F);
+        output.data[plane] = output.row(plane, task.picture.y);
+    }
+    output.height = task.picture.height;
+    return output;
+}
 
 std::string peerVersions() {
     cv::setNumThreads(0);

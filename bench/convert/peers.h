@@ -23,6 +23,9 @@ enum class Quality {
 
 std::string peerVersions();
 
+/// Paints the bars, and returns the picture between them.
+Image insideBars(const Task& task, Image output);
+
 /// Nothing if libswscale lacks one of the formats.
 std::optional<Peer> swscalePeer(const Task& task, Quality quality, bool fast = false);
 /// Bilinear, which zimg widens when it shrinks. libyuv packs and unpacks its rows.
@@ -36,5 +39,9 @@ std::vector<Peer> uyvyToNv12Peers(const Task& task);
 std::vector<Peer> v210ToP010Peers(const Task& task);
 Peer uyvyToHalfBgraPeer(const Task& task);
 Peer uyvyToThirdNv12Peer(const Task& task);
+
+/// OpenCV's bilinear demosaic of rggb8 or rggb12, to bgr, i420 or rgbp-f32. With `reducesFirst`, 12-bit
+/// samples are rounded to 8 bits before they are interpolated, which is quicker and less exact.
+std::vector<Peer> bayerPeers(const Task& task, Quality quality, bool reducesFirst);
 
 }  // namespace framelane::bench
