@@ -41,7 +41,7 @@ _framelane_offers() {
         return
     elif [[ $last == --* ]]; then
         syntax=$(_framelane_options "$program" "$command" | awk -v name="$last" '$1 == name { print $2 }')
-        [[ ! $syntax || $syntax == Excludes ]] || { _framelane_values "$program" "$syntax" "$typed"; return; }
+        [[ ! $syntax || $syntax == Excludes* ]] || { _framelane_values "$program" "$syntax" "$typed"; return; }
     fi
     if [[ $command == view ]]; then
         _framelane_values "$program" STREAM "$typed"

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "mjpeg.h"
+#include "tensor.h"
 
 namespace framelane::view {
 namespace {
@@ -21,6 +22,11 @@ std::shared_ptr<void> makeCompressor() {
     if (!handle)
         throw encoderError(nullptr);
     return {handle, tjDestroy};
+}
+
+VideoFormat paintedFormat(VideoFormat tensor) {
+    tensor.pixels = PixelFormat::Rgb;
+    return tensor;
 }
 
 /// A browser takes every JPEG to have square pixels, full-range BT.601 coding and sRGB's colours.
@@ -59,15 +65,28 @@ JpegEncoder::JpegEncoder(const JpegOptions& options, RunOptions run)
 void JpegEncoder::prepare(const VideoFormat& format) {
     if (prepared_ == format)
         return;
-    Processor converter(conversionFor(format, options_.maxWidth), run_);
-    converter.outputFormat(format);
+    const VideoFormat input = isFloatTensor(format.pixels) ? paintedFormat(format) : format;
+    Processor converter(conversionFor(input, options_.maxWidth), run_);
+    try {
+        converter.outputFormat(input);
+    } catch (const Error& error) {
+        throw Error(error.code(), "cannot show " + toString(format) + ": " + error.cause(), error.remedy());
+    }
     converter_ = std::move(converter);
+    painted_.reset();
     prepared_ = format;
 }
 
 void JpegEncoder::encode(const Frame& frame, Picture& picture) {
     prepare(frame.format());
-    const Frame converted = converter_->process(frame);
+    Frame input = frame;
+    if (isFloatTensor(frame.format().pixels)) {
+        if (!painted_)
+            painted_.emplace(paintedFormat(frame.format()), PoolOptions{.frames = 1});
+        input = painted_->acquire();
+        paintTensor(frame, input);
+    }
+    const Frame converted = converter_->process(std::move(input));
     const VideoFormat& format = converted.format();
     const ReadView pixels = converted.read();
     std::array<const uint8_t*, 3> planes{};

@@ -2,6 +2,7 @@
 // JPEG pictures from raw frames.
 #pragma once
 
+#include <framelane/pool.h>
 #include <framelane/processor.h>
 
 #include "picture.h"
@@ -13,7 +14,7 @@ struct JpegOptions {
     int maxWidth = kMaxSide;
 };
 
-/// Encodes raw frames of any format that `convert` takes. One thread at a time may use it.
+/// Encodes raw frames of any format that `convert` takes or makes. One thread at a time may use it.
 class JpegEncoder {
 public:
     JpegEncoder(const JpegOptions& options, RunOptions run);
@@ -28,6 +29,7 @@ private:
     std::shared_ptr<void> compressor_;
     std::optional<VideoFormat> prepared_;
     std::optional<Processor> converter_;
+    std::optional<Pool> painted_;  ///< The RGB form of a tensor.
 };
 
 /// The segments with the tables of T.81's annex K, which libjpeg writes into every baseline picture.

@@ -21,7 +21,8 @@ view_page = configure_file(
 view_module = shared_module(
   'view',
   'channel.cpp', 'credentials.cpp', 'http_server.cpp', 'jpeg.cpp', 'kept_files.cpp', 'listener.cpp',
-  'mjpeg.cpp', 'published_streams.cpp', 'renderer.cpp', 'site.cpp', 'stage.cpp', 'summaries.cpp', view_page,
+  'mjpeg.cpp', 'published_streams.cpp', 'renderer.cpp', 'site.cpp', 'stage.cpp', 'summaries.cpp', 'tensor.cpp',
+  view_page,
   name_prefix: '',
   dependencies: [framelane_dep, fmt, json, threads, view_deps],
   gnu_symbol_visibility: 'inlineshidden',

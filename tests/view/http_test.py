@@ -72,6 +72,15 @@ class Pictures(ViewTest):
                 self.assertEqual((width, height), case[3:])
                 self.assertLessEqual(max(abs(value - colour[at % 3]) for at, value in enumerate(rgb)), 4)
 
+    def test_a_tensor_shows_as_its_picture(self):
+        (self.folder / "plain.raw").write_bytes(bytes((255, 51, 0)) * 32 * 16)
+        source = "read path=plain.raw format=rgb width=32 height=16 loop=true"
+        for tensor in ("rgbp-f32", "bgrp-f32", "rgb-f32", "rgbp-f16 mean=.5,.5,.5 std=.2,.2,.2", "rgbp"):
+            with self.subTest(tensor):
+                server = self.serve(f"framelane run {source} ! convert format={tensor} ! view")
+                for got, expected in zip(self.decode(server.snapshot("view"))[2], (255, 51, 0)):
+                    self.assertAlmostEqual(got, expected, delta=4)
+
     def test_pixels_come_out_square_and_no_wider_than_asked(self):
         self.run_program(f"{FFMPEG} -f lavfi -i testsrc2=size=160x120 -vf setsar=2 -frames:v 1 wide.y4m")
         for options, size in (("", (320, 120)), ("width=80", (80, 30))):
