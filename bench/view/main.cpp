@@ -198,11 +198,11 @@ double measureViewer(const std::string& program) {
 /// In `command`, {} stands for the work.
 void measurePeer(const std::string& name, const std::string& command, const std::string& work,
                  const std::string& noWork, double oursMs) {
-    std::vector<double> times;
-    for (int turn = 0; turn < 3; ++turn)
-        times.push_back((Process(fmt::format(fmt::runtime(command), work)).finish() -
-                         Process(fmt::format(fmt::runtime(command), noWork)).finish()) /
-                        kFramesInTurn);
+    std::vector<double> times(3);
+    for (double& time : times)
+        time = (Process(fmt::format(fmt::runtime(command), work)).finish() -
+                Process(fmt::format(fmt::runtime(command), noWork)).finish()) /
+               kFramesInTurn;
     fmt::print("| {} | {:.2f} | {:.2f} |\n", name, median(times), median(times) / oursMs);
 }
 

@@ -20,7 +20,8 @@ SLOW = "pattern live=true kind=moving fps=10 width=320 height=180"
 
 # Returns what a user sees of a stream's tile. The picture is given as a hash of its pixels.
 LOOK = """
-const tile = [...document.querySelectorAll("article")].find((t) => t.querySelector("h2").textContent === arguments[0]);
+const articles = [...document.querySelectorAll("article")];
+const tile = articles.find((t) => t.querySelector("h2").textContent === arguments[0]);
 if (!tile) return {text: "", picture: 0};
 const copy = new OffscreenCanvas(64, 36).getContext("2d");
 copy.drawImage(tile.querySelector("canvas"), 0, 0, 64, 36);
@@ -89,7 +90,7 @@ class Page(ViewTest):
         self.publish("yard", f"{SLOW} format=uyvy")
         self.await_motion("door")
         self.await_motion("yard")
-        self.await_text("yard", "uyvy 320×180")
+        self.await_text("yard", "uyvy 320\N{MULTIPLICATION SIGN}180")
         self.await_text("yard", "1: view")
 
         door.kill()
@@ -98,7 +99,7 @@ class Page(ViewTest):
         self.screenshot("no-signal")
         self.publish("door", "pattern live=true kind=moving fps=10 width=240 height=180")
         self.await_motion("door")
-        self.await_text("door", "240×180")
+        self.await_text("door", "240\N{MULTIPLICATION SIGN}180")
         self.assertEqual(self.browser.get_log("browser"), [])
 
         self.assertEqual(server.stop(), 0)

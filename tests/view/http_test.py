@@ -43,7 +43,9 @@ def huffman_tables(jpeg):
 class Pictures(ViewTest):
     def decode(self, jpeg):
         """Returns the width, the height and the RGB bytes that FFmpeg finds."""
-        command = f"{FFMPEG} -f jpeg_pipe -i - -sws_flags accurate_rnd+full_chroma_int -c:v ppm -f image2pipe -"
+        command = (
+            f"{FFMPEG} -f jpeg_pipe -i - -sws_flags accurate_rnd+full_chroma_int -c:v ppm -f image2pipe -"
+        )
         ppm = self.run_program(command, input=jpeg).stdout
         header = re.match(rb"P6\s(\d+)\s(\d+)\s255\s", ppm)
         return int(header[1]), int(header[2]), ppm[header.end() :]
@@ -62,10 +64,13 @@ class Pictures(ViewTest):
         for name, (pixels, matrix, options, width, height) in cases.items():
             self.run_program(
                 f"{FFMPEG} -f rawvideo -pix_fmt rgb24 -s {width}x{height} -i - "
-                f"-vf scale=out_color_matrix={matrix}:flags=accurate_rnd -pix_fmt {pixels} -f rawvideo {name}.raw",
+                f"-vf scale=out_color_matrix={matrix}:flags=accurate_rnd -pix_fmt {pixels} "
+                f"-f rawvideo {name}.raw",
                 input=bytes(colour) * width * height,
             )
-            self.publish(name, f"read path={name}.raw {options} width={width} height={height} loop=true live=true")
+            self.publish(
+                name, f"read path={name}.raw {options} width={width} height={height} loop=true live=true"
+            )
         for name, case in cases.items():
             with self.subTest(name):
                 width, height, rgb = self.decode(server.snapshot(name))
@@ -78,7 +83,9 @@ class Pictures(ViewTest):
         for tensor in ("rgbp-f32", "bgrp-f32", "rgb-f32", "rgbp-f16 mean=.5,.5,.5 std=.2,.2,.2", "rgbp"):
             with self.subTest(tensor):
                 server = self.serve(f"framelane run {source} ! convert format={tensor} ! view")
-                for got, expected in zip(self.decode(server.snapshot("view"))[2], (255, 51, 0)):
+                for got, expected in zip(
+                    self.decode(server.snapshot("view"))[2][:3], (255, 51, 0), strict=True
+                ):
                     self.assertAlmostEqual(got, expected, delta=4)
 
     def test_pixels_come_out_square_and_no_wider_than_asked(self):
@@ -124,7 +131,9 @@ class Pictures(ViewTest):
         part = eventually(lambda: summary("sound"), "a summary of audio")
         self.assertEqual(part.get_param("name", header="Content-Disposition"), "1")
         self.assertEqual(json.loads(part.get_payload()), {"peaks": [0.5, 0]})
-        attachments = dict(json.loads(eventually(lambda: summary("boxes"), "data").get_payload())["attachments"])
+        attachments = dict(
+            json.loads(eventually(lambda: summary("boxes"), "data").get_payload())["attachments"]
+        )
         self.assertEqual(attachments["raw"], "00 01 ff")
         self.assertIn("<img", json.loads(attachments["boxes"])[0]["label"])
         self.assertEqual(server.get("/sound.jpg")[0], 406)
@@ -175,7 +184,9 @@ class Sharing(ViewTest):
         eventually(lambda: made_in_ten_frames() == 0, "it rests again")
 
     def test_a_stalled_viewer_skips_frames_and_costs_others_none(self):
-        server = self.serve("framelane run pattern live=true kind=noise width=640 height=360 ! view quality=95")
+        server = self.serve(
+            "framelane run pattern live=true kind=noise width=640 height=360 ! view quality=95"
+        )
         stalled = socket.socket()
         self.addCleanup(stalled.close)
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16384)
@@ -276,8 +287,8 @@ class Access(ViewTest):
 
     def make_certificate(self, key, certificate, days=90):
         self.run_program(
-            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days {days} -subj /CN=test "
-            f"-addext subjectAltName=IP:127.0.0.1 -keyout {key} -out {certificate}"
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days {days} "
+            f"-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout {key} -out {certificate}"
         )
 
     def test_a_kept_certificate_is_renewed_before_it_expires(self):
