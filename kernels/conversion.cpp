@@ -108,20 +108,6 @@ void checkSensorLevels(const ConvertOptions& options, const FormatInfo& from) {
                    "give factors for red, green and blue, as in gains=1.9,1,1.6");
 }
 
-// Whether new pixels can be computed from the input, and in the output's format.
-void checkComputable(const VideoFormat& input, const FormatInfo& from, const FormatInfo& to) {
-    if (from.isFloat)
-        refuse(fmt::format("cannot convert from {}, which is an output format", from.name),
-               "put a tee before the stage that made it, and convert that branch");
-    if (to.isMosaic())
-        refuse(fmt::format("cannot convert to {}, which is an input format", to.name),
-               "choose another, such as format=rgb; a Bayer frame stays one only in a crop that begins on a "
-               "whole group of its pixels");
-    if (from.isMosaic() && (input.field != Field::Progressive || std::min(input.width, input.height) < 2))
-        refuse(fmt::format("cannot demosaic this {}x{} {} frame", input.width, input.height, from.name),
-               "a Bayer frame must be progressive, and at least 2x2");
-}
-
 // Without a format, a mosaic becomes RGB that keeps its bits.
 PixelFormat defaultFormat(const FormatInfo& from) {
     return !from.isMosaic() ? from.format : from.depth == 8 ? PixelFormat::Rgb : PixelFormat::Rgb48;
@@ -262,6 +248,21 @@ ConversionKind kindNeeded(const Conversion& conversion, const FormatInfo& from) 
 
 }  // namespace
 
+void checkComputable(const VideoFormat& input, PixelFormat output) {
+    const FormatInfo from = formatInfo(input.pixels);
+    const FormatInfo to = formatInfo(output);
+    if (from.isFloat)
+        refuse(fmt::format("cannot convert from {}, which is an output format", from.name),
+               "put a tee before the stage that made it, and convert that branch");
+    if (to.isMosaic())
+        refuse(fmt::format("cannot convert to {}, which is an input format", to.name),
+               "choose another, such as format=rgb; a Bayer frame stays one only in a crop that begins on a "
+               "whole group of its pixels");
+    if (from.isMosaic() && (input.field != Field::Progressive || std::min(input.width, input.height) < 2))
+        refuse(fmt::format("cannot demosaic this {}x{} {} frame", input.width, input.height, from.name),
+               "a Bayer frame must be progressive, and at least 2x2");
+}
+
 Conversion planConversion(const VideoFormat& input, const ConvertOptions& options) {
     const FormatInfo from = formatInfo(input.pixels);
     const FormatInfo to = formatInfo(options.format.value_or(defaultFormat(from)));
@@ -299,7 +300,7 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
         output = input;
     if (conversion.kind != ConversionKind::Compute)
         return conversion;
-    checkComputable(input, from, to);
+    checkComputable(input, to.format);
     if (interlaced && std::min(source.height, picture.height) < 4)
         refuse(fmt::format("cannot convert {} interlaced rows to {}", source.height, picture.height),
                "an interlaced picture needs at least 4 rows on each side");

@@ -79,6 +79,10 @@ struct Conversion {
     bool hasBars() const { return picture.width != output.width || picture.height != output.height; }
 };
 
+/// Throws BadInput if new pixels cannot be computed from this input, or in that format. A plan that passes
+/// frames on as they are has not been checked for this.
+void checkComputable(const VideoFormat& input, PixelFormat output);
+
 /// Throws BadInput, naming the format, size or property that cannot be done.
 Conversion planConversion(const VideoFormat& input, const ConvertOptions& options);
 

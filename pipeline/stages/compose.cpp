@@ -107,6 +107,7 @@ public:
         options.range = output.colour.range;
         kernels::Conversion conversion = compute::mjpeg::planConversion(input, options);
         // A picture that needs no change still has to be put in its place.
+        kernels::checkComputable(conversion.input, output.pixels);
         conversion.kind = kernels::ConversionKind::Compute;
         conversion.output.colour = kernels::resolvedColour(conversion.output);
         return conversion;

@@ -87,7 +87,8 @@ public:
 
         std::string remedy =
             fmt::format("it offers {}{}", fmt::join(others, ", "), sized ? " at that size" : "");
-        if (!convertible.empty() && kernels::formatInfo(pixels_).model != kernels::Model::Opaque)
+        const kernels::FormatInfo wanted = kernels::formatInfo(pixels_);
+        if (!convertible.empty() && wanted.model != kernels::Model::Opaque && !wanted.isMosaic())
             remedy +=
                 fmt::format("; try: v4l2 format={} ! convert format={}", convertible, toString(pixels_));
         return {ErrorCode::BadInput, cause, remedy};

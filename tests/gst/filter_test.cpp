@@ -25,6 +25,15 @@ std::string fixedSource(const std::string& caps) {
     return "videotestsrc num-buffers=1 pattern=smpte100 ! video/x-raw," + caps + " ! ";
 }
 
+/// The middle of each of the seven bars, in the first row of RGB that is 70 pixels wide.
+void expectBars(const std::string& rgb, const std::string& what) {
+    constexpr std::string_view kLit = "111110011010101100001";
+    ASSERT_GE(rgb.size(), 70U * 3) << what;
+    for (size_t index = 0; index < kLit.size(); ++index)
+        EXPECT_NEAR(uint8_t(rgb[(index / 3 * 10 + 5) * 3 + index % 3]), kLit[index] == '1' ? 255 : 0, 4)
+            << what;
+}
+
 TEST_F(Filters, ConvertNegotiatesAndPaintsAsVideoconvertAndVideoscaleDo) {
     const std::string hd = "format=UYVY,width=320,height=180,colorimetry=bt709";
     const std::string pal = "format=I420,width=180,height=144,pixel-aspect-ratio=16/15";
@@ -57,6 +66,30 @@ TEST_F(Filters, ConvertNegotiatesAndPaintsAsVideoconvertAndVideoscaleDo) {
             std::inner_product(pixels.begin(), pixels.end(), wanted.begin(), size_t{0}, std::plus(),
                                [](uint8_t a, uint8_t b) { return std::abs(a - b) <= 8; });
         EXPECT_GT(near, pixels.size() * 9 / 10);
+    }
+}
+
+TEST_F(Filters, ConvertReadsAndWritesFormatsAsVideoconvertDoes) {
+    const std::string source = fixedSource("format=RGB,width=70,height=4");
+    const std::string end = "video/x-raw,format=RGB ! appsink name=out";
+    for (const std::string format : {"RGBx", "ARGB", "ABGR", "xRGB", "RGB16", "BGR10A2_LE", "RGB10A2_LE",
+                                     "RGBA64_LE", "GBR", "GBR_10LE", "GBR_12LE", "RGBP", "YVYU", "NV24"}) {
+        for (const auto& [first, second] : {std::pair{"framelaneconvert", "videoconvert dither=none"},
+                                            {"videoconvert dither=none", "framelaneconvert"}}) {
+            Launch launch(source + first + " ! video/x-raw,format=" + format + " ! " + second + " ! " + end);
+            expectBars(pixelsOf(launch.play().pull()), format + " from " + first);
+        }
+    }
+}
+
+TEST_F(Filters, ConvertDemosaicsBayerCaps) {
+    for (const std::string order : {"bggr", "gbrg", "grbg", "rggb"}) {
+        Launch launch(
+            "videotestsrc num-buffers=1 pattern=smpte100 ! video/x-bayer,width=70,height=4,format=" + order +
+            " ! framelaneconvert copies=forbid ! appsink name=out");
+        const Sample sample = launch.play().pull();
+        ASSERT_EQ(fieldOf(sample, "format"), "RGB");
+        expectBars(pixelsOf(sample), order);
     }
 }
 

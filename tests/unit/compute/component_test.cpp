@@ -128,6 +128,27 @@ TEST_P(Components, V210IsReadAndWrittenAsFFmpegDoes) {
     EXPECT_TRUE(same(copy(packed, words, packed, 6), words));
 }
 
+TEST_P(Components, BitFieldsAreReadAndWrittenAsCodeValues) {
+    const auto copy = [&](PixelFormat from, const Bytes& bytes, PixelFormat to, int block) {
+        const StageSpec stage =
+            kernel(copyBlocksOf(block), {{"format", toString(to)}, {"block", fmt::format("{},1", block)}});
+        Frame output = frameOf({to, 2, 1}, {});
+        Processor(stage, quiet_).process(frameOf({from, 2, 1}, bytes), output);
+        return pixelsOf(output);
+    };
+    // 31, 21 and 0, and then 0, 63 and 1, stand for 8-bit values.
+    const Bytes rgb565{0xA0, 0xFA, 0xE1, 0x07};
+    const Bytes rgb{255, 85, 0, 0, 255, 8};
+    EXPECT_EQ(copy(PixelFormat::Rgb565, rgb565, PixelFormat::Rgb, 1), rgb);
+    EXPECT_EQ(copy(PixelFormat::Rgb, rgb, PixelFormat::Rgb565, 1), rgb565);
+    EXPECT_EQ(copy(PixelFormat::Rgb, rgb, PixelFormat::Rgb565, 2), rgb565);
+    // Red is 0x3FF, green 0x155 and blue 0x001, and then they are 0, 0x200 and 0x3FF.
+    const Bytes x2rgb10{0x01, 0x54, 0xF5, 0xFF, 0xFF, 0x03, 0x08, 0xC0};
+    const Bytes rgb48{0xFF, 0x03, 0x55, 0x01, 0x01, 0x00, 0x00, 0x00, 0x00, 0x02, 0xFF, 0x03};
+    EXPECT_EQ(copy(PixelFormat::X2Rgb10, x2rgb10, PixelFormat::Rgb48, 1), rgb48);
+    EXPECT_EQ(copy(PixelFormat::Rgb48, rgb48, PixelFormat::X2Rgb10, 1), x2rgb10);
+}
+
 TEST_P(Components, AnotherColourModelsNamesAreRefused) {
     const auto run = [&](const std::string& body, PixelFormat from, const char* to) {
         Processor(kernel("void process(fl_job job, int x, int y) {\n" + body + "}", {{"format", to}}), quiet_)

@@ -230,7 +230,8 @@ TEST_F(Writing, SystemCallsThatMapOrOpenDoNotGrowWithTheFrames) {
 using Png = Files;
 
 TEST_F(Png, FFmpegDecodesTheFrameFromEveryFormatThatItHolds) {
-    for (const std::string format : {"rgb24", "bgr24", "rgba", "bgra", "bgr0", "gray", "gray16le"}) {
+    for (const std::string format : {"rgb24", "bgr24", "rgba", "bgra", "bgr0", "rgb0", "0rgb", "argb", "abgr",
+                                     "gray", "gray16le", "rgb48le", "bgr48le", "rgba64le"}) {
         const std::string source = "pattern kind=noise width=33 height=17 frames=1 format=" + format;
         run(source + " ! write path=a.png");
         EXPECT_TRUE(sh("ffmpeg -v error -i a.png -f rawvideo -pix_fmt " + format + " -") ==
@@ -249,6 +250,9 @@ TEST_F(Png, LimitedRangeIsExpandedAndAlphaIsNot) {
     // 16 is black, 235 is white, and 89 is a third of the way.
     EXPECT_EQ(decoded("rgb24", 2, "\x10\x59\xEB\x01\x10\xFE"), std::string("\0\x55\xFF\0\0\xFF", 6));
     EXPECT_EQ(decoded("bgra", 1, "\x10\x59\xEB\x10"), std::string("\0\x55\xFF\x10", 4));
+    EXPECT_EQ(decoded("argb", 1, "\x10\x10\x59\xEB"), std::string("\x10\0\x55\xFF", 4));
+    EXPECT_EQ(decoded("rgba64le", 1, std::string("\0\x10\0\x59\0\xEB\0\x10", 8)),
+              std::string("\0\0\x55\x55\xFF\xFF\0\x10", 8));
     EXPECT_EQ(decoded("gray16le", 3, std::string("\0\x10\0\x59\0\xEB", 6)),
               std::string("\0\0\x55\x55\xFF\xFF", 6));
 }
@@ -301,6 +305,16 @@ TEST_F(Png, AFailedWriteLeavesThePictureThatWasThere) {
 
 TEST_F(Png, YuvIsRefusedAtPlanningWithTheRemedy) {
     EXPECT_TRUE(ends("framelane explain pattern ! write path=a.png", 2, {"i420", "convert format=rgb"}));
+}
+
+TEST_F(Png, OtherDepthsAndBayerAreRefusedWithAFormatThatKeepsTheirBits) {
+    for (const auto& [format, remedy] : {std::pair{"gray12", "format=gray16 "},
+                                         {"x2rgb10", "format=rgb48 "},
+                                         {"rgb565", "format=rgb "},
+                                         {"rggb8", "format=rgb "},
+                                         {"rggb16", "format=rgb48 "}})
+        EXPECT_TRUE(ends(fmt::format("framelane explain pattern format={} ! write path=a.png", format), 2,
+                         {format, remedy}));
 }
 
 #else

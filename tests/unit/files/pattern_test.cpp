@@ -41,7 +41,7 @@ TEST_F(Pattern, BarsDecodeToTheirColoursInEveryFormatThatFFmpegKnows) {
         ASSERT_EQ(rgb.size(), size_t{kWidth} * 4 * 3);
         for (int bar = 0; bar < 8; ++bar)
             for (int channel = 0; channel < 3; ++channel)
-                EXPECT_NEAR(uint8_t(rgb[(3 * kWidth + bar * 16 + 8) * 3 + channel]),
+                EXPECT_NEAR(uint8_t(rgb[(2 * kWidth + bar * 16 + 8) * 3 + channel]),
                             kBars[bar][channel] == '1' ? 255 : 0, 3);
     }
 }
@@ -118,7 +118,7 @@ TEST_F(Pattern, LiveFramesAreStampedByTheMonotonicClockAndNeverEarly) {
 
 TEST_F(Pattern, SaysWhatItCannotPaint) {
     EXPECT_TRUE(ends("framelane run pattern format=mjpeg ! discard", 2, {"mjpeg", "format=i420"}));
-    EXPECT_TRUE(ends("framelane run pattern format=rggb8 ! discard", 2, {"rggb8", "kind=counter"}));
+    EXPECT_TRUE(ends("framelane run pattern format=yuv411p ! discard", 2, {"yuv411p", "kind=counter"}));
     EXPECT_TRUE(
         ends("framelane run pattern format=rgbp-f32 width=16384 height=16384 ! discard", 2, {"1 GiB"}));
 }

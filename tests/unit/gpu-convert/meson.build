@@ -4,7 +4,7 @@ gpu_convert_tests = executable(
   override_options: test_options,
 )
 
-# These are slow under a sanitizer, which sees the same code of ours when Vulkan runs them, and when every pair is
+# These are slow under a sanitizer, which sees the same code of ours when Vulkan runs them, and when pairs are
 # converted at whole ratios.
 slow_to_compile = '-*.EveryPairMatchesTheModel/*:*.CommonWorkloadsMatchTheModel/opencl:*.SpecialisedProgramsMatchTheModel/opencl'
 

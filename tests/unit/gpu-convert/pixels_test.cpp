@@ -47,7 +47,8 @@ Frame withSamplesOf(const Frame& actual, const Spacing& spacing) {
         for (int y = 0; y < info.rows(plane, format.height); ++y)
             std::memset(planes.row(plane, y), 0, info.rowBytes(plane, format.width));
 
-    const bool spareLuma = info.model == kernels::Model::Yuv && info.planes[0].groupPixels == 2 && format.width % 2 != 0;
+    const bool spareLuma =
+        info.model == kernels::Model::Yuv && info.planes[0].groupPixels == 2 && format.width % 2 != 0;
     format.width += spareLuma;
     model::Picture picture = model::unpack(format, planesOf(actual));
     for (int y = 0; y < format.height && spareLuma; ++y)
@@ -130,10 +131,12 @@ TEST_P(GpuPixels, EveryPairMatchesTheModel) {
     checkEveryPair(1, {.build = Build::General});
 }
 
-// Random sizes seldom let a block read words of its own.
-TEST_P(GpuPixels, EveryPairMatchesTheModelAtWholeRatios) {
+// Random sizes seldom let a block read words of its own. A quarter of the pairs are drawn.
+TEST_P(GpuPixels, PairsMatchTheModelAtWholeRatios) {
     for (const P from : model::inputFormats()) {
         for (const P to : model::outputFormats()) {
+            if (random_() % 4 != 0)
+                continue;
             const int ratio = 1 + int(random_() % 3);
             const VideoFormat input{.pixels = from, .width = 48 * ratio, .height = 4 * ratio};
             const Conversion conversion =

@@ -51,3 +51,16 @@ test(
   suite: 'convert',
   timeout: 900,
 )
+
+test(
+  'convert-formats',
+  executable(
+    'convert-formats-test', 'formats_test.cpp',
+    dependencies: [test_dep, convert_model_dep, convert_oracles],
+    override_options: test_options,
+  ),
+  depends: framelane_cli,
+  protocol: 'gtest',
+  suite: 'convert',
+  timeout: 600,
+)

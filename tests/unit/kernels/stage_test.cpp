@@ -96,7 +96,7 @@ TEST(Convert, ChangingNothingPassesTheFrameOn) {
 }
 
 TEST(Convert, ACropAloneAliasesItsInput) {
-    for (const PixelFormat pixels : model::inputFormats()) {
+    for (const PixelFormat pixels : model::twoWayFormats()) {
         const VideoFormat format{pixels, 200, 20};
         const Frame input = frameOf(format, model::noise(format, 1));
         const int width = pixels == P::V210 ? 96 : 33;
@@ -112,7 +112,7 @@ TEST(Convert, ACropAloneAliasesItsInput) {
         model::pack(format, later, planes);
         const kernels::Conversion crop = kernels::planConversion(format, {.crop = Rect{48, 6, width, 7}});
         model::Picture expected = model::convert(crop, later);
-        if (pixels == P::Bgrx)
+        if (kernels::formatInfo(pixels).hasSpareBits())
             expected.pop_back();
         EXPECT_LT(model::compare(crop, expected, pictureIn(view)).worst, 1e-6) << toString(pixels);
     }
