@@ -6,6 +6,8 @@ bench_harness_dep = declare_dependency(
 )
 
 subdir('convert')
+subdir('mjpeg')
+subdir('deinterlace')
 subdir('compute')
 subdir('gpu-convert')
 subdir('gpu-access')

@@ -5,6 +5,7 @@ kernel_sources = files(
   'cpu/columns.cpp',
   'cpu/converter.cpp',
   'cpu/demosaic.cpp',
+  'cpu/deinterlacer.cpp',
   'cpu/fused.cpp',
   'cpu/line_plan.cpp',
   'cpu/lines.cpp',
@@ -13,6 +14,7 @@ kernel_sources = files(
   'cpu/samples.cpp',
   'cpu/scalar.cpp',
   'cpu/tensor.cpp',
+  'deinterlace.cpp',
   'formats.cpp',
   'taps.cpp',
 )
@@ -28,6 +30,7 @@ highway_headers = dependency('libhwy', version: '>= 1.0.3', include_type: 'syste
 simd_loops = []
 foreach name, file : {
   'simd-loops': 'kernels.cpp',
+  'simd-deinterlace-loops': 'deinterlace_kernels.cpp',
   'simd-format-loops': 'format_kernels.cpp',
 }
   source = files('cpu/simd' / file)

@@ -53,6 +53,11 @@ std::vector<std::string_view> targets() {
     return names;
 }
 
+std::string_view findTarget(std::string_view name) {
+    const Kernels* kernels = findKernels(name);
+    return kernels ? kernels->name : kScalar;
+}
+
 Converter::Converter(const Conversion& conversion, const Tuning& tuning) {
     Setup setup{.conversion = conversion,
                 .from = formatInfo(conversion.input.pixels),

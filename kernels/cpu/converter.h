@@ -20,6 +20,8 @@ struct RowRange {
 /// The instruction sets that this build and this processor share, best first: "avx512", "avx2", "sse4" or
 /// "neon", and last "scalar".
 std::vector<std::string_view> targets();
+/// The target of that name, or the best for an empty one. Throws BadInput if it is not one of targets().
+std::string_view findTarget(std::string_view name);
 
 struct Tuning {
     int threads = 1;

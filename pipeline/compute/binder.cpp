@@ -124,8 +124,10 @@ bool Binder::bind(std::span<const Frame> inputs, const Frame& output, std::span<
     if (inputs.size() != inputCount_ || history.size() != history_)
         throw Error(ErrorCode::Failed, "a device stage got other frames than it was prepared for");
     bindings_.clear();
+    const bool again = std::exchange(reusesInputs_, false);
     for (size_t index = 0; index < inputs.size(); ++index)
-        if (!ports_[index].bind(inputs[index], index == 0 ? history : std::span<const Frame>(), bindings_))
+        if (!ports_[index].bind(inputs[index], index == 0 ? history : std::span<const Frame>(), bindings_,
+                                again))
             return false;
     const size_t inputBindings = bindings_.size();
     const bool bound = ports_.size() == inputCount_ || ports_.back().bind(output, {}, bindings_);

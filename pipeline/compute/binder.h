@@ -61,6 +61,9 @@ public:
         return done.value_or(Fence());
     }
 
+    /// The next run() has the inputs of the last one, which were held since. They are not transferred again.
+    void reuseInputs() { reusesInputs_ = true; }
+
     /// Waits for every job and transfer, whether it succeeds or not.
     void drain() noexcept;
 
@@ -79,6 +82,7 @@ private:
     size_t inputCount_ = 0;
     size_t history_ = 0;
     bool inPlace_ = false;
+    bool reusesInputs_ = false;
     std::vector<Binding> bindings_;
     Fence lastJob_;
 };

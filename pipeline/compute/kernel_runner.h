@@ -39,6 +39,7 @@ public:
     ~KernelRunner() { binder_.drain(); }
 
     const Binder& binder() const { return binder_; }
+    Binder& binder() { return binder_; }
     ExecutionInfo executionInfo() const { return binder_.executionInfo(); }
 
     /// Compiles the kernel, and imports the buffers. Without `output`, the kernel works in place on input 0.

@@ -144,13 +144,14 @@ Port::Slot& Port::takeSlot(const Frame& current, std::span<const Frame> history)
     });
 }
 
-bool Port::bind(const Frame& frame, std::span<const Frame> history, std::vector<Binding>& bindings) {
+bool Port::bind(const Frame& frame, std::span<const Frame> history, std::vector<Binding>& bindings,
+                bool again) {
     ++jobs_;
     for (const std::shared_ptr<Buffer>& buffer : frame.buffers())
         flushForeignCapture(*buffer);
     // A slot may still hold older pixels from the same buffer.
     for (Slot& slot : slots_)
-        if (slot.holds == frameKey(frame))
+        if (!again && slot.holds == frameKey(frame))
             slot.holds = {};
     return bindFrame(frame, frame, history, bindings) && std::ranges::all_of(history, [&](const Frame& past) {
                return bindFrame(past, frame, history, bindings);

@@ -48,8 +48,9 @@ public:
     Route prepare(const StreamConfig& config, int history);
 
     /// Appends the planes of `frame`, and then those of each past frame, for the next job on the compute
-    /// queue. Returns false if the run was cancelled.
-    bool bind(const Frame& frame, std::span<const Frame> history, std::vector<Binding>& bindings);
+    /// queue. Returns false if the run was cancelled. With `again`, the last job had `frame` too.
+    bool bind(const Frame& frame, std::span<const Frame> history, std::vector<Binding>& bindings,
+              bool again = false);
     /// Records the job that uses the bindings from the last bind().
     void submitted(const Fence& job);
     /// Brings that job's result into `frame`, unless the job wrote it there. Returns the fence for the

@@ -107,9 +107,10 @@ void JpegSplitter::takeInSegment() {
     }
     if (sawStart() && !innerStart_)
         innerStart_ = offset_ - kStartMarkerBytes;
-    // Only an application segment holds a thumbnail.
+    // Only an application segment holds a thumbnail. A quantisation table could spell a start marker, but no
+    // zero, which the length of a picture's first segments has.
     const bool mayHoldPicture = (segment_ & 0xf0) == 0xe0;
-    if (innerStart_ && (taken <= kStartMarkerBytes + 1 || (!mayHoldPicture && sawMarker(kStartOfScan))))
+    if (innerStart_ && (taken <= kStartMarkerBytes + 1 || (!mayHoldPicture && uint8_t(recent_) == 0)))
         end(*innerStart_, false);
     else if (taken >= 2 && taken >= segmentLength_)
         state_ = State::AfterSegment;

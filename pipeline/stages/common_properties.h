@@ -6,6 +6,7 @@
 #include <framelane/stages.h>
 
 #include "compute/converter.h"
+#include "compute/deinterlace/deinterlacer.h"
 
 namespace framelane::stages {
 
@@ -52,6 +53,9 @@ public:
     std::string_view on() const { return on_; }
     std::unique_ptr<compute::Converter> makeConverter(StageContext& context) const {
         return compute::makeConverter(on_, device_, context, access_);
+    }
+    std::unique_ptr<compute::Deinterlacer> makeDeinterlacer(StageContext& context) const {
+        return compute::makeDeinterlacer(on_, device_, context, access_);
     }
 
 private:

@@ -5,9 +5,10 @@ namespace framelane::stages {
 
 std::span<const graph::StageType> table() {
     static const std::vector<graph::StageType> types = {
-        v4l2Type(),   readType(),     patternType(), subscribeType(), pullType(),    convertType(),
-        openclType(), vulkanType(),   rateType(),    composeType(),   teeType(),     queueType(),
-        writeType(),  checksumType(), publishType(), serveType(),     displayType(), discardType(),
+        v4l2Type(),    readType(),        patternType(), subscribeType(), pullType(),
+        convertType(), deinterlaceType(), openclType(),  vulkanType(),    rateType(),
+        composeType(), teeType(),         queueType(),   writeType(),     checksumType(),
+        publishType(), serveType(),       displayType(), discardType(),
     };
     return types;
 }

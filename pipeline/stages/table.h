@@ -10,6 +10,7 @@ graph::StageType v4l2Type();
 graph::StageType readType();
 graph::StageType patternType();
 graph::StageType convertType();
+graph::StageType deinterlaceType();
 graph::StageType openclType();
 graph::StageType vulkanType();
 graph::StageType rateType();

@@ -20,9 +20,7 @@ public:
     }
 
     Routes prepare(const kernels::Conversion& conversion, const StreamConfig&, const StreamConfig&) override {
-        const char* target = std::getenv("FRAMELANE_SIMD");
-        converter_.emplace(conversion, kernels::cpu::Tuning{.threads = context_.workers().threads(),
-                                                            .target = target ? target : ""});
+        converter_.emplace(conversion, tuningFor(context_));
         return {};
     }
 
@@ -45,6 +43,11 @@ private:
 };
 
 }  // namespace
+
+kernels::cpu::Tuning tuningFor(StageContext& context) {
+    const char* target = std::getenv("FRAMELANE_SIMD");
+    return {.threads = context.workers().threads(), .target = target ? target : ""};
+}
 
 std::unique_ptr<Converter> makeConverter(StageContext& context) {
     return std::make_unique<CpuConverter>(context);

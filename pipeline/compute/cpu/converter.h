@@ -3,10 +3,13 @@
 #pragma once
 
 #include "compute/converter.h"
+#include "kernels/cpu/converter.h"
 
 namespace framelane::compute::cpu {
 
-/// FRAMELANE_SIMD, if it is set, names the instruction set to use.
+/// The run's threads, and the instruction set that FRAMELANE_SIMD names if it is set.
+kernels::cpu::Tuning tuningFor(StageContext& context);
+
 std::unique_ptr<Converter> makeConverter(StageContext& context);
 
 }  // namespace framelane::compute::cpu

@@ -31,8 +31,8 @@ class Converter::Job {
 public:
     Job(Converter& owner, Frame picture)
         : owner_(owner),
-          decoder_(owner.conversion_.input.width, owner.conversion_.input.height, owner.reduction_),
-          picture_(std::move(picture)) {}
+          decoder_(owner.conversion_.input.width, owner.conversion_.input.height),
+          picture_{std::move(picture)} {}
 
     ~Job() {
         {
@@ -42,24 +42,26 @@ public:
         changed_.notify_all();
     }
 
-    void run(const Frame& input) {
+    void run(const Frame& input, int reduction) {
         intact_ = false;
         const ReadView bytes = input.read();
-        const std::optional<PixelFormat> pixels = decoder_.readHeader(bytes.plane(0).row(0));
+        const std::optional<PixelFormat> pixels = decoder_.readHeader(bytes.plane(0).row(0), reduction);
         if (!pixels)
             return;
+        picture_.reduction = reduction;
         owner_.describe(picture_, *pixels);
         // This waits until a GPU has read the picture that was there before.
-        const WriteView planes = picture_.write();
+        const WriteView planes = picture_.frame.write();
         intact_ = decoder_.readPixels(cpu::planesOf(planes));
     }
 
-    void begin(const Frame& input) {
+    void begin(const Frame& input, int reduction) {
         if (!thread_.joinable())
             thread_ = startThread("jpeg", [this] { serve(); });
         {
             const std::lock_guard lock(mutex_);
             input_ = input;
+            reduction_ = reduction;
             running_ = true;
         }
         changed_.notify_all();
@@ -82,7 +84,7 @@ public:
 
     bool intact() const { return intact_; }
     std::string_view problem() const { return decoder_.problem(); }
-    Frame& picture() { return picture_; }
+    Picture& picture() { return picture_; }
 
 private:
     void serve() {
@@ -93,7 +95,7 @@ private:
                 return;
             lock.unlock();
             try {
-                run(input_);
+                run(input_, reduction_);
             } catch (...) {
                 failure_ = std::current_exception();
             }
@@ -106,11 +108,12 @@ private:
 
     Converter& owner_;
     Decoder decoder_;
-    Frame picture_;
+    Picture picture_;
     bool intact_ = false;
     std::mutex mutex_;
     std::condition_variable changed_;
     Frame input_;
+    int reduction_ = 1;
     bool running_ = false;
     bool closing_ = false;
     std::exception_ptr failure_;
@@ -122,12 +125,12 @@ Converter::Converter(compute::Converter& converter, StageContext& context,
     : converter_(converter),
       context_(context),
       conversion_(conversion),
-      reduction_(reductionFor(conversion)),
       requirements_(pictureRequirements(converter.requirements(conversion).input, depth)),
       // No other format that a frame decodes to is larger.
-      pictures_(poolFor(afterDecoding(conversion, PixelFormat::I444, reduction_).input, requirements_)),
-      picture_(pictures_.tryAcquire()),
-      preparedFor_(conversion.input.pixels) {
+      pictures_(poolFor(afterDecoding(conversion, PixelFormat::I444, reductionFor(conversion, true)).input,
+                        requirements_)),
+      picture_{pictures_.tryAcquire(), reductionFor(conversion, false)} {
+    describe(picture_, conversion.input.pixels);
     for (int job = 0; job < depth; ++job)
         jobs_.push_back(std::make_unique<Job>(*this, pictures_.tryAcquire()));
 }
@@ -138,18 +141,22 @@ int Converter::usefulDepth(StageContext& context) {
     return std::min(context.workers().threads(), kMostDecoders);
 }
 
-void Converter::describe(Frame& picture, PixelFormat pixels) const {
-    VideoFormat format = picture.format();
-    format.pixels = pixels;
-    picture.reinterpret(format,
-                        alignedLayout(format, requirements_.pitchAlignment, requirements_.planeAlignment));
+void Converter::describe(Picture& picture, PixelFormat pixels) const {
+    const VideoFormat format = afterDecoding(conversion_, pixels, picture.reduction).input;
+    picture.frame.reinterpret(
+        format, alignedLayout(format, requirements_.pitchAlignment, requirements_.planeAlignment));
+}
+
+int Converter::reductionOf(const Frame& input) {
+    detailed_ |= isDetailed(conversion_.input, input.layout().planes[0].length);
+    return reductionFor(conversion_, detailed_);
 }
 
 Routes Converter::prepare(const StreamConfig& output) {
-    describe(picture_, preparedFor_);
-    const kernels::Conversion rest = afterDecoding(conversion_, preparedFor_, reduction_);
+    preparedFor_ = picture_.frame.format();
+    const kernels::Conversion rest = afterDecoding(conversion_, preparedFor_.pixels, picture_.reduction);
     const StreamConfig input{.format = rest.input,
-                             .layout = picture_.layout(),
+                             .layout = picture_.frame.layout(),
                              .buffers = pictures_.buffers(),
                              .idle = !hasPicture_};
     Routes routes = converter_.prepare(rest, input, output);
@@ -167,7 +174,7 @@ Converter::Job& Converter::takeOldest() {
 }
 
 void Converter::begin(const Frame& input) {
-    jobs_[size_t((oldest_ + begun_) % depth())]->begin(input);
+    jobs_[size_t((oldest_ + begun_) % depth())]->begin(input, reductionOf(input));
     ++begun_;
 }
 
@@ -184,7 +191,7 @@ bool Converter::decode(const Frame& input) {
             job = &oldest;
     if (!job) {
         job = jobs_[size_t(oldest_)].get();
-        job->run(input);
+        job->run(input, reductionOf(input));
     }
     if (!job->intact()) {
         countDamaged(input, job->problem());
@@ -205,13 +212,11 @@ void Converter::countDamaged(const Frame& input, std::string_view problem) {
 }
 
 Fence Converter::convert(Frame& output) {
-    if (picture_.format().pixels != preparedFor_) {
-        preparedFor_ = picture_.format().pixels;
+    if (picture_.frame.format() != preparedFor_)
         prepare(StreamConfig::of(output));
-    }
-    Fence fence = converter_.convert(picture_, output);
+    Fence fence = converter_.convert(picture_.frame, output);
     if (fence.timeline())
-        picture_.setFence(fence);
+        picture_.frame.setFence(fence);
     return fence;
 }
 

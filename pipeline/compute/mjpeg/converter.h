@@ -39,20 +39,29 @@ public:
 private:
     class Job;
 
-    /// Lays the picture out for that format.
-    void describe(Frame& picture, PixelFormat pixels) const;
+    /// What a frame has been decoded to.
+    struct Picture {
+        Frame frame;
+        int reduction = 1;
+    };
+
+    /// Lays the picture's frame out for that format, at its reduction.
+    void describe(Picture& picture, PixelFormat pixels) const;
+    int reductionOf(const Frame& input);
     Job& takeOldest();
     void countDamaged(const Frame& input, std::string_view problem);
 
     compute::Converter& converter_;
     StageContext& context_;
     kernels::Conversion conversion_;
-    int reduction_;
+    /// Once a frame has been detailed, all count as such, so that the converter is not prepared over and
+    /// over.
+    bool detailed_ = false;
     BufferRequirements requirements_;  ///< Of the decoded pictures.
     Pool pictures_;
-    Frame picture_;
+    Picture picture_;
     bool hasPicture_ = false;
-    PixelFormat preparedFor_;
+    VideoFormat preparedFor_;
     PollFlag decoded_;
     std::vector<std::unique_ptr<Job>> jobs_;  ///< A ring.
     int oldest_ = 0;

@@ -73,8 +73,7 @@ std::optional<PixelFormat> planarFormat(const jpeg_decompress_struct& jpeg) {
 
 class Decoder::Impl {
 public:
-    Impl(int width, int height, int reduction)
-        : width_(width), height_(height), reduction_(reduction), spareRow_(size_t(width) + kPitchAlignment) {
+    Impl(int width, int height) : width_(width), height_(height), spareRow_(size_t(width) + kPitchAlignment) {
         jpeg_.client_data = this;
         jpeg_.err = jpeg_std_error(&errors_);
         errors_.error_exit = [](j_common_ptr jpeg) { of(jpeg).failAsLibraryDid(); };
@@ -95,7 +94,7 @@ public:
     }
     ~Impl() { jpeg_destroy_decompress(&jpeg_); }
 
-    std::optional<PixelFormat> readHeader(std::span<const uint8_t> bytes) {
+    std::optional<PixelFormat> readHeader(std::span<const uint8_t> bytes, int reduction) {
         forgetPicture();
         bytes = withoutPadding(bytes);
         std::optional<PixelFormat> planar;
@@ -109,7 +108,7 @@ public:
                      width_, height_);
             mayLackEndMarker_ = !jpeg_has_multiple_scans(&jpeg_);
             jpeg_.scale_num = 1;
-            jpeg_.scale_denom = unsigned(reduction_);
+            jpeg_.scale_denom = unsigned(reduction);
             jpeg_calc_output_dimensions(&jpeg_);
             planar = planarFormat(jpeg_);
         });
@@ -217,7 +216,6 @@ private:
 
     int width_;
     int height_;
-    int reduction_;
     std::vector<uint8_t> spareRow_;
     std::vector<std::byte> arenaMemory_{kArenaBytes};
     std::pmr::monotonic_buffer_resource arena_{arenaMemory_.data(), arenaMemory_.size()};
@@ -229,13 +227,12 @@ private:
     bool mayLackEndMarker_ = false;
 };
 
-Decoder::Decoder(int width, int height, int reduction)
-    : impl_(std::make_unique<Impl>(width, height, reduction)) {}
+Decoder::Decoder(int width, int height) : impl_(std::make_unique<Impl>(width, height)) {}
 
 Decoder::~Decoder() = default;
 
-std::optional<PixelFormat> Decoder::readHeader(std::span<const uint8_t> bytes) {
-    return impl_->readHeader(bytes);
+std::optional<PixelFormat> Decoder::readHeader(std::span<const uint8_t> bytes, int reduction) {
+    return impl_->readHeader(bytes, reduction);
 }
 
 bool Decoder::readPixels(const kernels::OutputPlanes& planes) {

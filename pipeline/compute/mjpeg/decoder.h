@@ -15,13 +15,14 @@ inline constexpr size_t kPitchAlignment = 64;
 /// for pictures that have several scans or an unusual sampling.
 class Decoder {
 public:
-    /// It takes pictures of that size only, and divides their sides by `reduction`: 1, 2, 4 or 8.
-    Decoder(int width, int height, int reduction);
+    /// It takes pictures of that size only.
+    Decoder(int width, int height);
     ~Decoder();
 
     /// Returns the format that the picture will be decoded to: i420, yuv422p, yuv444p, gray8 or rgb. Returns
     /// nothing if it cannot be decoded. The bytes must stay valid until readPixels() has returned.
-    std::optional<PixelFormat> readHeader(std::span<const uint8_t> bytes);
+    /// The sides will be divided by `reduction`: 1, 2, 4 or 8.
+    std::optional<PixelFormat> readHeader(std::span<const uint8_t> bytes, int reduction);
     /// Only after readHeader() has succeeded. Returns false if the picture is corrupt or truncated.
     bool readPixels(const kernels::OutputPlanes& planes);
     /// Why the last call failed.

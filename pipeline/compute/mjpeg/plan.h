@@ -13,8 +13,11 @@ VideoFormat nominalFormat(const VideoFormat& input);
 /// As kernels::planConversion(), and takes MJPEG too. The result's input is then the nominal format.
 kernels::Conversion planConversion(const VideoFormat& input, const kernels::ConvertOptions& options);
 
+/// Whether a frame of that many bytes has so much fine detail that a reduction shows sooner.
+bool isDetailed(const VideoFormat& format, size_t bytes);
+
 /// By how much the decoder may divide the picture's sides: 1, 2, 4 or 8.
-int reductionFor(const kernels::Conversion& conversion);
+int reductionFor(const kernels::Conversion& conversion, bool detailed);
 
 /// What is left to do once a frame has been decoded to `pixels`, at that reduction.
 kernels::Conversion afterDecoding(kernels::Conversion conversion, PixelFormat pixels, int reduction);
