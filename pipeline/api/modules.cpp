@@ -6,29 +6,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <mutex>
 #include <set>
 
+#include "base/module_folders.h"
 #include "base/text.h"
 #include "stages/table.h"
 
 namespace framelane {
 namespace {
-
-/// FRAMELANE_PLUGIN_PATH, and then the folder beside this library.
-std::vector<std::filesystem::path> moduleFolders() {
-    std::vector<std::filesystem::path> folders;
-    if (const char* path = secure_getenv("FRAMELANE_PLUGIN_PATH"))
-        for (const std::string_view folder : split(path, ':'))
-            if (!folder.empty())
-                folders.emplace_back(folder);
-    if (Dl_info library{}; dladdr(reinterpret_cast<void*>(&allStageTypes), &library) != 0)
-        folders.push_back(std::filesystem::path(library.dli_fname).parent_path() / "framelane");
-    return folders;
-}
 
 std::vector<std::filesystem::path> moduleFiles() {
     std::vector<std::filesystem::path> files;

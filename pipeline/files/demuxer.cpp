@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "files/codec_library.h"
 #include "files/index.h"
 #include "files/mjpeg_demuxer.h"
 #include "files/written_data.h"
@@ -193,6 +194,8 @@ bool startsAsY4m(InputFile& file) {
     return file.peek(0, bytes) == kY4mMagic;
 }
 
+}  // namespace
+
 Error unknownFormatError(InputFile& file, const InputOptions& options) {
     if (options.pixels && !hasRows({*options.pixels}))
         return {ErrorCode::BadInput,
@@ -208,12 +211,13 @@ Error unknownFormatError(InputFile& file, const InputOptions& options) {
                 "give all three, as in: format=nv12 width=1920 height=1080"};
     if (file.atEnd())
         return {ErrorCode::BadInput, file.name() + " is empty", "check the program that wrote it"};
-    return {ErrorCode::BadInput, fmt::format("{} is neither Y4M nor a recording with an index", file.name()),
-            "for raw video, give format=, width= and height=; for anything else: "
-            "ffmpeg -i FILE -f yuv4mpegpipe - | framelane run read path=- ! ..."};
+    return {
+        ErrorCode::BadInput,
+        fmt::format("{} is neither Y4M nor a recording with an index{}", file.name(),
+                    hasCodecLibrary() ? ", nor of a kind that FFmpeg knows" : ""),
+        fmt::format("for raw video, give format=, width= and height={}",
+                    hasCodecLibrary() ? "" : "; for MP4 and the like, " + std::string(kCodecLibraryRemedy))};
 }
-
-}  // namespace
 
 std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& options, StageContext& context) {
     const bool y4m = startsAsY4m(file);
@@ -225,7 +229,7 @@ std::unique_ptr<Demuxer> Demuxer::open(InputFile& file, const InputOptions& opti
         index = Index::open(file.path(), file.fd());
     const bool mjpeg = !y4m && !index && isPlainMjpeg(file, options);
     if (!y4m && !index && !mjpeg)
-        throw unknownFormatError(file, options);
+        return nullptr;
     if (!options.packing.empty())
         throw Error(ErrorCode::BadInput, fmt::format("{} gives its own layout", file.name()),
                     "leave out stride, offsets and frame-size");

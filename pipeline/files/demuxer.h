@@ -17,9 +17,13 @@ struct InputOptions {
     bool direct = true;
 };
 
+/// The error for a file that nothing can read.
+Error unknownFormatError(InputFile& file, const InputOptions& options);
+
 class Demuxer {
 public:
-    /// Reads the header, if there is one. The file and the host outlive the result.
+    /// Reads the header, if there is one. Null for any other kind of file, of which it consumes nothing. The
+    /// file and the context outlive the result.
     static std::unique_ptr<Demuxer> open(InputFile& file, const InputOptions& options, StageContext& context);
     virtual ~Demuxer() = default;
 

@@ -48,7 +48,7 @@ void IndexWriter::sync() {
     data_.sync();
     // The header itself reaches the disk with the next sync. Until then, the one before it still holds.
     encodeIndexHeader(checkpoint, header_);
-    file_.overwriteStart(header_);
+    file_.overwrite(0, header_);
 }
 
 void IndexWriter::close() {
@@ -57,7 +57,7 @@ void IndexWriter::close() {
     // A failed write may have left part of a frame that could not be removed.
     written_.closed = written_.dataBytes == data_.written();
     encodeIndexHeader(written_, header_);
-    file_.overwriteStart(header_);
+    file_.overwrite(0, header_);
     file_.sync();
     file_.close();
 }

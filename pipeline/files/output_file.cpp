@@ -112,12 +112,13 @@ void OutputFile::check() {
     }
 }
 
-void OutputFile::reserve(RunState& run) {
+void OutputFile::reserve(RunState& run, bool keepExisting) {
     stop_ = &run.stop;
     if (!needsPathLock(path_))
         return;
     struct stat status {};
-    keepFiles_ = keepsFiles(run.options()) && (stat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode));
+    keepFiles_ = (keepExisting || keepsFiles(run.options())) &&
+                 (stat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode));
     if (keepFiles_)
         reserveFreeName();
     else
@@ -275,10 +276,11 @@ void OutputFile::sync() {
         syncPath(folderOf(resolvedPath(path_)));
 }
 
-void OutputFile::overwriteStart(std::string_view bytes) {
+void OutputFile::overwrite(uint64_t offset, std::string_view bytes) {
     if (kind_ != Kind::File)
         return;
-    const ssize_t put = retryInterrupted([&] { return pwrite(fd_.get(), bytes.data(), bytes.size(), 0); });
+    const ssize_t put =
+        retryInterrupted([&] { return pwrite(fd_.get(), bytes.data(), bytes.size(), off_t(offset)); });
     if (put != ssize_t(bytes.size()))
         throw failure(ErrorCode::Failed, put < 0 ? errno : ENOSPC);
 }

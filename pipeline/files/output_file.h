@@ -22,8 +22,8 @@ public:
     /// Throws BadInput if the path cannot be written. It changes nothing.
     void check();
     /// Reserves the path for the run, and changes no file. Throws BadInput if another run is writing to it.
-    /// If the run keepsFiles(), it takes the first name that is free instead.
-    void reserve(RunState& run);
+    /// With `keepExisting`, or if the run keepsFiles(), it takes the first name that is free instead.
+    void reserve(RunState& run, bool keepExisting = false);
 
     const std::string& path() const { return path_; }
     /// The name to use in messages.
@@ -53,8 +53,8 @@ public:
     /// After open(), another thread may call these two beside write(). They do nothing on a pipe or a device.
     /// Returns when the data and the file's name are on the disk.
     void sync();
-    /// Replaces the first bytes of a file that does not use O_DIRECT.
-    void overwriteStart(std::string_view bytes);
+    /// Replaces bytes that have been written to a file that does not use O_DIRECT.
+    void overwrite(uint64_t offset, std::string_view bytes);
 
     /// Starts the work of a later sync, and does not wait for it.
     void startWriteback();

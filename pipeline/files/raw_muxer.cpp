@@ -19,7 +19,8 @@ public:
     RawMuxer(const OutputOptions& options, StageContext& context)
         : context_(context),
           file_(options.path, context, options.direct ? "" : "direct=false"),
-          indexed_(options.index) {
+          indexed_(options.index),
+          keepExisting_(options.keepExisting) {
         file_.check();
     }
 
@@ -33,7 +34,7 @@ public:
 
     void start(RunState& run) override {
         run_ = &run;
-        file_.reserve(run);
+        file_.reserve(run, keepExisting_);
     }
 
     bool write(const Frame& frame) override {
@@ -123,6 +124,7 @@ private:
     const RunState* run_ = nullptr;
     OutputFile file_;
     bool indexed_;
+    bool keepExisting_;
     std::optional<IndexWriter> index_;
     std::optional<VideoFormat> last_;
     Runs runs_;

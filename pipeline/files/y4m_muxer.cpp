@@ -33,7 +33,9 @@ std::string_view staleY4mTag(const VideoFormat& header, const VideoFormat& forma
 class Y4mMuxer : public Muxer {
 public:
     Y4mMuxer(const OutputOptions& options, StageContext& context)
-        : context_(context), file_(options.path, context, "Y4M does not align its frames") {
+        : context_(context),
+          file_(options.path, context, "Y4M does not align its frames"),
+          keepExisting_(options.keepExisting) {
         file_.check();
     }
 
@@ -42,7 +44,7 @@ public:
             format_ = config.format;
     }
 
-    void start(RunState& run) override { file_.reserve(run); }
+    void start(RunState& run) override { file_.reserve(run, keepExisting_); }
 
     bool write(const Frame& frame) override {
         if (!file_.isOpen()) {
@@ -99,6 +101,7 @@ private:
 
     StageContext& context_;
     OutputFile file_;
+    bool keepExisting_;
     std::optional<VideoFormat> format_;
     Runs runs_;
     Syncer syncer_{[this] { file_.sync(); }};

@@ -10,7 +10,7 @@ namespace framelane {
 std::vector<PixelFormatInfo> listPixelFormats() {
     std::vector<PixelFormatInfo> list;
     for (const kernels::FormatInfo& info : kernels::allFormats())
-        list.push_back({info.format, info.gstreamer, info.model != kernels::Model::Opaque});
+        list.push_back({info.format, info.gstreamer, info.model != kernels::Model::Opaque, info.ffmpeg});
     return list;
 }
 
@@ -60,11 +60,11 @@ void copyFrame(const Frame& from, Frame& to) {
     inheritDescription(from, to);
 }
 
-void growPool(Pool& pool) {
+void growPool(Pool& pool, Allocator allocator) {
     const std::vector<std::shared_ptr<Buffer>> buffers = pool.buffers();
     if (buffers.empty())
         throw Error(ErrorCode::Failed, "a pool cannot grow without a buffer whose size it can take");
-    const std::shared_ptr<Buffer> buffer = Buffer::allocate(buffers.front()->size());
+    const std::shared_ptr<Buffer> buffer = Buffer::allocate(buffers.front()->size(), allocator);
     pool.add({&buffer, 1});
 }
 

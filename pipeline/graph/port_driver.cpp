@@ -35,6 +35,8 @@ public:
             UnmatchedInputs* unmatched = node_.unmatched();
             wake = unmatched ? unmatched->activate(*this)
                              : static_cast<PortStage*>(node_.stage())->activate(*this);
+            if (!finished_.empty() && !std::exchange(executionInfoKnown_, true))
+                node_.refreshExecutionInfo();
             countWork();
         });
         flush();
@@ -64,8 +66,10 @@ private:
         frame = inbox_.take(input);
         if (!frame)
             return {};
-        if (!plan_.covers(arrived_))
+        if (!plan_.covers(arrived_)) {
             plan_.planFor(arrived_);
+            executionInfoKnown_ = false;
+        }
         Frame taken = std::exchange(frame, {});
         bool ready = !plan_.needsCompleteInputs() ||
                      waitingElsewhere([&] { return taken.fence().wait(node_.cancel().token()); });
@@ -158,6 +162,7 @@ private:
     int64_t startNs_ = 0;
     int64_t captureNs_ = 0;
     bool toldOfEnd_ = false;
+    bool executionInfoKnown_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "files/demuxer.h"
 #include "files/frame_reader.h"
 #include "files/mapped_file.h"
+#include "files/multimedia_input.h"
 #include "files/playback_timeline.h"
 #include "frame/lease.h"
 #include "stages/pacing.h"
@@ -35,6 +36,7 @@ public:
           field_(properties.find<Field>("field")),
           allocator_(properties.find<Allocator>("allocator").value_or(Allocator::Default)),
           loop_(properties.get<bool>("loop")),
+          decode_(properties.get<bool>("decode")),
           map_(properties.get<bool>("map")),
           pacer_(properties.get<bool>("live")),
           timeline_(pacer_.live()) {}
@@ -56,6 +58,8 @@ public:
             file_->lock();
         unlessStopped([&] {
             demuxer_ = files::Demuxer::open(*file_, options_, context);
+            if (!demuxer_)
+                return openMultimedia();
             found_ = demuxer_->advance();
             ended_ = !found_;
             if (demuxer_->format().width == 0)
@@ -72,13 +76,15 @@ public:
         Frame frame;
         unlessStopped([&] {
             while (!frame && !ended_)
-                frame = step();
+                frame = multimedia_ ? multimediaStep() : step();
         });
         context_->countIo(file_->takeIoBytes());
         return frame;
     }
 
     ExecutionInfo executionInfo() const override {
+        if (multimedia_)
+            return {.path = multimedia_->reader().method()};
         return {.path = pages_ ? "mapped" : file_->direct().describe()};
     }
 
@@ -115,9 +121,53 @@ private:
                         "leave format, width and height out here, and give them to a convert after it");
     }
 
+    void openMultimedia() {
+        if (!options_.pixels && !options_.width && !options_.height && !file_->atEnd())
+            multimedia_ = files::MultimediaInput::open(
+                *file_,
+                {.decode = decode_,
+                 .allocator = allocator_,
+                 .retag = [this](const VideoFormat& found) { return retagged(found); }},
+                *context_);
+        if (!multimedia_)
+            throw files::unknownFormatError(*file_, options_);
+        if (map_ || !options_.packing.empty())
+            throw Error(ErrorCode::BadInput, file_->name() + " holds coded video",
+                        "leave out map, stride, offsets and frame-size");
+        // The first frame tells the format, and announces its pool.
+        firstFrame_ = multimedia_->reader().next();
+    }
+
+    /// Returns the next frame of a file that the codec module reads, or an empty one if the input has ended.
+    Frame multimediaStep() {
+        codecs::ContainerReader& reader = multimedia_->reader();
+        Frame frame = firstFrame_ ? std::exchange(firstFrame_, {}) : reader.next();
+        if (!frame && loop_) {
+            reader.rewind();
+            timeline_.rewind();
+            frame = reader.next();
+        }
+        ended_ = !frame;
+        if (ended_)
+            return {};
+        // B-frames are paced, and looped, by the times at which they are decoded.
+        const int64_t delayNs = codecs::decodeDelayNs(frame);
+        if (rate_ && delayNs != 0)
+            throw Error(ErrorCode::BadInput,
+                        fmt::format("fps cannot retime the B-frames of {}", file_->name()),
+                        "leave out fps, or decode=false");
+        frame.metadata().timestampNs -= delayNs;
+        Metadata metadata = nextMetadata(frame.metadata(), frame.format().rate);
+        ended_ = !pacer_.await(metadata, frame.format().rate, context_->cancel());
+        metadata.timestampNs = int64_t(uint64_t(metadata.timestampNs) + uint64_t(delayNs));
+        frame.metadata() = metadata;
+        return ended_ ? Frame() : frame;
+    }
+
     /// The file's format, with the user's tags applied.
-    VideoFormat format() const {
-        VideoFormat format = demuxer_->format();
+    VideoFormat format() const { return retagged(demuxer_->format()); }
+
+    VideoFormat retagged(VideoFormat format) const {
         format.rate = rate_.value_or(format.rate);
         format.colour.matrix = matrix_.value_or(format.colour.matrix);
         format.colour.range = range_.value_or(format.colour.range);
@@ -156,7 +206,7 @@ private:
         if (ended_)
             return {};
         const VideoFormat current = format();
-        Metadata metadata = nextMetadata(current.rate);
+        Metadata metadata = nextMetadata(demuxer_->recorded(), current.rate);
         ended_ = !pacer_.await(metadata, current.rate, context_->cancel());
         if (ended_)
             return {};
@@ -168,8 +218,7 @@ private:
         return frame;
     }
 
-    Metadata nextMetadata(Fraction rate) {
-        const std::optional<Metadata>& recorded = demuxer_->recorded();
+    Metadata nextMetadata(const std::optional<Metadata>& recorded, Fraction rate) {
         if (!recorded || rate_)
             return timeline_.count(recorded.value_or(Metadata{}), rate);
         if (!loop_ && !pacer_.live())
@@ -211,6 +260,7 @@ private:
     std::optional<Field> field_;
     Allocator allocator_;
     bool loop_;
+    bool decode_;
     bool map_;
     Pacer pacer_;
     files::PlaybackTimeline timeline_;
@@ -218,6 +268,9 @@ private:
     graph::SourceContext* context_ = nullptr;
     std::optional<files::InputFile> file_;
     std::unique_ptr<files::Demuxer> demuxer_;
+    /// Instead of the demuxer, the reader and the pages.
+    std::unique_ptr<files::MultimediaInput> multimedia_;
+    Frame firstFrame_;
     std::optional<files::FrameReader> reader_;
     std::optional<files::MappedFile> pages_;
     VideoFormat mappedFormat_;
@@ -232,13 +285,14 @@ graph::StageType readType() {
     return {
         .name = "read",
         .role = graph::Role::Source,
-        .summary = "Reads Y4M, raw video or a recording from a file or a pipe",
+        .summary = "Reads a video file, Y4M, raw video or a recording from a file or a pipe",
         .example = "read path=in.raw format=nv12 width=1920 height=1080 ! checksum",
         .properties =
             {
                 {"path", value::text("FILE"), "", "- is stdin", FileUse::Reads},
                 {"loop", value::flag(), "false", "Start again at the end of the file"},
                 {"live", value::flag(), "false", "Keep time as a camera does, and never wait for a branch"},
+                {"decode", value::flag(), "true", "Decode the video of a file that FFmpeg's libraries read"},
                 {"map", value::flag(), "false", "Make frames of the file's own pages, which are read-only"},
                 {"format", value::pixelFormat(), "", "Of raw video that has no index"},
                 {"width", value::side(), "", "Of raw video that has no index"},

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: MIT
 // The `write` sink: frames to a file or a pipe.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "files/encoding_muxer.h"
 #include "files/gap_filler.h"
-#include "files/muxer.h"
+#include "files/interleaver.h"
+#include "files/video_and_audio.h"
 #include "frame/lease.h"
+#include "graph/unmatched_inputs.h"
 #include "stages/common_properties.h"
 #include "stages/table.h"
 
@@ -17,17 +24,22 @@ files::OutputOptions outputOptions(const Properties& properties) {
                                  .direct = properties.get<bool>("direct"),
                                  .index = properties.get<bool>("index"),
                                  .firstPicture = properties.find<int64_t>("start")};
+    if (const auto tolerance = properties.find<std::chrono::milliseconds>("tolerance"))
+        options.audioToleranceNs = std::chrono::nanoseconds(*tolerance).count();
     files::checkOutputName(options);
     return options;
 }
 
-class WriteStage : public graph::Filter {
+class WriteStage : public graph::Filter, public graph::UnmatchedInputs {
 public:
     explicit WriteStage(const Properties& properties)
         : options_(outputOptions(properties)),
+          encoding_(codecs::EncoderOptions::of(properties)),
+          mayEncode_(files::EncodingMuxer::isNeeded(options_, encoding_)),
+          inputs_(properties.find<stage::Match>("match") == stage::Match::Latest),
           repeat_(properties.has("gap") ? std::optional(properties.get<Gap>("gap") == Gap::Repeat)
                                         : std::nullopt) {
-        if (repeat_.value_or(false) && options_.container() == Container::Png)
+        if (repeat_.value_or(false) && files::holdsPictures(options_.container()))
             throw Error(ErrorCode::BadInput, "gap=repeat does not apply to pictures",
                         "start=0 numbers them with no gaps");
     }
@@ -45,6 +57,14 @@ public:
     void open(StageContext& context) override {
         context_ = &context;
         muxer_ = files::Muxer::open(options_, context);
+        if (files::isMultimedia(options_.container()))
+            muxer_ = std::make_unique<files::Interleaver>(std::move(muxer_));
+        if (mayEncode_) {
+            auto encoder =
+                std::make_unique<files::EncodingMuxer>(std::move(muxer_), options_, encoding_, context);
+            encoder_ = encoder.get();
+            muxer_ = std::move(encoder);
+        }
         const StagePosition position = context.position();
         // An editor's frame must go back at once, as later readers wait for it.
         holdsFrame_ = !position.inEditor;
@@ -53,21 +73,46 @@ public:
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        files::checkHolds(options_, input);
+        const graph::Contract encoded = encoderContract(input);
+        files::checkHolds(options_, encoded.output);
         const int held = filler_ && holdsFrame_ ? 1 : 0;
-        return {.output = input, .inputRequirements = {.frames = held, .kept = held}};
+        BufferRequirements requirements = encoded.inputRequirements;
+        requirements.frames += held;
+        requirements.kept += held;
+        return {.output = input, .inputRequirements = requirements};
+    }
+
+    graph::Contract negotiateInputs(std::span<const VideoFormat> inputs) const override {
+        if (inputs.size() > 1 && !files::isMultimedia(options_.container()))
+            throw Error(ErrorCode::BadInput,
+                        "only .mkv, .mov, .mp4, .ts and .nut files take a second input, of audio",
+                        "write one of those, or give each stream a write of its own");
+        if (inputs.size() > 1 && inputs[1].width != 0 &&
+            (kindOf(inputs[1].pixels) != StreamKind::Audio || inputs[1].rate.num == 0 ||
+             inputs[1].rate.den == 0))
+            throw Error(
+                ErrorCode::BadInput,
+                fmt::format("its input 1 takes audio with a sample rate, not {}", toString(inputs[1])),
+                "write the video's chain first: v4l2 ! write name=w path=a.mkv  alsa ! w.");
+        // The audio may come before the video has a format.
+        return inputs[0].width == 0 ? graph::Contract{.output = inputs[1]} : negotiate(inputs[0]);
     }
 
     void checkFormatChange(const VideoFormat& from, const VideoFormat& to) const override {
-        if (options_.container() == Container::Y4m && !files::y4mHoldsBoth(from, to))
+        if (kindOf(to.pixels) != StreamKind::Audio &&
+            !files::holdsBoth(options_.container(), encoderContract(from).output, encoderContract(to).output))
             throw Error(ErrorCode::BadInput,
-                        "its frames would change from " + toString(from) + " to " + toString(to) +
-                            ", and Y4M holds only one format",
+                        "its frames would change from " + toString(from) + " to " + toString(to) + ", and " +
+                            (options_.container() == Container::Y4m ? "Y4M" : "the file") +
+                            " holds only one format",
                         "keep the size and the rate, or write a raw file");
     }
 
-    Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
-        muxer_->expect(input);
+    Routes prepareInputs(std::span<const StreamConfig> inputs, const StreamConfig* /*output*/) override {
+        if (!inputs[0].buffers.empty())
+            muxer_->expect(inputs[0]);
+        if (inputs.size() > 1)
+            muxer_->expectAudio(inputs[1].format);
         return {};
     }
 
@@ -78,19 +123,20 @@ public:
     }
 
     Fence process(graph::Work& work) override {
-        const Frame& frame = work.input;
-        if (!frame.fence().wait(context_->cancel().token()))
-            return {};
-        const bool written = fillsGaps(frame) ? filler_->write(frame, run_->live) : muxer_->write(frame);
-        unfinished_ |= written;
-        if (!written && !context_->cancel().requested())
-            context_->countDropped(1);
-        if (written && !muxer_->keepsAttachments() && !packedAttachments(frame).empty() &&
-            !std::exchange(warnedOfAttachments_, true))
-            context_->notify(
-                EventKind::Warning,
-                "the frames' attachments are left out; only a raw file with its index keeps them");
+        if (work.input.fence().wait(context_->cancel().token()))
+            write(work.input);
         return {};
+    }
+
+    graph::Wake activate(graph::Ports& ports) override {
+        const Frame frame = inputs_.take(ports);
+        if (!frame)
+            return inputs_.ended(ports) ? graph::Wake::never() : graph::Wake::onInput();
+        if (kindOf(frame.format().pixels) == StreamKind::Audio)
+            muxer_->writeAudio(frame);
+        else
+            write(frame);
+        return graph::Wake::now();
     }
 
     ExecutionInfo executionInfo() const override { return {.path = muxer_->method()}; }
@@ -103,16 +149,47 @@ public:
     }
 
 private:
+    graph::Contract encoderContract(const VideoFormat& input) const {
+        return encoder_ ? encoder_->negotiate(input) : graph::Contract{.output = input};
+    }
+
+    void write(const Frame& frame) {
+        const bool written = fillsGaps(frame) ? filler_->write(frame, run_->live) : muxer_->write(frame);
+        unfinished_ |= written;
+        if (!written && !context_->cancel().requested())
+            context_->countDropped(1);
+        if (written && !warnedOfAttachments_ && losesAttachments(frame)) {
+            warnedOfAttachments_ = true;
+            context_->notify(
+                EventKind::Warning,
+                "the frames' attachments are left out; only a raw file with its index keeps them");
+        }
+    }
+
+    bool losesAttachments(const Frame& frame) const {
+        if (muxer_->keepsAttachments() || packedAttachments(frame).empty())
+            return false;
+        return !files::isMultimedia(options_.container()) ||
+               std::ranges::any_of(frame.attachmentKeys(), [](std::string_view key) {
+                   return key != codecs::kConfigKey && key != codecs::kDecodeDelayKey &&
+                          key != codecs::kTimecodeKey;
+               });
+    }
+
     /// Unless the user asked, only for frames that are live, or were when they were recorded.
     bool fillsGaps(const Frame& frame) const {
         return filler_ && (repeat_.has_value() || run_->live || frame.metadata().clock != Clock::Stream);
     }
 
     files::OutputOptions options_;
+    codecs::EncoderOptions encoding_;
+    bool mayEncode_;
+    files::VideoAndAudio inputs_;
     std::optional<bool> repeat_;
     StageContext* context_ = nullptr;
     RunState* run_ = nullptr;
     std::unique_ptr<files::Muxer> muxer_;
+    const files::EncodingMuxer* encoder_ = nullptr;  ///< Part of `muxer_`.
     std::optional<files::GapFiller> filler_;
     bool holdsFrame_ = false;
     bool unfinished_ = false;
@@ -122,19 +199,17 @@ private:
 }  // namespace
 
 graph::StageType writeType() {
-    return {
+    graph::StageType type{
         .name = "write",
         .role = graph::Role::Sink,
-        .summary = "Writes Y4M, PNG or raw video to a file or a pipe",
+        .summary = "Writes a video file, pictures or raw frames, and encodes as needed",
         .example = "pattern frames=30 ! write path=bars.y4m",
         .properties =
             {
-                {"path", value::text("FILE"), "", "- is stdout; in a PNG's name, %04d is the sequence number",
-                 FileUse::Writes},
-                {"container",
-                 value::choice<Container>(
-                     {{"raw", Container::Raw}, {"y4m", Container::Y4m}, {"png", Container::Png}}),
-                 "", "By default .y4m and .png by the path's ending, and else raw"},
+                {"path", value::text("FILE"), "",
+                 "- is stdout; in a picture's name, %04d is the sequence number", FileUse::Writes},
+                {"container", files::containerChoice(), "",
+                 "By default what the path's ending names, and else raw"},
                 {"direct", value::flag(), "true",
                  "Write raw files past the page cache, where that is possible"},
                 {"index", value::flag(), "true",
@@ -145,9 +220,12 @@ graph::StageType writeType() {
                  "Number pictures from N with no gaps, instead of by sequence number"},
             },
         .make = graph::makeStage<WriteStage>,
+        .inputs = {.max = 2},
         .accepts = graph::anyKind(),
         .backlog = graph::Backlog::Recorded,
     };
+    std::ranges::move(codecs::EncoderOptions::properties(), std::back_inserter(type.properties));
+    return type;
 }
 
 }  // namespace framelane::stages

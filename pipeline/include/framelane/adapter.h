@@ -14,6 +14,8 @@ struct PixelFormatInfo {
     std::string_view gstreamerName;
     /// Whether `convert` and kernels understand its samples. Other formats only pass through.
     bool convertible = false;
+    /// FFmpeg's name for the pixel format or the codec, as a static string. Empty if it has none.
+    std::string_view ffmpegName{};
 };
 
 /// Every format that has a name.
@@ -48,6 +50,6 @@ FRAMELANE_API void scalePlacement(const VideoFormat& input, Frame& output);
 FRAMELANE_API bool isLive(const StageContext& context);
 
 /// Adds one frame to a pool that has each frame in one buffer.
-FRAMELANE_API void growPool(Pool& pool);
+FRAMELANE_API void growPool(Pool& pool, Allocator allocator = Allocator::Default);
 
 }  // namespace framelane

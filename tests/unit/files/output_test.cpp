@@ -91,8 +91,8 @@ TEST_F(Writing, ANumberInTheNameIsRefusedExceptForPictures) {
     EXPECT_EQ(sh("ls -A"), "");
 }
 
-TEST_F(Writing, ANameThatPromisesAnEncodingIsRefusedUnlessTheFramesHaveIt) {
-    for (const std::string name : {"a.mp4", "a.mxf", "a.jpg", "a.TIFF", "a.h264"}) {
+TEST_F(Writing, ANameThatPromisesAContainerWhichCannotBeWrittenIsRefused) {
+    for (const std::string name : {"a.avi", "a.mxf", "a.TIFF"}) {
         put(name, "old");
         EXPECT_TRUE(ends(fmt::format("{}frames=1 ! write path={}", kCounter, name), 2,
                          {name, "FFmpeg", "container=raw"}));

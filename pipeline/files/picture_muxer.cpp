@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Writes each frame as a PNG: to numbered files, over one file, or one after another to a pipe.
+// Writes each frame as a PNG or a JPEG: to numbered files, over one file, or one after another to a pipe.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -19,15 +19,17 @@
 namespace framelane::files {
 namespace {
 
-constexpr std::string_view kPngIsEncoded = "it is encoded";
+constexpr std::string_view kPictureIsEncoded = "it is encoded";
 
-class PngMuxer : public Muxer {
+class PictureMuxer : public Muxer {
 public:
-    PngMuxer(const OutputOptions& options, StageContext& context)
+    PictureMuxer(const OutputOptions& options, StageContext& context)
         : context_(context),
           pattern_(options.path),
           paths_(options.path),
-          first_(paths_.at(0), context, kPngIsEncoded),
+          first_(paths_.at(0), context, kPictureIsEncoded),
+          png_(options.container() == Container::Png),
+          keepEarlier_(options.keepExisting),
           consecutive_(options.firstPicture.has_value()),
           nextNumber_(options.firstPicture.value_or(0)) {
         first_.check();
@@ -41,13 +43,18 @@ public:
         if (stream_)
             return first_.reserve(run);
         lock_ = PathLock::acquire(pattern_);
-        keepEarlier_ = keepsFiles(run.options());
+        keepEarlier_ |= keepsFiles(run.options());
         if (keepEarlier_ && paths_.numbered())
             skipExistingNumbers();
     }
 
     bool write(const Frame& frame) override {
-        encodePng(frame, bytes_);
+        if (png_) {
+            encodePng(frame, bytes_);
+        } else {
+            const ReadView view = frame.read();
+            bytes_.assign(reinterpret_cast<const char*>(view.plane(0).data), view.plane(0).rowBytes);
+        }
         if (stream_) {
             if (!first_.write(bytes_))
                 return false;
@@ -77,7 +84,7 @@ public:
             context_.notify(EventKind::Warning, "there was no frame, so no picture was written");
     }
 
-    std::string method() const override { return "libpng"; }
+    std::string method() const override { return png_ ? "libpng" : "pictures"; }
 
 private:
     void skipExistingNumbers() {
@@ -130,7 +137,7 @@ private:
         static std::atomic<unsigned> drafts;
         const std::string draft =
             inPlace ? path : fmt::format("{}/.framelane-{}-{}-{}", folder, getpid(), monotonicNs(), drafts++);
-        OutputFile file(draft, context_, kPngIsEncoded);
+        OutputFile file(draft, context_, kPictureIsEncoded);
         file.nameAs(path);
         try {
             file.write(bytes_);
@@ -169,8 +176,9 @@ private:
     NumberedPath paths_;
     OutputFile first_;
     bool stream_ = false;  ///< Pictures follow one another in `first_`.
+    bool png_;             ///< Otherwise the frames are JPEG pictures already.
+    bool keepEarlier_;
     bool consecutive_;
-    bool keepEarlier_ = false;
     uint64_t nextNumber_;
     uint64_t numberShift_ = 0;  ///< From a frame's sequence number to its picture's.
     uint64_t pictures_ = 0;
@@ -183,8 +191,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Muxer> openPngMuxer(const OutputOptions& options, StageContext& context) {
-    return std::make_unique<PngMuxer>(options, context);
+std::unique_ptr<Muxer> openPictureMuxer(const OutputOptions& options, StageContext& context) {
+    return std::make_unique<PictureMuxer>(options, context);
 }
 
 }  // namespace framelane::files

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "files/encoding_muxer.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "files/codec_library.h"
+
+namespace framelane::files {
+
+bool EncodingMuxer::isNeeded(const OutputOptions& output, const codecs::EncoderOptions& encoding) {
+    const bool needed = isMultimedia(output.container()) || output.requiredCodec();
+    if (!needed && encoding != codecs::EncoderOptions{})
+        throw Error(
+            ErrorCode::BadInput,
+            fmt::format("{} is not encoded, so codec, encoder, bitrate, format and option do not apply",
+                        quote(output.path)),
+            "write .mkv or .mp4, or put encode or convert before write");
+    return needed;
+}
+
+EncodingMuxer::EncodingMuxer(std::unique_ptr<Muxer> next, OutputOptions output,
+                             codecs::EncoderOptions encoding, StageContext& context)
+    : MuxerFilter(std::move(next)),
+      output_(std::move(output)),
+      encoding_(std::move(encoding)),
+      context_(context) {}
+
+bool EncodingMuxer::encodes(const VideoFormat& input) const {
+    // Any setting asks for encoding, except a codec that the frames have already.
+    const bool asked =
+        encoding_ != codecs::EncoderOptions{} && encoding_ != codecs::EncoderOptions{.codec = input.pixels};
+    const StreamKind kind = kindOf(input.pixels);
+    if (kind != StreamKind::CodedVideo || asked)
+        return kind == StreamKind::RawVideo || kind == StreamKind::CodedVideo;
+    // A webcam's frames go into any file.
+    const std::optional<PixelFormat> required = output_.requiredCodec();
+    return input.pixels == PixelFormat::Mjpeg &&
+           !(required ? required == input.pixels
+                      : codecLibrary().holds(nameOf(output_.container()), input.pixels));
+}
+
+codecs::Encoder& EncodingMuxer::encoder() const {
+    const std::lock_guard lock(encoderMutex_);
+    if (!encoder_) {
+        codecs::EncoderOptions options = encoding_;
+        options.codec = options.codec ? options.codec : output_.requiredCodec();
+        encoder_ = codecLibrary().makeEncoder(options, context_);
+    }
+    return *encoder_;
+}
+
+graph::Contract EncodingMuxer::negotiate(const VideoFormat& input) const {
+    return encodes(input) ? encoder().negotiate(input) : graph::Contract{.output = input};
+}
+
+void EncodingMuxer::expect(const StreamConfig& config) {
+    const bool encoded = encodes(config.format);
+    if (!encoded)
+        flush();
+    encodingNow_ = encoded;
+    next_->expect(encoded ? StreamConfig{.format = negotiate(config.format).output} : config);
+}
+
+void EncodingMuxer::start(RunState& run) {
+    run_ = &run;
+    next_->start(run);
+}
+
+bool EncodingMuxer::write(const Frame& frame) {
+    if (!encodingNow_)
+        return next_->write(frame);
+    // A picture must not wait for the frames after it.
+    const bool live = run_->live || holdsPictures(output_.container());
+    encoder().encode(frame, {.live = live, .keyFrame = next_->wantsKeyFrame(frame)}, sink_);
+    return intact_;
+}
+
+void EncodingMuxer::flush() {
+    if (encodingNow_ && intact_)
+        encoder().flush(sink_);
+}
+
+void EncodingMuxer::finish() {
+    try {
+        flush();
+    } catch (const Error&) {
+        next_->finish();
+        throw;
+    }
+    next_->finish();
+}
+
+std::string EncodingMuxer::method() const {
+    return encodingNow_ ? fmt::format("{}, {}", encoder().method(), next_->method()) : next_->method();
+}
+
+}  // namespace framelane::files
