@@ -39,9 +39,18 @@ library_deps = [fmt, threads]
 config = configuration_data()
 config.set_quoted('FRAMELANE_VERSION', meson.project_version())
 
+# With no name, this is the interpreter that runs Meson, or pip.
+python = import('python').find_installation(pure: false, required: get_option('python'))
+wheel = get_option('wheel')
+library_dir = wheel ? python.get_install_dir() / 'framelane' : get_option('libdir')
+
 subdir('kernels')
 subdir('pipeline')
 subdir('modules')
+subdir('python')
+if wheel
+  subdir_done()
+endif
 if get_option('samples').allowed()
   subdir('samples')
 endif

@@ -1,5 +1,5 @@
 # Stages that the library loads on first use. They include public headers only.
-module_dir = get_option('libdir') / 'framelane'
+module_dir = library_dir / 'framelane'
 # Those that programs in the build folder find by themselves, once they are built.
 linked_modules = []
 

@@ -42,9 +42,11 @@ libframelane = shared_library(
   dependencies: library_deps,
   link_args: '-Wl,--version-script=' + exports,
   link_depends: exports,
-  version: meson.project_version(),
+  # A wheel cannot hold links, so there the file has the soname.
+  kwargs: wheel ? {} : {'version': meson.project_version()},
   soversion: soversion,
   install: true,
+  install_dir: library_dir,
 )
 framelane_dep = declare_dependency(link_with: libframelane, include_directories: public_includes)
 meson.override_dependency('framelane', framelane_dep)

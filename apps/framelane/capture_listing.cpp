@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "common/printing.h"
 
@@ -95,10 +96,6 @@ std::string controlLines(const std::vector<CaptureControl>& controls) {
     return text;
 }
 
-Json fpsOrNull(Fraction rate) {
-    return rate.num == 0 ? Json() : Json(listedFps(rate));
-}
-
 }  // namespace
 
 std::string captureText(const CaptureDevice& device, const std::vector<CaptureControl>& controls) {
@@ -106,36 +103,6 @@ std::string captureText(const CaptureDevice& device, const std::vector<CaptureCo
     return fmt::format("    now: format={} width={} height={}{}\n{}{}", toString(now.pixels), now.width,
                        now.height, now.rate.num == 0 ? "" : fmt::format(" fps={:.5g}", listedFps(now.rate)),
                        modeLines(device.modes), controlLines(controls));
-}
-
-Json captureJson(const CaptureDevice& device, const std::vector<CaptureControl>& controls) {
-    const VideoFormat& now = device.current;
-    Json json = {{"current",
-                  {{"format", toString(now.pixels)},
-                   {"width", now.width},
-                   {"height", now.height},
-                   {"fps", fpsOrNull(now.rate)}}},
-                 {"modes", Json::array()},
-                 {"controls", Json::array()}};
-    for (const CaptureMode& mode : device.modes) {
-        Json rates = Json::array();
-        std::ranges::transform(mode.rates, std::back_inserter(rates), listedFps);
-        json["modes"].push_back({{"format", toString(mode.pixels)},
-                                 {"min_width", mode.minWidth},
-                                 {"max_width", mode.maxWidth},
-                                 {"min_height", mode.minHeight},
-                                 {"max_height", mode.maxHeight},
-                                 {"fps", rates},
-                                 {"min_fps", fpsOrNull(mode.minRate)},
-                                 {"max_fps", fpsOrNull(mode.maxRate)}});
-    }
-    for (const CaptureControl& control : controls)
-        json["controls"].push_back({{"name", control.name},
-                                    {"value", textOrNull(control.value)},
-                                    {"values", control.values},
-                                    {"read_only", control.readOnly},
-                                    {"inactive", control.inactive}});
-    return json;
 }
 
 }  // namespace framelane::apps

@@ -4,13 +4,9 @@
 
 #include <framelane/capture.h>
 
-#include "json.h"
-
 namespace framelane::apps {
 
 /// Returns indented lines. Formats that have the same sizes and rates share their lines.
 std::string captureText(const CaptureDevice& device, const std::vector<CaptureControl>& controls);
-/// Returns the members `current`, `modes` and `controls`.
-Json captureJson(const CaptureDevice& device, const std::vector<CaptureControl>& controls);
 
 }  // namespace framelane::apps

@@ -136,20 +136,8 @@ void showStages(const std::string& name, Style style) {
 
 void showDevices(Style style) {
     const std::vector<DeviceInfo> devices = listDevices();
-    if (style == Style::Json) {
-        Json list = Json::array();
-        for (const DeviceInfo& device : devices) {
-            list.push_back({{"kind", device.kind},
-                            {"id", device.id},
-                            {"name", device.name},
-                            {"offers", device.offers},
-                            {"problem", textOrNull(device.problem)}});
-            if (isUsableCapture(device))
-                list.back().update(
-                    captureJson(describeCaptureDevice(device.id), listCaptureControls(device.id)));
-        }
-        return printJson(list);
-    }
+    if (style == Style::Json)
+        return printJson(Json::parse(toJson(devices)));
     printResult(
         fmt::format("Capture (v4l2 device=...)\n{}\nOpenCL (opencl device=...)\n{}\n"
                     "Vulkan (vulkan device=...)\n{}\nAllocators\n{}",

@@ -20,63 +20,8 @@ const char* policyName(Policy policy) {
     return policy == Policy::Queue ? "queue" : "latest";
 }
 
-Json latencyJson(const Latency& latency) {
-    return {{"p50_us", latency.p50Us}, {"p99_us", latency.p99Us}};
-}
-
-Json subscriberJson(const SubscriberStatus& subscriber) {
-    return {{"id", subscriber.id},
-            {"name", subscriber.name},
-            {"pid", subscriber.pid},
-            {"uid", subscriber.uid},
-            {"edit", subscriber.edit ? Json(*subscriber.edit) : Json()},
-            {"optional", subscriber.optional},
-            {"policy", policyName(subscriber.policy)},
-            {"hold", subscriber.hold},
-            {"held", subscriber.held},
-            {"can_write", subscriber.canWrite},
-            {"evicted", subscriber.evicted},
-            {"frames", subscriber.frames},
-            {"dropped", subscriber.dropped},
-            {"dropped_by_reader", subscriber.droppedByReader},
-            {"latency", latencyJson(subscriber.handOff)}};
-}
-
-Json streamJson(const StreamStatus& stream) {
-    Json json = {
-        {"name", stream.name}, {"directory", stream.directory}, {"problem", textOrNull(stream.problem)}};
-    if (!stream.problem.empty())
-        return json;
-    Json subscribers = Json::array();
-    for (const SubscriberStatus& subscriber : stream.subscribers)
-        subscribers.push_back(subscriberJson(subscriber));
-    const std::optional<VideoFormat>& format = stream.format;
-    json.update({{"pid", stream.pid},
-                 {"format", format ? Json(toString(format->pixels)) : Json()},
-                 {"width", format ? Json(format->width) : Json()},
-                 {"height", format ? Json(format->height) : Json()},
-                 {"memory", textOrNull(stream.memory)},
-                 {"live", stream.live},
-                 {"frames", stream.frames},
-                 {"fps", stream.framesPerSecond},
-                 {"dropped", stream.dropped},
-                 {"copied_bytes", stream.copiedBytes},
-                 {"latency", latencyJson(stream.latency)},
-                 {"buffers", stream.buffers},
-                 {"reserved", stream.reserved},
-                 {"generations", stream.generations},
-                 {"refusals", stream.refusals},
-                 {"evictions", stream.evictions},
-                 {"absent_editors", stream.absentEditors},
-                 {"subscribers", subscribers}});
-    return json;
-}
-
 Json streamsJson() {
-    Json list = Json::array();
-    for (const StreamStatus& stream : listStreams())
-        list.push_back(streamJson(stream));
-    return list;
+    return Json::parse(toJson(listStreams()));
 }
 
 std::string latencyText(const Latency& latency, uint64_t frames) {

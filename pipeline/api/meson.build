@@ -4,6 +4,7 @@ library_sources += files(
   'file_guard.cpp',
   'functions.cpp',
   'input.cpp',
+  'listings.cpp',
   'modules.cpp',
   'output.cpp',
   'pipeline.cpp',

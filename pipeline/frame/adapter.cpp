@@ -34,10 +34,10 @@ SampleLayout sampleLayoutOf(PixelFormat format) {
     const int bytes = info.sampleBytes();
     if (info.compressed() || info.planes[0].groupBytes % (info.planes[0].groupPixels * bytes) != 0)
         return {};
-    SampleLayout layout{.type = bytes == 4                       ? SampleType::F32
-                                : format == PixelFormat::RgbpF16 ? SampleType::F16
-                                : bytes == 2                     ? SampleType::U16
-                                                                 : SampleType::U8,
+    SampleLayout layout{.type = bytes == 4     ? SampleType::F32
+                                : info.isFloat ? SampleType::F16
+                                : bytes == 2   ? SampleType::U16
+                                               : SampleType::U8,
                         .planarRgb = info.model == kernels::Model::Rgb && info.planeCount > 1};
     for (int plane = 0; plane < info.planeCount; ++plane)
         layout.channels[plane] = info.planes[plane].groupBytes / bytes;

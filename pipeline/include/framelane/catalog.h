@@ -4,6 +4,7 @@
 
 #include <framelane/properties.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -50,5 +51,7 @@ struct DeviceInfo {
 };
 
 FRAMELANE_API std::vector<DeviceInfo> listDevices();
+/// The list as `framelane devices --json` gives it, with each camera's modes and controls.
+FRAMELANE_API std::string toJson(std::span<const DeviceInfo> devices);
 
 }  // namespace framelane

@@ -5,6 +5,7 @@
 #include <framelane/options.h>
 
 #include <chrono>
+#include <span>
 
 namespace framelane {
 
@@ -67,5 +68,8 @@ FRAMELANE_API std::string streamDirectory();
 /// streamDirectory(), then in /run/framelane. It waits `timeout` in all for those that do not answer.
 FRAMELANE_API std::vector<StreamStatus> listStreams(
     const std::string& directory = {}, std::chrono::milliseconds timeout = std::chrono::seconds(2));
+
+/// The list as `framelane streams --json` gives it.
+FRAMELANE_API std::string toJson(std::span<const StreamStatus> streams);
 
 }  // namespace framelane

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+// The lists of streams and devices as JSON.
+#include <framelane/capture.h>
+#include <framelane/catalog.h>
+#include <framelane/streams.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace framelane {
+namespace {
+
+using ListingJson = nlohmann::ordered_json;
+
+ListingJson listedText(const std::string& text) {
+    return text.empty() ? ListingJson() : ListingJson(text);
+}
+
+ListingJson latencyJson(const Latency& latency) {
+    return {{"p50_us", latency.p50Us}, {"p99_us", latency.p99Us}};
+}
+
+ListingJson subscriberJson(const SubscriberStatus& subscriber) {
+    return {{"id", subscriber.id},
+            {"name", subscriber.name},
+            {"pid", subscriber.pid},
+            {"uid", subscriber.uid},
+            {"edit", subscriber.edit ? ListingJson(*subscriber.edit) : ListingJson()},
+            {"optional", subscriber.optional},
+            {"policy", subscriber.policy == Policy::Queue ? "queue" : "latest"},
+            {"hold", subscriber.hold},
+            {"held", subscriber.held},
+            {"can_write", subscriber.canWrite},
+            {"evicted", subscriber.evicted},
+            {"frames", subscriber.frames},
+            {"dropped", subscriber.dropped},
+            {"dropped_by_reader", subscriber.droppedByReader},
+            {"latency", latencyJson(subscriber.handOff)}};
+}
+
+ListingJson streamJson(const StreamStatus& stream) {
+    ListingJson json = {
+        {"name", stream.name}, {"directory", stream.directory}, {"problem", listedText(stream.problem)}};
+    if (!stream.problem.empty())
+        return json;
+    ListingJson subscribers = ListingJson::array();
+    for (const SubscriberStatus& subscriber : stream.subscribers)
+        subscribers.push_back(subscriberJson(subscriber));
+    const std::optional<VideoFormat>& format = stream.format;
+    json.update({{"pid", stream.pid},
+                 {"format", format ? ListingJson(toString(format->pixels)) : ListingJson()},
+                 {"width", format ? ListingJson(format->width) : ListingJson()},
+                 {"height", format ? ListingJson(format->height) : ListingJson()},
+                 {"memory", listedText(stream.memory)},
+                 {"live", stream.live},
+                 {"frames", stream.frames},
+                 {"fps", stream.framesPerSecond},
+                 {"dropped", stream.dropped},
+                 {"copied_bytes", stream.copiedBytes},
+                 {"latency", latencyJson(stream.latency)},
+                 {"buffers", stream.buffers},
+                 {"reserved", stream.reserved},
+                 {"generations", stream.generations},
+                 {"refusals", stream.refusals},
+                 {"evictions", stream.evictions},
+                 {"absent_editors", stream.absentEditors},
+                 {"subscribers", subscribers}});
+    return json;
+}
+
+ListingJson listedRate(Fraction rate) {
+    return rate.num == 0 ? ListingJson() : ListingJson(double(rate.num) / rate.den);
+}
+
+ListingJson captureJson(const CaptureDevice& device, const std::vector<CaptureControl>& controls) {
+    const VideoFormat& now = device.current;
+    ListingJson json = {{"current",
+                         {{"format", toString(now.pixels)},
+                          {"width", now.width},
+                          {"height", now.height},
+                          {"fps", listedRate(now.rate)}}},
+                        {"modes", ListingJson::array()},
+                        {"controls", ListingJson::array()}};
+    for (const CaptureMode& mode : device.modes) {
+        ListingJson rates = ListingJson::array();
+        std::ranges::transform(mode.rates, std::back_inserter(rates), listedRate);
+        json["modes"].push_back({{"format", toString(mode.pixels)},
+                                 {"min_width", mode.minWidth},
+                                 {"max_width", mode.maxWidth},
+                                 {"min_height", mode.minHeight},
+                                 {"max_height", mode.maxHeight},
+                                 {"fps", rates},
+                                 {"min_fps", listedRate(mode.minRate)},
+                                 {"max_fps", listedRate(mode.maxRate)}});
+    }
+    for (const CaptureControl& control : controls)
+        json["controls"].push_back({{"name", control.name},
+                                    {"value", listedText(control.value)},
+                                    {"values", control.values},
+                                    {"read_only", control.readOnly},
+                                    {"inactive", control.inactive}});
+    return json;
+}
+
+ListingJson deviceJson(const DeviceInfo& device) {
+    ListingJson json = {{"kind", device.kind},
+                        {"id", device.id},
+                        {"name", device.name},
+                        {"offers", device.offers},
+                        {"problem", listedText(device.problem)}};
+    if (device.kind == "v4l2" && device.problem.empty())
+        json.update(captureJson(describeCaptureDevice(device.id), listCaptureControls(device.id)));
+    return json;
+}
+
+template <class Item>
+std::string listJson(std::span<const Item> items, ListingJson (*describe)(const Item&)) {
+    ListingJson list = ListingJson::array();
+    for (const Item& item : items)
+        list.push_back(describe(item));
+    // Names of files and devices need not be UTF-8.
+    return list.dump(-1, ' ', false, ListingJson::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string toJson(std::span<const StreamStatus> streams) {
+    return listJson(streams, streamJson);
+}
+
+std::string toJson(std::span<const DeviceInfo> devices) {
+    return listJson(devices, deviceJson);
+}
+
+}  // namespace framelane

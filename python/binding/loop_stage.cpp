@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+// The sink that hands a pipeline's frames to a `for` loop.
+//
+// The stage stays in process() until the loop asks for the next frame. So the graph sees the loop's body as
+// the stage's own work: it matches inputs, skips to the newest frame, and counts drops and time as for any
+// stage.
+#include <framelane/adapter.h>
+#include <framelane/plugin.h>
+#include <sys/eventfd.h>
+
+#include <condition_variable>
+
+#include "reader.h"
+
+namespace framelane::python {
+namespace {
+
+class LoopReader : public Reader {
+public:
+    using Reader::Reader;
+
+    Frames take(std::chrono::nanoseconds timeout) override {
+        std::unique_lock lock(mutex_);
+        if (eventfd_t count = 0; ready_)
+            eventfd_read(ready_.get(), &count);
+        if (offered_.empty() && !std::exchange(wanted_, true))
+            changed_.notify_all();
+        changed_.wait_for(lock, timeout, [&] { return !offered_.empty() || ended_; });
+        return std::exchange(offered_, {});
+    }
+
+    bool ended() const override {
+        const std::lock_guard lock(mutex_);
+        return ended_ && offered_.empty();
+    }
+
+    int fd() override {
+        const std::lock_guard lock(mutex_);
+        if (!ready_)
+            ready_ = Fd(eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK));
+        return ready_.get();
+    }
+
+    void close() override {
+        Frames unread;  // Released after the lock.
+        const std::lock_guard lock(mutex_);
+        unread.swap(offered_);
+        ended_ = true;
+        wakeLoop();
+    }
+
+    /// Hands the frames to the loop, which has asked for them.
+    void offer(Frames frames) {
+        const std::lock_guard lock(mutex_);
+        if (ended_)
+            return;
+        inputs = frames.size();
+        offered_ = std::move(frames);
+        wanted_ = false;
+        wakeLoop();
+    }
+
+    void awaitRequest(const std::stop_token& stop) {
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, stop, [&] { return wanted_ || ended_; });
+    }
+
+    void end() {
+        const std::lock_guard lock(mutex_);
+        ended_ = true;
+        wakeLoop();
+    }
+
+private:
+    void wakeLoop() {
+        changed_.notify_all();
+        if (ready_)
+            eventfd_write(ready_.get(), 1);
+    }
+
+    mutable std::mutex mutex_;
+    std::condition_variable_any changed_;
+    Frames offered_;
+    bool wanted_ = false;
+    bool ended_ = false;
+    Fd ready_;
+};
+
+class LoopStage : public graph::Filter {
+public:
+    explicit LoopStage(std::shared_ptr<LoopReader> reader) : reader_(std::move(reader)) {}
+
+    void open(StageContext& context) override {
+        context_ = &context;
+        // A loop's variables keep each frame until the next has come, which the publisher would wait for.
+        if (context.position().inEditor)
+            throw Error(ErrorCode::BadInput, "a loop cannot edit a stream",
+                        "pass a function instead: Pipeline(\"subscribe ... edit=1\").then(function).run()");
+    }
+
+    graph::Contract negotiateInputs(std::span<const VideoFormat> inputs) const override {
+        return {.output = inputs[0], .inputRequirements = {.frames = reader_->hold.frames()}};
+    }
+
+    Routes prepareInputs(std::span<const StreamConfig> inputs, const StreamConfig* /*output*/) override {
+        // Whether another branch has finished with a frame is a matter of timing, which must not decide this.
+        unshared_ = inputs.size() == 1 && inputs[0].sharedBecause.empty();
+        return {};
+    }
+
+    /// The first frame would go stale while the program gets ready.
+    void awaitReady() override { reader_->awaitRequest(context_->stopToken()); }
+
+    Fence process(graph::Work& work) override {
+        Reader::Frames frames;
+        if (unshared_) {
+            const Access access = widestAccess(work.input);
+            frames.push_back(lend(std::move(work.input), access));
+        } else {
+            for (const Frame& input : work.inputs)
+                frames.push_back(lend(input, Access::Read));
+        }
+        reader_->offer(std::move(frames));
+        reader_->awaitRequest(context_->stopToken());
+        return {};
+    }
+
+    void finish() override { reader_->end(); }
+    void abandon() noexcept override { reader_->end(); }
+
+private:
+    std::shared_ptr<Lease> lend(Frame frame, Access access) const {
+        return makeShared<Lease>(std::move(frame),
+                                 Terms{reader_->account, reader_->hold.token(), access, isLive(*context_)});
+    }
+
+    std::shared_ptr<LoopReader> reader_;
+    StageContext* context_ = nullptr;
+    bool unshared_ = false;
+};
+
+}  // namespace
+
+std::pair<StageSpec, std::shared_ptr<Reader>> makeLoopStage(std::shared_ptr<Account> account, int hold) {
+    auto reader = makeShared<LoopReader>(std::move(account), hold);
+    return {graph::customStage({
+                .name = "python",
+                .role = graph::Role::Sink,
+                .make = [reader](const Properties&) { return std::make_unique<LoopStage>(reader); },
+                .anyModifier = true,
+                .inputs = {.max = graph::kMaxInputs},
+                .accepts = graph::anyKind(),
+            }),
+            reader};
+}
+
+}  // namespace framelane::python

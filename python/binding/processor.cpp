@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+// The class Processor.
+#include <framelane/processor.h>
+
+#include "bindings.h"
+#include "borrowed.h"
+
+namespace framelane::python {
+namespace {
+
+/// Lets one thread at a time use the stage.
+struct LockedProcessor {
+    LockedProcessor(const std::string& description, const RunOptions& options)
+        : account(std::make_shared<Account>(options)), processor(description, options) {}
+
+    std::shared_ptr<Account> account;
+    std::mutex mutex;
+    Processor processor;
+};
+
+using ProcessorHandle = Handle<LockedProcessor>;
+
+template <class Function>
+auto useProcessor(const ProcessorHandle& self, Function function) {
+    return self.use([&](LockedProcessor& locked) {
+        locked.account->settle();
+        const std::lock_guard lock(locked.mutex);
+        return function(locked.processor);
+    });
+}
+
+std::shared_ptr<Lease> processFrame(const ProcessorHandle& self, Lease& input) {
+    const Terms terms{.account = self.get()->account, .live = input.live()};
+    Frame frame = input.reference();
+    return useProcessor(self, [&](Processor& processor) -> std::shared_ptr<Lease> {
+        Frame result = processor.process(std::move(frame));
+        if (!result)
+            return nullptr;
+        const Access access = widestAccess(result);
+        return makeShared<Lease>(std::move(result), Terms{terms.account, nullptr, access, terms.live});
+    });
+}
+
+std::shared_ptr<Lease> processInto(const ProcessorHandle& self, Lease& input, const FormatTuple& format,
+                                   const py::sequence& planes) {
+    const Terms terms{.account = self.get()->account, .access = Access::ReadWrite, .live = input.live()};
+    Frame frame = input.reference();
+    Frame output = borrowFrame(toFormat(format), planes, Access::ReadWrite);
+    return useProcessor(self, [&](Processor& processor) {
+        processor.process(std::exchange(frame, {}), output);
+        return output ? makeShared<Lease>(std::move(output), terms) : nullptr;
+    });
+}
+
+}  // namespace
+
+void bindProcessor(py::module_& module) {
+    py::class_<ProcessorHandle>(module, "Processor")
+        .def(py::init([](const std::string& description, const RunOptions& options) {
+            const GilReleased released;
+            return ProcessorHandle(makeShared<LockedProcessor>(description, options));
+        }))
+        .def("process", processFrame)
+        .def("process_into", processInto)
+        .def("output_format",
+             [](const ProcessorHandle& self, Lease& input) {
+                 const VideoFormat given = input.frame().format();
+                 const VideoFormat format = useProcessor(
+                     self, [&](const Processor& processor) { return processor.outputFormat(given); });
+                 return FormatTuple(toString(format.pixels), format.width, format.height);
+             })
+        .def("declare_copy",
+             [](const ProcessorHandle& self, uint64_t bytes, const std::string& reason) {
+                 self.get()->account->declareCopy(bytes, reason);
+             })
+        .def("set",
+             [](const ProcessorHandle& self, const std::string& key, const std::string& value) {
+                 useProcessor(self, [&](Processor& processor) { processor.set(key, value); });
+             })
+        .def("report",
+             [](const ProcessorHandle& self) {
+                 return self.use([](LockedProcessor& locked) {
+                     return locked.account->toJson(locked.processor.report());
+                 });
+             })
+        .def("finish",
+             [](const ProcessorHandle& self) { useProcessor(self, std::mem_fn(&Processor::finish)); });
+}
+
+}  // namespace framelane::python

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: MIT
+"""Publishing frames, arrays and data to other processes."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+
+from . import _native
+from ._arrays import as_frame
+from ._background import is_failure, open_publishers, program_has_failed
+from ._errors import BadInputError
+from ._frame import encode_attachment
+from ._native import Frame
+from ._options import DEFAULT_HOLD, Report, checked_hold, run_options
+
+
+def _rate(fps: float | Fraction | None) -> tuple[int, int]:
+    if fps is None:
+        return 0, 1
+    if not 0.001 <= fps <= 1e6:
+        raise BadInputError(f"fps={fps} is not a frame rate", "use from 0.001 to 1000000")
+    return Fraction(fps).limit_denominator(1001).as_integer_ratio()
+
+
+class Publisher:
+    """Serves a stream of frames or of data to subscribers in any process.
+
+    live: a live stream drops what a subscriber has no room for, and any other waits for it. By default the
+        stream is as live as the frames that it passes on, or that it is `like`; and else it is live.
+    fps: the rate of frames that are not `like` another.
+    wait: how many subscribers to await before the first frame. By default one, if the stream is not live.
+    editors: the positions that every frame must pass.
+    hold: how many frames of acquire() the program may keep.
+
+    Closing it ends the stream. If an exception ends its `with` block or the program, subscribers wait for the
+    stream to return instead. docs/python.md lists the options.
+    """
+
+    _native: _native.Publisher | None = None
+
+    def __init__(
+        self,
+        stream: str,
+        *,
+        live: bool | None = None,
+        fps: float | Fraction | None = None,
+        wait: int | None = None,
+        editors: Iterable[int] = (),
+        hold: int = DEFAULT_HOLD,
+        **options: Any,
+    ) -> None:
+        self._turn = threading.RLock()
+        self._process = os.getpid()
+        self._last_report = ""
+        self._native = _native.Publisher(
+            stream, live, _rate(fps), wait, list(editors), checked_hold(hold), run_options(**options)
+        )
+        open_publishers.add(self)
+
+    def send(
+        self,
+        item: Any,
+        *,
+        format: str | None = None,
+        size: tuple[int, int] | None = None,
+        like: Frame | None = None,
+        attachments: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Sends a frame; an array of the given `format`; or a dict of attachments, which makes a data stream.
+
+        `like` gives it the sequence number, timestamp and liveness of another frame. An array is copied into
+        shared memory, and that copy is declared: fill a frame from acquire() to avoid it.
+        """
+        if like is not None and not isinstance(like, Frame):
+            raise BadInputError(
+                f"like= takes a frame, not a {type(like).__name__}", "pass the frame that it came from"
+            )
+        native = self._open()
+        values = dict(attachments or {})
+        if isinstance(item, Mapping):
+            values.update(item)
+            frame = None
+        else:
+            frame = as_frame(item, format, size, native.declare_copy)
+        encoded = {os.fsencode(key): encode_attachment(key, value) for key, value in values.items()}
+        with self._turn:
+            native.send(frame, like, encoded)
+
+    def acquire(self, format: str, width: int, height: int) -> Frame:
+        """Returns a writable frame in shared memory, to fill and send(). Do not write to it after that."""
+        native = self._open()
+        with self._turn:
+            return native.acquire((format, width, height))
+
+    def report(self) -> Report:
+        """Returns the figures so far."""
+        native = self._native
+        return dict(json.loads(native.report() if native else self._last_report))
+
+    def close(self) -> None:
+        """Delivers the frames that are on their way, and ends the stream."""
+        self._close(failed=False)
+
+    def __enter__(self) -> "Publisher":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._close(is_failure(error))
+
+    def __del__(self) -> None:
+        if self._native:
+            self._close(program_has_failed())
+
+    def _open(self) -> _native.Publisher:
+        if self._process != os.getpid():
+            raise BadInputError(
+                "the publisher belongs to the process that this one was forked from",
+                "publish another stream here",
+            )
+        if not (native := self._native):
+            raise BadInputError("the stream has been closed", "make a new Publisher")
+        return native
+
+    def _close(self, failed: bool) -> None:
+        native = self._native
+        if not native or self._process != os.getpid():
+            return
+        self._last_report = native.report()
+        native, self._native = self._native, None
+        if native:
+            native.interrupt()
+            with self._turn:
+                native.close(not failed)
