@@ -158,11 +158,11 @@ void raceToNv12(const std::vector<uint8_t>& jpeg) {
     constexpr int kFrames = 100;
     const std::string file = memoryFile(jpeg, kFrames);
     const auto gstreamer = [&](std::string_view converter) {
-        return
-            [description = fmt::format(
-                 "filesrc location={} blocksize={} ! image/jpeg,parsed=true,framerate=30/1 ! jpegdec ! {} ! "
-                 "video/x-raw,format=NV12 ! fakesink",
-                 file, jpeg.size(), converter)](size_t) { runGStreamer(description); };
+        return [description = fmt::format(
+                    "filesrc location={} blocksize={} ! "
+                    "image/jpeg,parsed=true,width=1920,height=1080,framerate=30/1 ! jpegdec ! {} ! "
+                    "video/x-raw,format=NV12 ! fakesink",
+                    file, jpeg.size(), converter)](size_t) { runGStreamer(description); };
     };
     const auto ours = [&](size_t) {
         if (Pipeline::parse("read path=" + file + " ! convert format=nv12 ! discard")
