@@ -179,7 +179,7 @@ void raceToNv12(const std::vector<uint8_t>& jpeg) {
     for (size_t peer = 1; peer < contenders.size(); ++peer)
         printRow("To NV12, two threads", fmt::format("{:.0f} fps", kFrames * 1e3 / ms[0]),
                  fmt::format("{:.0f} fps, {}", kFrames * 1e3 / ms[peer], contenders[peer].name),
-                 ms[peer] / ms[0], 2);
+                 ms[peer] / ms[0], peer == 1 ? 2 : 0);
 }
 
 /// What the decoders' threads cost a live frame.

@@ -69,7 +69,11 @@ public:
     }
 
     void finish() override { abandon(); }
-    void abandon() noexcept override { previous_ = secondField_ = lastOfSequence_ = {}; }
+    void abandon() noexcept override {
+        if (secondField_ || lastOfSequence_)
+            context_->countDropped(1);
+        previous_ = secondField_ = lastOfSequence_ = {};
+    }
 
     ExecutionInfo executionInfo() const override {
         if (passes_)

@@ -198,6 +198,25 @@ TEST_F(Filters, PropertiesHaveTheirStagesTypesAndMutability) {
     EXPECT_EQ(G_PARAM_SPEC_INT(find("src", "edit"))->minimum, G_MININT);
 }
 
+TEST_F(Filters, ConvertDecodesJpegAndDropsWhatIsDamaged) {
+    const std::string camera = fixedSource("format=RGB,width=560,height=320") + "jpegenc ! ";
+    Launch scaled(camera + "framelaneconvert ! video/x-raw,format=RGB,width=70,height=40 ! appsink name=out");
+    expectBars(pixelsOf(scaled.play().pull()), "jpeg");
+
+    Launch encoder(camera + "appsink name=out");
+    const Sample jpeg = encoder.play().pull();
+    Launch launch(
+        "appsrc name=in caps=image/jpeg,width=560,height=320,framerate=30/1 ! framelaneconvert name=it ! "
+        "appsink name=out");
+    launch.play().push(gst_buffer_copy_region(bufferOf(jpeg), GST_BUFFER_COPY_MEMORY, 0, 1000));
+    launch.push(gst_buffer_new());
+    launch.push(gst_buffer_ref(bufferOf(jpeg)));
+    const Sample decoded = launch.pull();
+    EXPECT_EQ(fieldOf(decoded, "format"), "Y42B");
+    EXPECT_THAT(fieldOf(decoded, "colorimetry"), testing::StartsWith("1:4:"));
+    EXPECT_EQ(launch.stat("dropped"), 2U);
+}
+
 TEST_F(Filters, ConvertNegotiatesWithDeinterlaceWithoutAWarning) {
     const Outcome outcome =
         shell("gst-launch-1.0 " + fixedSource("format=UYVY,width=16,height=8,interlace-mode=interleaved") +

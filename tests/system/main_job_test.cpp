@@ -121,6 +121,18 @@ TEST_F(MainJob, NothingOfOursIsAllocatedPerFrame) {
     EXPECT_LT(many - few, 20);
 }
 
+TEST_F(MainJob, NeitherMjpegNorDeinterlaceAllocatesPerFrame) {
+    must("ffmpeg -v error -f lavfi -i testsrc2=size=64x48 -frames:v 3 -pix_fmt yuvj422p in.mjpeg");
+    const auto allocations = [&](int frames) {
+        return std::stol(
+            must("LD_PRELOAD=$FRAMELANE_ALLOCATION_COUNTER framelane run --threads 2 read path=in.mjpeg "
+                 "loop=true field=top-first frames=" +
+                 std::to_string(frames) +
+                 " ! convert format=uyvy ! deinterlace ! discard 2>&1 | sed -n 's/^allocations //p'"));
+    };
+    EXPECT_LT(allocations(600) - allocations(100), 20);
+}
+
 TEST_F(MainJob, NothingIsMappedOpenedOrDuplicatedPerFrame) {
     makeSmallInput();
     const auto calls = [&](int frames) {

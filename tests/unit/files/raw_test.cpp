@@ -145,7 +145,7 @@ TEST_F(Raw, AWrongDescriptionOfItSaysWhatIsWrong) {
     const std::string nv12 = read + "format=nv12 width=4 height=4 ";
     EXPECT_TRUE(ends(read + "! discard", 2, {"neither Y4M", "format="}));
     EXPECT_TRUE(ends(read + "format=nv12 width=4 ! discard", 2, {"height was not given"}));
-    EXPECT_TRUE(ends(read + "format=mjpeg width=4 height=4 ! discard", 2, {"mjpeg", "no index"}));
+    EXPECT_TRUE(ends(read + "format=h264 width=4 height=4 ! discard", 2, {"h264", "no index"}));
     EXPECT_TRUE(ends(nv12 + "stride=3 ! discard", 2, {"stride of 3", "has 4"}));
     EXPECT_TRUE(ends(nv12 + "offsets=0 ! discard", 2, {"1 offsets", "it has 2"}));
     EXPECT_TRUE(ends(nv12 + "offsets=0,15 ! discard", 2, {"overlap"}));
