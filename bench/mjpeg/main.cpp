@@ -106,6 +106,7 @@ std::vector<Frame> framesIn(const Ring& ring, const VideoFormat& format, const L
 
 void raceToTensor(const Ring& input, const std::vector<Frame>& frames, size_t bytes) {
     Processor convert("convert format=rgbp-f32 width=640 height=640 fit=letterbox", {.threads = 1});
+    Processor thumbnail("convert format=gray8 width=16", {.threads = 1});
     const Ring output(kTensorBytes);
     const VideoFormat tensor = convert.outputFormat(kCamera);
     std::vector<Frame> tensors = framesIn(output, tensor, Layout::packed(tensor));
@@ -123,7 +124,9 @@ void raceToTensor(const Ring& input, const std::vector<Frame>& frames, size_t by
         contenders[index].run(index);
         return cv::Mat(3 * kSide, kSide, CV_32F, output.slot(index));
     };
-    const std::vector<double> ms = race(contenders);
+    std::vector<Contender> withFloor = contenders;
+    withFloor.push_back({"", [&](size_t n) { thumbnail.process(frames[n % frames.size()]); }});
+    const std::vector<double> ms = race(withFloor);
     for (size_t peer = 1; peer < contenders.size(); ++peer) {
         if (cv::PSNR(tensorOf(0), tensorOf(peer), 1) < 30)
             throw std::runtime_error(contenders[peer].name + " makes another picture");
@@ -131,6 +134,8 @@ void raceToTensor(const Ring& input, const std::vector<Frame>& frames, size_t by
                  fmt::format("{:.2f} ms, {}", ms[peer], contenders[peer].name), ms[peer] / ms[0],
                  peer == 1 ? 1.8 : 0);
     }
+    fmt::print("| The floor: a decode at an eighth, which is little but entropy decoding | {:.2f} ms | | |\n",
+               ms.back());
 }
 
 std::string memoryFile(const std::vector<uint8_t>& bytes, int copies) {

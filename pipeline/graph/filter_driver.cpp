@@ -36,12 +36,14 @@ public:
         const int64_t waitedNs = waitingSinceNs_ == 0 ? 0 : monotonicNs() - std::exchange(waitingSinceNs_, 0);
         if (waitedNs > 0)
             node_.workingSinceNs = 0;
+        const int64_t earlierNs = depth > 1 && lookahead->begun() > 0 ? lookahead->readyAfterNs() : 0;
         Frame frame = std::move(taken_.front());
         taken_.erase(taken_.begin());
         // A sink writes nothing, and may take the frame away.
         if (node_.observer && node_.type.role == Role::Sink)
             node_.observer->branchCompleted(frame);
-        Frame result = runner_.process({.inputs = {&frame, 1}, .earlierWorkNs = waitedNs});
+        Frame result =
+            runner_.process({.inputs = {&frame, 1}, .earlierWorkNs = earlierNs, .waitedNs = waitedNs});
         frame = {};
 
         const bool onDevice = runner_.plan().contract().inFlight > 0;

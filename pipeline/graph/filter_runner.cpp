@@ -51,14 +51,15 @@ Frame FilterRunner::process(const Call& call) {
         if (!first)
             setCaptureTime(output, monotonicNs());
         const std::optional<Field> field = first ? std::optional(first.format().field) : std::nullopt;
-        run(call.inputs, output, call.earlierWorkNs);
+        run(call, output);
         if (field && output)
             plan_.carryFieldOrder(*field, output);
         return std::exchange(produces ? result : first, {});
     });
 }
 
-void FilterRunner::run(std::span<Frame> inputs, Frame& output, int64_t earlierWorkNs) {
+void FilterRunner::run(const Call& call, Frame& output) {
+    const std::span<Frame> inputs = call.inputs;
     const Contract& contract = plan_.contract();
     // The stage may move from its input or change it, so what must outlast the call is taken first.
     const bool keepInput = contract.history > 0 || (contract.flow == Flow::Pass && contract.inFlight > 0);
@@ -74,13 +75,14 @@ void FilterRunner::run(std::span<Frame> inputs, Frame& output, int64_t earlierWo
     Fence fence;
     {
         const std::unique_lock lock = node_.lockStage();
-        const WorkInProgress working(node_, timing.startNs = monotonicNs() - earlierWorkNs, !inFlight_);
+        const WorkInProgress working(node_, timing.startNs = monotonicNs(), !inFlight_);
         fence = node_.filter()->process(work);
         if (!std::exchange(executionInfoKnown_, true))
             node_.refreshExecutionInfo();
     }
     timing.endNs = monotonicNs();
     lastWorkNs_ = timing.endNs - timing.startNs;
+    timing.startNs -= call.earlierWorkNs;
 
     if (fence.timeline()) {
         if (contract.flow != Flow::Pass && output)
@@ -93,7 +95,7 @@ void FilterRunner::run(std::span<Frame> inputs, Frame& output, int64_t earlierWo
                                                                               : inputs.first(1);
         inFlight_->add(std::move(fence), inputFence, timing, {first, inputs.subspan(1), history_});
     } else {
-        node_.countFrame(timing);
+        node_.countFrame(timing, lastWorkNs_ + call.waitedNs);
     }
     if (!history_.empty()) {
         std::shift_right(history_.begin(), history_.end(), 1);

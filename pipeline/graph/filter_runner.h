@@ -22,8 +22,9 @@ public:
         Frame* target = nullptr;
         /// Replaces the metadata that a new frame would inherit.
         const Metadata* metadata = nullptr;
-        /// How long the frame has already waited for the stage's own work on it; see Lookahead.
+        /// How long a Lookahead has already worked on the frame, and how much of that held the stage up.
         int64_t earlierWorkNs = 0;
+        int64_t waitedNs = 0;
     };
     /// The result may be empty.
     Frame process(const Call& call);
@@ -45,7 +46,7 @@ public:
 private:
     void forgetFrames();
     bool awaitInputs(std::span<const Frame> inputs);
-    void run(std::span<Frame> inputs, Frame& output, int64_t earlierWorkNs);
+    void run(const Call& call, Frame& output);
 
     Node& node_;
     StagePlan plan_;

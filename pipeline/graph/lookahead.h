@@ -21,6 +21,8 @@ public:
     /// Returns -1 if the oldest of them is ready, and else an fd that is readable when it is worth asking
     /// again.
     virtual int pendingFd() = 0;
+    /// How long the oldest took to get ready.
+    virtual int64_t readyAfterNs() const = 0;
 };
 
 }  // namespace framelane::graph

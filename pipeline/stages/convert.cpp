@@ -115,6 +115,7 @@ public:
     void begin(const Frame& input) override { mjpeg_->begin(input); }
     int begun() const override { return mjpeg_->begun(); }
     int pendingFd() override { return mjpeg_->pendingFd(); }
+    int64_t readyAfterNs() const override { return mjpeg_->decodingNs(); }
 
     ExecutionInfo executionInfo() const override {
         if (conversion_.kind == kernels::ConversionKind::Compute)

@@ -82,6 +82,7 @@ public:
         return std::ranges::equal(begun.buffers(), input.buffers()) && begun.layout() == input.layout();
     }
 
+    int64_t tookNs() const { return tookNs_; }
     bool intact() const { return intact_; }
     std::string_view problem() const { return decoder_.problem(); }
     Picture& picture() { return picture_; }
@@ -94,12 +95,14 @@ private:
             if (closing_)
                 return;
             lock.unlock();
+            const int64_t startNs = monotonicNs();
             try {
                 run(input_, reduction_);
             } catch (...) {
                 failure_ = std::current_exception();
             }
             lock.lock();
+            tookNs_ = monotonicNs() - startNs;
             running_ = false;
             changed_.notify_all();
             owner_.decoded_.raise();
@@ -115,6 +118,7 @@ private:
     Frame input_;
     int reduction_ = 1;
     bool running_ = false;
+    int64_t tookNs_ = 0;
     bool closing_ = false;
     std::exception_ptr failure_;
     std::jthread thread_;
@@ -181,6 +185,10 @@ void Converter::begin(const Frame& input) {
 int Converter::pendingFd() {
     decoded_.lower();
     return jobs_[size_t(oldest_)]->running() ? decoded_.fd() : -1;
+}
+
+int64_t Converter::decodingNs() const {
+    return jobs_[size_t(oldest_)]->tookNs();
 }
 
 bool Converter::decode(const Frame& input) {

@@ -28,6 +28,8 @@ public:
     int begun() const { return begun_; }
     /// Returns -1 if the oldest of them is decoded, and else an fd that is readable once any is.
     int pendingFd();
+    /// How long the oldest took, once it is decoded.
+    int64_t decodingNs() const;
 
     /// Makes this frame the current picture, whether it was begun or not. A frame that is corrupt or
     /// truncated is counted as dropped instead, and the result is false.
