@@ -92,7 +92,8 @@ public:
             flush(sink);
         if (!session_)
             open(frame.format(), request.live);
-        keyFrameDue_ |= request.keyFrame;
+        // A file tells a stream that has started again from one with B-frames by its key frame.
+        keyFrameDue_ |= request.keyFrame || frame.metadata().timestampNs < last_.timestampNs;
         const Frame picture = pictureOf(frame);
         if (!picture)
             return context_.countDropped(1);
@@ -130,8 +131,11 @@ private:
 
     /// Frames must not be reordered across a jump in time.
     bool breaksTime(const Metadata& next) const {
-        return next.clock != last_.clock || next.clockId != last_.clockId ||
-               next.timestampNs < last_.timestampNs || (next.discontinuity && next.clock == Clock::Stream);
+        constexpr double kLongPauseNs = 60e9;
+        const double stepNs = double(next.timestampNs) - double(last_.timestampNs);
+        return session_->codec().has_b_frames > 0 &&
+               (next.clock != last_.clock || next.clockId != last_.clockId || stepNs < 0 ||
+                stepNs > kLongPauseNs || (next.discontinuity && next.clock == Clock::Stream));
     }
 
     void open(const VideoFormat& input, bool live) {

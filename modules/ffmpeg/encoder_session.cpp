@@ -34,7 +34,6 @@ constexpr DefaultOption kDefaultOptions[] = {
     {"ffv1", "level", "3"},
     {"ffv1", "g", "1"},
 };
-constexpr std::string_view kX265Parameters = "log-level=error:open-gop=0";
 
 bool isHardware(const AVCodec& encoder) {
     return (encoder.capabilities & (AV_CODEC_CAP_HARDWARE | AV_CODEC_CAP_HYBRID)) != 0;
@@ -50,19 +49,30 @@ const AVPixelFormat* pixelFormatsOf(const AVCodec& encoder) {
 #endif
 }
 
+/// x264 and x265 each have an option that holds a list of more. Returns it, with what we need in that list.
+StageSpec::Property ownParameters(const AVCodecContext& codec, const AVCodec& encoder) {
+    const std::string_view name = encoder.name;
+    if (name == "libx265")
+        return {"x265-params", "log-level=error:open-gop=0"};
+    // x264 would learn the order from the frames too late for the first ones.
+    if (name == "libx264" && codec.field_order == AV_FIELD_BB)
+        return {"x264-params", "bff=1"};
+    return {};
+}
+
 void applyOptions(AVCodecContext& codec, const AVCodec& encoder,
                   std::span<const StageSpec::Property> options) {
     const std::string remedy = fmt::format("`ffmpeg -h encoder={}` lists its options", encoder.name);
-    std::string x265Parameters(kX265Parameters);
+    auto [listName, list] = ownParameters(codec, encoder);
     for (const auto& [name, value] : options) {
         const CapturedLog log;
         log.check(av_opt_set(&codec, name.c_str(), value.c_str(), AV_OPT_SEARCH_CHILDREN),
                   fmt::format("{} refuses option.{}", encoder.name, name), ErrorCode::BadInput, remedy);
-        if (name == "x265-params")
-            x265Parameters += ":" + value;
+        if (name == listName)
+            list += ":" + value;
     }
-    if (std::string_view(encoder.name) == "libx265")
-        av_opt_set(&codec, "x265-params", x265Parameters.c_str(), AV_OPT_SEARCH_CHILDREN);
+    if (!listName.empty())
+        av_opt_set(&codec, listName.c_str(), list.c_str(), AV_OPT_SEARCH_CHILDREN);
 }
 
 }  // namespace

@@ -6,11 +6,11 @@ foreach name, least : {'avformat': '59.27', 'avcodec': '59.37', 'avutil': '57.28
   endif
 endforeach
 
+ffmpeg_probe_sources = files('av.cpp', 'encoder_session.cpp', 'formats.cpp', 'pools.cpp', 'probe.cpp', 'vaapi.cpp')
 ffmpeg_module = shared_module(
   'ffmpeg',
-  'audio_track.cpp', 'av.cpp', 'container_reader.cpp', 'container_writer.cpp', 'decoder.cpp', 'demuxer.cpp',
-  'encoder.cpp', 'encoder_session.cpp', 'formats.cpp', 'module.cpp', 'picture_format.cpp', 'pools.cpp', 'probe.cpp',
-  'staged_output.cpp', 'vaapi.cpp',
+  'audio_track.cpp', 'container_reader.cpp', 'container_writer.cpp', 'decoder.cpp', 'demuxer.cpp', 'encoder.cpp',
+  'module.cpp', 'picture_format.cpp', 'staged_output.cpp', ffmpeg_probe_sources,
   name_prefix: '',
   dependencies: [framelane_dep, fmt, threads, ffmpeg_deps],
   gnu_symbol_visibility: 'inlineshidden',

@@ -122,7 +122,9 @@ private:
     }
 
     void openMultimedia() {
-        if (!options_.pixels && !options_.width && !options_.height && !file_->atEnd())
+        // It looks at the file's start, which the module will consume.
+        const Error unknown = files::unknownFormatError(*file_, options_);
+        if (!options_.pixels && !options_.width && !options_.height)
             multimedia_ = files::MultimediaInput::open(
                 *file_,
                 {.decode = decode_,
@@ -130,7 +132,7 @@ private:
                  .retag = [this](const VideoFormat& found) { return retagged(found); }},
                 *context_);
         if (!multimedia_)
-            throw files::unknownFormatError(*file_, options_);
+            throw Error(unknown);
         if (map_ || !options_.packing.empty())
             throw Error(ErrorCode::BadInput, file_->name() + " holds coded video",
                         "leave out map, stride, offsets and frame-size");
