@@ -4,6 +4,7 @@ module_dir = library_dir / 'framelane'
 linked_modules = []
 
 subdir('cuda')
+subdir('ffmpeg')
 subdir('view')
 
 # The library looks in framelane/ beside itself.
