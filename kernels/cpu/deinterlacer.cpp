@@ -82,6 +82,7 @@ void Deinterlacer::run(const InputPlanes& earlier, const InputPlanes& later, Fie
                   .missing = missing,
                   .keptFrom = kept < rows ? own.row(plane, kept) : missing,
                   .kept = kept < rows ? output.row(plane, kept) : missing,
+                  .upcoming = {row(own, 5), row(other, 3), row(earlier, 4), row(later, 4)},
                   .bytes = bytes,
                   .packing = packing_,
                   .streams = streams_});

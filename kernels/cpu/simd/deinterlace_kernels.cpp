@@ -18,9 +18,11 @@ namespace framelane::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
 // Each packing splits a vector into one or two parts, whose lanes hold one sample each and have room to
-// spare. No sample leaves its element, so nothing is shuffled.
+// spare. No sample leaves its element, so nothing is shuffled. If the samples fill lanes as they lie, `Whole`
+// is those lanes.
 
 struct ByteParts {
+    using Whole = U8;
     using Lanes = I16;
     static constexpr int kParts = 2;
 
@@ -31,6 +33,7 @@ struct ByteParts {
 
 /// Words of up to 12 significant bits.
 struct ShallowWordParts {
+    using Whole = void;
     using Lanes = I16;
     static constexpr int kParts = 1;
 
@@ -43,6 +46,7 @@ struct ShallowWordParts {
 };
 
 struct FullWordParts {
+    using Whole = U16;
     using Lanes = I32;
     static constexpr int kParts = 2;
 
@@ -58,6 +62,7 @@ struct FullWordParts {
 /// The first and last samples of a word each lie within one of its halves, and are one part. Multiplying
 /// shifts the two halves by different amounts.
 struct V210Parts {
+    using Whole = void;
     using Lanes = I16;
     static constexpr int kParts = 2;
 
@@ -72,45 +77,50 @@ struct V210Parts {
 };
 
 template <class Vector>
-HWY_INLINE Vector clamped(Vector value, Vector low, Vector high) {
+HWY_INLINE Vector heldBetween(Vector value, Vector low, Vector high) {
     return hn::Min(hn::Max(value, low), high);
 }
 
-/// Rounds up. Neither is negative.
-template <class D>
-HWY_INLINE hn::Vec<D> mean(hn::Vec<D> a, hn::Vec<D> b) {
-    if constexpr (std::is_same_v<D, I16>)
-        return as<D>(hn::AverageRound(as<U16>(a), as<U16>(b)));
-    else
-        return hn::ShiftRight<1>(a + b + hn::Set(D(), 1));
+/// `at` gives a vector's samples, in signed lanes that have room to spare.
+template <bool Adaptive, class D, class Samples>
+HWY_INLINE V movingEstimate(const Column<V>& c, const Samples& at, int largest) {
+    const auto near = at(c.above) + at(c.below);
+    auto correction = near - at(c.farAbove) - at(c.farBelow);
+    if constexpr (Adaptive)
+        correction = hn::ShiftLeft<1>(correction + at(c.before) + at(c.after)) -
+                     (at(c.beforeAbove) + at(c.beforeBelow) + at(c.afterAbove) + at(c.afterBelow));
+    constexpr int kShift = Adaptive ? 4 : 3;
+    const auto twice = near + hn::Set(D(), 1) + hn::ShiftRight<kShift>(correction);
+    return as<U16>(
+        heldBetween(hn::ShiftRight<1>(twice), hn::Zero(D()), hn::Set(D(), hn::TFromD<D>(largest))));
+}
+
+/// `at` gives a vector's samples, in unsigned lanes that they may fill. Saturation changes no result.
+template <class D, class Samples>
+HWY_INLINE V heldNearStill(V moving, const Column<V>& c, const Samples& at) {
+    using Vector = hn::Vec<D>;
+    const auto gap = [&](V a, V b)
+                         HWY_ATTR { return hn::SaturatedSub(at(a), at(b)) | hn::SaturatedSub(at(b), at(a)); };
+    const auto doubled = [](Vector v) HWY_ATTR { return hn::SaturatedAdd(v, v); };
+    const Vector still = hn::AverageRound(at(c.before), at(c.after));
+    const Vector motion = hn::Max(gap(c.before, c.after),
+                                  hn::AverageRound(gap(c.above, c.otherAbove), gap(c.below, c.otherBelow)));
+    const Vector tooth = hn::SaturatedSub(still, hn::Max(at(c.above), at(c.below))) |
+                         hn::SaturatedSub(hn::Min(at(c.above), at(c.below)), still);
+    const Vector freedom =
+        hn::SaturatedAdd(hn::ShiftRight<1>(motion), hn::Min(tooth, doubled(doubled(doubled(motion)))));
+    return as<U16>(
+        heldBetween(as<D>(moving), hn::SaturatedSub(still, freedom), hn::SaturatedAdd(still, freedom)));
 }
 
 template <int Part, bool Adaptive, class Parts>
-HWY_INLINE V missingPart(const Column<V>& c, const Parts& parts, int largest) {
+HWY_INLINE V missingPart(const Column<V>& column, const Parts& parts, int largest) {
     using D = typename Parts::Lanes;
-    const auto at = [&](V v) HWY_ATTR { return as<D>(parts.part(v, Part)); };
-    const auto above = at(c.above);
-    const auto below = at(c.below);
-    const auto before = at(c.before);
-    const auto after = at(c.after);
-
-    const auto near = above + below;
-    auto correction = near - at(c.farAbove) - at(c.farBelow);
-    if constexpr (Adaptive)
-        correction = hn::ShiftLeft<1>(correction + before + after) -
-                     (at(c.beforeAbove) + at(c.beforeBelow) + at(c.afterAbove) + at(c.afterBelow));
-    const auto twice = near + hn::Set(D(), 1) + hn::ShiftRight < Adaptive ? 4 : 3 > (correction);
-    auto result = clamped(hn::ShiftRight<1>(twice), hn::Zero(D()), hn::Set(D(), hn::TFromD<D>(largest)));
-
-    if constexpr (Adaptive) {
-        const auto still = mean<D>(before, after);
-        const auto motion = hn::Max(hn::Abs(before - after), mean<D>(hn::Abs(above - at(c.otherAbove)),
-                                                                     hn::Abs(below - at(c.otherBelow))));
-        const auto tooth = hn::Abs(still - clamped(still, hn::Min(above, below), hn::Max(above, below)));
-        const auto freedom = hn::ShiftRight<1>(motion) + hn::Min(tooth, hn::ShiftLeft<3>(motion));
-        result = clamped(result, still - freedom, still + freedom);
-    }
-    return parts.place(as<U16>(result), Part);
+    V result = movingEstimate<Adaptive, D>(
+        column, [&](V v) HWY_ATTR { return as<D>(parts.part(v, Part)); }, largest);
+    if constexpr (Adaptive && std::is_void_v<typename Parts::Whole>)
+        result = heldNearStill<U16>(result, column, [&](V v) HWY_ATTR { return parts.part(v, Part); });
+    return parts.place(result, Part);
 }
 
 template <bool Adaptive, class Parts>
@@ -120,9 +130,15 @@ HWY_INLINE void deinterlaceVector(const RowPair& rows, const Parts& parts, size_
                            load(r.farBelow + at),    load(r.otherAbove + at), load(r.otherBelow + at),
                            load(r.beforeAbove + at), load(r.before + at),     load(r.beforeBelow + at),
                            load(r.afterAbove + at),  load(r.after + at),      load(r.afterBelow + at)};
+#pragma GCC unroll 4
+    for (const uint8_t* row : rows.upcoming)
+        __builtin_prefetch(row + at);
     V result = missingPart<0, Adaptive>(column, parts, rows.packing.largest());
     if constexpr (Parts::kParts == 2)
         result = result | missingPart<1, Adaptive>(column, parts, rows.packing.largest());
+    using Whole = typename Parts::Whole;
+    if constexpr (Adaptive && !std::is_void_v<Whole>)
+        result = heldNearStill<Whole>(result, column, [](V v) HWY_ATTR { return as<Whole>(v); });
     put(rows.missing + at, stream, result);
     put(rows.kept + at, stream, load(rows.keptFrom + at));
 }

@@ -12,6 +12,8 @@ struct RowPair {
     uint8_t* missing = nullptr;
     const uint8_t* keptFrom = nullptr;
     uint8_t* kept = nullptr;
+    /// The rows that the next pair is the first to read.
+    std::array<const uint8_t*, 4> upcoming{};
     size_t bytes = 0;
     SamplePacking packing;
     /// Non-temporal stores are used where the rows are aligned for them.
