@@ -44,17 +44,6 @@ Matrix3 fromRgb(Model model, Matrix matrix) {
              {0.5, -g / (2 * (1 - r)), -b / (2 * (1 - r))}}};
 }
 
-// Grey carries no matrix, yet making it from colour needs one.
-Matrix outputMatrix(const Conversion& conversion) {
-    if (formatInfo(conversion.output.pixels).model != Model::Gray)
-        return conversion.output.colour.matrix;
-    if (conversion.options.matrix != Matrix::Unspecified)
-        return conversion.options.matrix;
-    if (formatInfo(conversion.input.pixels).model == Model::Yuv)
-        return conversion.input.colour.matrix;
-    return matrixForHeight(conversion.output.height);
-}
-
 // A code value is `zero + span * level`, where the level is on 0..1, or -0.5..0.5 for chroma.
 struct Coding {
     double zero;
@@ -82,6 +71,16 @@ bool ColourMap::mixes() const {
             if (c != k && gain[k][c] != 0)
                 return true;
     return false;
+}
+
+Matrix outputMatrix(const Conversion& conversion) {
+    if (formatInfo(conversion.output.pixels).model != Model::Gray)
+        return conversion.output.colour.matrix;
+    if (conversion.options.matrix != Matrix::Unspecified)
+        return conversion.options.matrix;
+    if (formatInfo(conversion.input.pixels).model == Model::Yuv)
+        return conversion.input.colour.matrix;
+    return matrixForHeight(conversion.output.height);
 }
 
 ColourMap makeColourMap(const Conversion& conversion) {

@@ -23,6 +23,10 @@ struct ColourMap {
     bool mixes() const;
 };
 
+/// The output's matrix. Grey carries none, yet making it from colour needs one.
+Matrix outputMatrix(const Conversion& conversion);
+
+/// This leaves out the conversion's colour transform, which parts.h has the maps around.
 ColourMap makeColourMap(const Conversion& conversion);
 
 }  // namespace framelane::kernels

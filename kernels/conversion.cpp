@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/conversion.h"
 
+#include "kernels/siting.h"
+
 #include <fmt/core.h>
 #include <framelane/error.h>
 
@@ -212,6 +214,80 @@ Colour outputColour(const Conversion& conversion, const FormatInfo& from, const 
     return resolvedColour(output);
 }
 
+// Sets the output's transfer and primaries, and the transform that leads to them.
+void chooseTransform(Conversion& conversion, const FormatInfo& from, const FormatInfo& to) {
+    const ConvertOptions& options = conversion.options;
+    const VideoFormat& input = conversion.input;
+    Transfer transfer = options.transfer;
+    Primaries primaries = options.primaries;
+    if (options.table) {
+        conversion.transform =
+            std::make_shared<const ColourTransform>(ColourTransform{.table = options.table});
+    } else {
+        // Whoever takes 8-bit RGB or a tensor does not look at its tags.
+        const bool expectsSdr =
+            to.model == Model::Rgb && (to.depth == 8 || to.isFloat) && to.format != from.format;
+        const bool hdr = isHdr(input.colour.transfer);
+        if (hdr && expectsSdr && transfer == Transfer::Unspecified)
+            transfer = Transfer::Bt709;
+        if (hdr && !isHdr(transfer) && transfer != Transfer::Unspecified &&
+            primaries == Primaries::Unspecified)
+            primaries = Primaries::Bt709;
+        const Transfer madeTransfer = transfer == Transfer::Unspecified ? assumedTransfer(input) : transfer;
+        const Primaries madePrimaries =
+            primaries == Primaries::Unspecified ? assumedPrimaries(input) : primaries;
+        conversion.transform = makeColourTransform(input, madeTransfer, madePrimaries);
+        if (conversion.transform) {
+            transfer = madeTransfer;
+            primaries = madePrimaries;
+        }
+    }
+    Colour& colour = conversion.output.colour;
+    colour.transfer = transfer == Transfer::Unspecified ? colour.transfer : transfer;
+    colour.primaries = primaries == Primaries::Unspecified ? colour.primaries : primaries;
+    // BT.2020's matrix comes and goes with its primaries.
+    if (conversion.transform && primaries != Primaries::Unspecified && to.model == Model::Yuv &&
+        options.matrix == Matrix::Unspecified &&
+        (primaries == Primaries::Bt2020) != (colour.matrix == Matrix::Bt2020))
+        colour.matrix = primaries == Primaries::Bt2020 ? Matrix::Bt2020 : Matrix::Bt709;
+}
+
+// A turn that changes nothing else moves the samples as they are, and the siting says where that leaves
+// chroma.
+Siting sitingAfterTurn(const Conversion& conversion, const FormatInfo& to) {
+    const Turn turn = conversion.turn;
+    const VideoFormat& output = conversion.output;
+    if (turn == Turn{} || to.chromaShiftX == 0 || (turn.transposes && to.chromaShiftY == 0) ||
+        output.pixels != conversion.input.pixels || output.colour != conversion.input.colour ||
+        conversion.transform || conversion.scales())
+        return output.colour.siting;
+    auto [across, down] = positionOf(output.colour.siting);
+    if (turn.transposes)
+        std::swap(across, down);
+    // Along an odd length, the pairs of pixels are different ones when counted from the other end.
+    if (turn.reversesX && conversion.picture.width % 2 == 0)
+        across = 4 - across;
+    if (turn.reversesY && conversion.picture.height % 2 == 0 && to.chromaShiftY != 0)
+        down = 4 - down;
+    return sitingAt({across, down});
+}
+
+// The part of the crop that fills the picture.
+Rect filledSource(const Conversion& conversion, const FormatInfo& from) {
+    const Rect& crop = conversion.source;
+    const Fraction aspect = conversion.input.pixelAspect;
+    const Align align = conversion.options.align;
+    Rect kept = largestInside(crop, conversion.unturnedSize(), {aspect.den, aspect.num}, from,
+                              conversion.input.field != Field::Progressive, align);
+    // The corner that is kept is the output's.
+    const Turn back = conversion.turn.inverse();
+    if (align == Align::TopLeft && back.reversesX)
+        kept.x += crop.width - kept.width;
+    if (align == Align::TopLeft && back.reversesY)
+        kept.y += crop.height - kept.height;
+    return kept;
+}
+
 // Stretching changes the shape of a pixel, so that a player still shows the picture undistorted.
 Fraction stretchedAspect(Fraction aspect, const Rect& source, const Rect& picture) {
     uint64_t num = uint64_t{aspect.num} * source.width * picture.height;
@@ -225,15 +301,23 @@ Fraction stretchedAspect(Fraction aspect, const Rect& source, const Rect& pictur
     return {uint32_t(std::max<uint64_t>(num / excess, 1)), uint32_t(std::max<uint64_t>(den / excess, 1))};
 }
 
-ConversionKind kindNeeded(const Conversion& conversion, const FormatInfo& from) {
+}  // namespace
+
+ConversionKind kindNeeded(const Conversion& conversion) {
+    const FormatInfo from = formatInfo(conversion.input.pixels);
     const VideoFormat& input = conversion.input;
     const VideoFormat& output = conversion.output;
     const Rect& source = conversion.source;
-    if (output.pixels != input.pixels || output.colour != input.colour || conversion.scales() ||
+    // Without a transform, a new transfer or primaries is only a tag.
+    Colour coding = output.colour;
+    coding.transfer = input.colour.transfer;
+    coding.primaries = input.colour.primaries;
+    if (conversion.turn != Turn{} || conversion.transform || conversion.sampling ||
+        output.pixels != input.pixels || coding != input.colour || conversion.scales() ||
         conversion.hasBars() || normalises(conversion.options) || correctsSensor(conversion.options))
         return ConversionKind::Compute;
     if (source == Rect{0, 0, input.width, input.height})
-        return ConversionKind::None;
+        return coding == output.colour ? ConversionKind::None : ConversionKind::View;
     const bool splitsChroma =
         from.chromaShiftY != 0 && source.y % rowPeriod(from, input.field != Field::Progressive) != 0;
     const bool splitsGroup = source.x % from.planes[from.planeCount - 1].groupPixels != 0;
@@ -245,8 +329,6 @@ ConversionKind kindNeeded(const Conversion& conversion, const FormatInfo& from) 
     return splitsChroma || splitsGroup || keepsCropped || shiftsMosaic ? ConversionKind::Compute
                                                                        : ConversionKind::View;
 }
-
-}  // namespace
 
 void checkComputable(const VideoFormat& input, PixelFormat output) {
     const FormatInfo from = formatInfo(input.pixels);
@@ -271,31 +353,41 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
     checkLevels(options, to);
     checkSensorLevels(options, from);
 
-    Conversion conversion{.options = options, .input = input, .source = croppedArea(input, options)};
+    Conversion conversion{
+        .options = options, .input = input, .source = croppedArea(input, options), .turn = options.turn};
     conversion.input.colour = resolvedColour(input);
     VideoFormat& output = conversion.output;
     Rect& source = conversion.source;
     Rect& picture = conversion.picture;
     output = conversion.input;
     output.pixels = to.format;
-    chooseSize(output, source, options);
+    const Turn turn = options.turn;
+    const bool interlaced = input.field != Field::Progressive;
+    if (interlaced && turn.transposes)
+        refuse("cannot give interlaced video a quarter turn, as its fields would become columns",
+               "put deinterlace before convert, or field=progressive on the source if it is not interlaced");
+    const Rect turned = turn.apply(Rect{0, 0, source.width, source.height}, source.width, source.height);
+    if (turn.transposes && input.pixelAspect.num != 0)
+        output.pixelAspect = {input.pixelAspect.den, input.pixelAspect.num};
+    chooseSize(output, turned, options);
     checkSize("output", to, output.width, output.height);
     output.colour = outputColour(conversion, from, to);
+    chooseTransform(conversion, from, to);
 
-    const bool interlaced = input.field != Field::Progressive;
     picture = {0, 0, output.width, output.height};
-    const Fraction aspect = input.pixelAspect;
+    const Fraction aspect = output.pixelAspect;
     if (options.fit == Fit::Letterbox)
-        picture = largestInside(picture, source, aspect, to, interlaced, options.align);
+        picture = largestInside(picture, turned, aspect, to, interlaced, options.align);
     else if (options.fit == Fit::Fill)
-        source = largestInside(source, picture, {aspect.den, aspect.num}, from, interlaced, options.align);
+        source = filledSource(conversion, from);
     output.pixelAspect =
-        options.fit == Fit::Stretch ? stretchedAspect(aspect, source, picture) : Fraction{1, 1};
-    // A crop from an odd row puts the other field on top.
-    if (interlaced && source.y % 2 != 0)
+        options.fit == Fit::Stretch ? stretchedAspect(aspect, turned, picture) : Fraction{1, 1};
+    output.colour.siting = sitingAfterTurn(conversion, to);
+    // A crop from an odd row puts the other field on top, and so does turning an even number of rows over.
+    if (interlaced && (source.y + (turn.reversesY ? picture.height - 1 : 0)) % 2 != 0)
         output.field = input.field == Field::TopFirst ? Field::BottomFirst : Field::TopFirst;
 
-    conversion.kind = kindNeeded(conversion, from);
+    conversion.kind = kindNeeded(conversion);
     if (conversion.kind == ConversionKind::None)
         output = input;
     if (conversion.kind != ConversionKind::Compute)

@@ -2,6 +2,7 @@
 // What `convert` is asked to do, resolved for one input format. Every back end starts from this.
 #pragma once
 
+#include "kernels/colour_transform.h"
 #include "kernels/formats.h"
 #include "kernels/orientation.h"
 
@@ -33,6 +34,11 @@ struct ConvertOptions {
     Align align = Align::Centre;
     int black = 0;  ///< In the code values of a Bayer input.
     std::array<double, 3> gains{1, 1, 1};
+    Turn turn{};
+    /// With a table, these two only say what the table yields.
+    Transfer transfer = Transfer::Unspecified;
+    Primaries primaries = Primaries::Unspecified;
+    std::shared_ptr<const ColourTable> table{};
 };
 
 enum class ConversionKind : uint8_t {
@@ -63,6 +69,8 @@ struct Conversion {
 
     /// What happens to `source` on its way to `picture`, besides scaling.
     Turn turn{};
+    /// Null if colours need only an affine map.
+    std::shared_ptr<const ColourTransform> transform{};
     /// By axis and then by grid, if the output's samples are not where its format and `picture` put them.
     /// Only a part of a larger conversion has this. makeTaps() obeys it, and a loop with weights of its own
     /// cannot.
@@ -82,6 +90,9 @@ struct Conversion {
 /// Throws BadInput if new pixels cannot be computed from this input, or in that format. A plan that passes
 /// frames on as they are has not been checked for this.
 void checkComputable(const VideoFormat& input, PixelFormat output);
+
+/// The cheapest way to carry out a conversion whose other members are settled.
+ConversionKind kindNeeded(const Conversion& conversion);
 
 /// Throws BadInput, naming the format, size or property that cannot be done.
 Conversion planConversion(const VideoFormat& input, const ConvertOptions& options);

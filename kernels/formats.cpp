@@ -200,6 +200,13 @@ std::span<const FormatInfo> allFormats() {
 }
 
 FormatInfo formatInfo(PixelFormat format) {
+    if (format == kYuv440 || format == kYuv440P10) {
+        FormatInfo info =
+            *std::ranges::find(kFormats, format == kYuv440 ? P::I444 : P::I444P10, &FormatInfo::format);
+        info.format = format;
+        info.chromaShiftY = info.planes[1].rowShift = info.planes[2].rowShift = 1;
+        return info;
+    }
     const auto* row = std::ranges::find(kFormats, format, &FormatInfo::format);
     return row == std::end(kFormats) ? FormatInfo{.format = format} : *row;
 }

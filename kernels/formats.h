@@ -89,6 +89,11 @@ struct Planes {
 using InputPlanes = Planes<const uint8_t>;
 using OutputPlanes = Planes<uint8_t>;
 
+/// Planar YUV with half as many rows of chroma, which is what a quarter turn makes 4:2:2 from. Only
+/// formatInfo() knows these two.
+inline constexpr auto kYuv440 = PixelFormat{fourcc('4', '4', '0', '\x08')};
+inline constexpr auto kYuv440P10 = PixelFormat{fourcc('4', '4', '0', '\x0a')};
+
 std::span<const FormatInfo> allFormats();
 /// For a fourcc that is not in the table, returns a nameless entry that is opaque and compressed.
 FormatInfo formatInfo(PixelFormat format);

@@ -1,5 +1,6 @@
 kernel_sources = files(
   'colour.cpp',
+  'colour_transform.cpp',
   'conversion.cpp',
   'cpu/codings.cpp',
   'cpu/columns.cpp',
@@ -15,7 +16,10 @@ kernel_sources = files(
   'cpu/scalar.cpp',
   'cpu/tensor.cpp',
   'deinterlace.cpp',
+  'cpu/transformed.cpp',
+  'cpu/turned.cpp',
   'formats.cpp',
+  'parts.cpp',
   'taps.cpp',
 )
 library_sources += kernel_sources
@@ -32,6 +36,7 @@ foreach name, file : {
   'simd-loops': 'kernels.cpp',
   'simd-deinterlace-loops': 'deinterlace_kernels.cpp',
   'simd-format-loops': 'format_kernels.cpp',
+  'simd-transform-loops': 'transform_kernels.cpp',
 }
   source = files('cpu/simd' / file)
   kernel_sources += source

@@ -67,6 +67,9 @@ private:
     }
 };
 
+/// These two wrap plainer conversions. They return no bands unless there is a turn, or a colour transform.
+Bands turnedBands(const Setup& setup);
+Bands transformedBands(const Setup& setup);
 /// Uses one loop from input bytes to output bytes. Returns no bands if this conversion has no such loop.
 Bands fusedBands(const Setup& setup);
 /// Uses one loop from 8-bit YUV to floats. Returns no bands unless each output has at most two nearby taps

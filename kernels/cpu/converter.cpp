@@ -66,6 +66,10 @@ Converter::Converter(const Conversion& conversion, const Tuning& tuning) {
                 .kernels = findKernels(tuning.target),
                 .bands = bandCount(conversion, tuning)};
     setup.streams = frameBytes(setup.to, conversion.output) >= tuning.streamingBytes;
+    for (const auto way : {turnedBands, transformedBands})
+        if (bands_.empty())
+            bands_ = way(setup);
+    target_ = kScalar;
     if (setup.kernels) {
         target_ = setup.kernels->name;
         for (const auto way : {fusedBands, tensorBands, demosaicBands, lineBands})

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The arithmetic of docs/convert.md, in OpenCL C and GLSL alike. It follows convert_formats.inc.
+// The arithmetic of docs/convert.md, in OpenCL C and GLSL alike. It follows convert_colour.inc.
 //
 // An invocation makes one block: the few pixels that fill whole words in every plane of the output.
 // Subsampled chroma lies on sampling grid 1, and every other component on grid 0. A path, numbered
@@ -75,6 +75,17 @@ FL_FUNCTION fl_pixel fl_add_rows(fl_job job, fl_pixel sum, int path, int block, 
     return sum;
 }
 
+// As fl_add_rows(), whose taps are those of the picture before it is turned.
+FL_FUNCTION fl_pixel fl_add_turned(fl_job job, fl_pixel sum, int path, int block, int column, int x, int y,
+                                   int begin, int end) {
+    if (FL_REVERSES(FL_X) != 0)
+        x = FL_PICTURE_WIDTH(path % 2) - 1 - x;
+    if (FL_REVERSES(FL_Y) != 0)
+        y = FL_PICTURE_HEIGHT(path % 2) - 1 - y;
+    bool swaps = FL_TRANSPOSES != 0;
+    return fl_add_rows(job, sum, path, block, column, swaps ? y : x, swaps ? x : y, begin, end);
+}
+
 #if FL_SLICED
 // The sums have a row for each slice of each row of the picture, and in it a pixel for each sample and path.
 FL_FUNCTION int fl_sum_index(int path, int x, int component) {
@@ -88,7 +99,7 @@ FL_FUNCTION void fl_sum_slice(fl_job job, int x, int row) {
             int taps = FL_TAPS(2 * path + FL_Y);
             int share = (taps + FL_SLICES - 1) / FL_SLICES;
             int begin = (row - y * FL_SLICES) * share;
-            fl_pixel sum = fl_add_rows(job, fl_zero_sum(), path, 0, 0, x, y, begin, min(begin + share, taps));
+            fl_pixel sum = fl_add_turned(job, fl_zero_sum(), path, 0, 0, x, y, begin, min(begin + share, taps));
             FL_ALWAYS_UNROLL for (int c = 0; c < 4; ++c)
                 fl_write32(job, FL_SUMS_SLOT, fl_sum_index(path, x, c), row, fl_as_uint(sum.component[c]));
         }
@@ -105,7 +116,7 @@ FL_FUNCTION fl_pixel fl_resample(fl_job job, fl_pixel sum, int path, int block, 
     }
     return sum;
 #else
-    return fl_add_rows(job, sum, path, block, column, x, y, 0, FL_TAPS(2 * path + FL_Y));
+    return fl_add_turned(job, sum, path, block, column, x, y, 0, FL_TAPS(2 * path + FL_Y));
 #endif
 }
 
@@ -137,7 +148,12 @@ FL_FUNCTION fl_pixel fl_make(fl_job job, int grid, int block, int column, int x,
     }
     fl_pixel made;
     FL_UNROLL for (int k = 0; k < 4; ++k)
-        made.component[k] = shown ? fl_colour(job, sum, k) : FL_BARS(k);
+        made.component[k] = fl_colour(job, sum, k);
+#if FL_TRANSFORMS
+    made = fl_transform(job, made);
+#endif
+    FL_UNROLL for (int k = 0; k < 4; ++k)
+        made.component[k] = shown ? made.component[k] : FL_BARS(k);
     return made;
 }
 

@@ -8,13 +8,26 @@
 #include "frame/layout.h"
 #include "graph/lookahead.h"
 #include "stages/common_properties.h"
+#include "stages/cube_file.h"
 #include "stages/placement.h"
 #include "stages/table.h"
 
 namespace framelane::stages {
 namespace {
 
-kernels::ConvertOptions convertOptions(const Properties& properties) {
+kernels::Turn turnOf(const Properties& properties) {
+    const auto flip = properties.get<stage::Flip>("flip");
+    return kernels::Turn::of(properties.get<Orientation>("rotate"))
+        .then({.reversesX = flip == stage::Flip::Horizontal, .reversesY = flip == stage::Flip::Vertical});
+}
+
+std::shared_ptr<const kernels::ColourTable> colourTableOf(const Properties& properties) {
+    const std::optional<std::string> path = properties.find<std::string>("lut");
+    return path ? readCubeFile(*path) : nullptr;
+}
+
+kernels::ConvertOptions convertOptions(const Properties& properties,
+                                       std::shared_ptr<const kernels::ColourTable> table) {
     kernels::ConvertOptions options{
         .format = properties.find<PixelFormat>("format"),
         .width = properties.find<int>("width"),
@@ -26,6 +39,10 @@ kernels::ConvertOptions convertOptions(const Properties& properties) {
         .range = properties.find<Range>("range").value_or(Range::Unspecified),
         .align = properties.get<kernels::Align>("align"),
         .black = properties.get<int>("black"),
+        .turn = turnOf(properties),
+        .transfer = properties.find<Transfer>("transfer").value_or(Transfer::Unspecified),
+        .primaries = properties.find<Primaries>("primaries").value_or(Primaries::Unspecified),
+        .table = std::move(table),
     };
     // Whoever gives a grey expects bars, and would not notice that a network is fed stretched pictures.
     if (options.pad != 0 && !properties.has("fit"))
@@ -46,7 +63,7 @@ kernels::ConvertOptions convertOptions(const Properties& properties) {
 class ConvertStage : public graph::Filter, public graph::Lookahead {
 public:
     explicit ConvertStage(const Properties& properties)
-        : options_(convertOptions(properties)), device_(properties) {}
+        : options_(convertOptions(properties, colourTableOf(properties))), device_(properties) {}
 
     void open(StageContext& context) override {
         context_ = &context;
@@ -54,7 +71,7 @@ public:
     }
 
     void set(std::string_view /*key*/, const Properties& properties) override {
-        options_ = convertOptions(properties);
+        options_ = convertOptions(properties, options_.table);
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
@@ -101,7 +118,7 @@ public:
         }
         std::optional<Placement>& placement = work.output.metadata().placement;
         placement = placementAfter(placement, conversion_.input, conversion_.output,
-                                   {conversion_.source, conversion_.picture});
+                                   {conversion_.source, conversion_.picture, conversion_.turn.orientation()});
         if (conversion_.kind == kernels::ConversionKind::Compute)
             return mjpeg_ ? mjpeg_->convert(work.output) : converter_->convert(work.input, work.output);
         work.output.reinterpret(conversion_.output, viewOf(work.input.layout()));
@@ -156,6 +173,17 @@ graph::StageType convertType() {
                  "The output's height; by default the crop's, or in proportion to width"},
                 {"crop", value::integers("X,Y,W,H", 4, 0, kMaxSide), "",
                  "The part of the input to use, in its pixels", FileUse::None, Mutability::Replans},
+                {"rotate",
+                 value::choice<Orientation>({{"0", Orientation::Upright},
+                                             {"90", Orientation::Rotated90},
+                                             {"180", Orientation::Rotated180},
+                                             {"270", Orientation::Rotated270}}),
+                 "0", "Degrees clockwise, after cropping"},
+                {"flip",
+                 value::choice<stage::Flip>({{"none", stage::Flip::None},
+                                             {"horizontal", stage::Flip::Horizontal},
+                                             {"vertical", stage::Flip::Vertical}}),
+                 "none", "Mirrors the picture, after rotating"},
                 {"fit", fitChoice(), "stretch", "What to do when the proportions differ"},
                 {"align",
                  value::choice<kernels::Align>({{"centre", kernels::Align::Centre},
@@ -170,6 +198,11 @@ graph::StageType convertType() {
                  "", "By default area when shrinking, bilinear when enlarging"},
                 {"matrix", value::matrix(), "", "The output's YUV matrix"},
                 {"range", value::range(), "", "The output's range"},
+                {"transfer", value::transfer(), "",
+                 "The output's transfer; by default HDR is tone-mapped for 8-bit RGB and tensors"},
+                {"primaries", value::primaries(), "", "The output's primaries"},
+                {"lut", value::text("FILE"), "",
+                 "A .cube table for R'G'B'; transfer and primaries then only tag its result", FileUse::Reads},
                 {"black", value::integer(0, 65535), "0", "The black level of Bayer input, in its code values",
                  FileUse::None, Mutability::Replans},
                 {"gains", value::numbers("R,G,B", 3), "1,1,1", "The white balance of Bayer input",

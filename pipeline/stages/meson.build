@@ -3,6 +3,7 @@ library_sources += files(
   'compose.cpp',
   'compose_layout.cpp',
   'convert.cpp',
+  'cube_file.cpp',
   'deinterlace.cpp',
   'discard.cpp',
   'editor_rules.cpp',

@@ -49,7 +49,7 @@ bool areBoxes(const kernels::Taps& taps) {
 // Computes Path::ownSamples for blocks that are `width` pixels wide.
 int ownSamples(const Blocks& blocks, int index, int width) {
     const Path& path = blocks.paths[index];
-    if (!path.boxes[0] || blocks.from.isMosaic())
+    if (!path.boxes[0] || blocks.from.isMosaic() || blocks.turns)
         return 0;
     const int samples = (width >> index % kGrids * blocks.to.chromaShiftX) * path.taps[0].maxCount;
     const int pixels = samples << index / kGrids * blocks.from.chromaShiftX;
@@ -121,23 +121,41 @@ int sliceCount(const Blocks& blocks, const kernels::Conversion& conversion) {
     return best;
 }
 
+// Computes Blocks::colour.
+kernels::ColourMap firstColourMap(const kernels::Conversion& conversion) {
+    kernels::ColourMap map = kernels::makeColourMap(conversion);
+    if (!conversion.transform)
+        return map;
+    const kernels::ColourMap toRgb =
+        kernels::makeColourMap(kernels::beforeTransforming(conversion, kernels::Grid::Luma));
+    for (int k = 0; k < 3; ++k) {
+        map.gain[k] = toRgb.gain[k];
+        map.offset[k] = toRgb.offset[k];
+        map.low[k] = toRgb.low[k];
+        map.high[k] = toRgb.high[k];
+    }
+    return map;
+}
+
 }  // namespace
 
 Blocks::Blocks(const kernels::Conversion& conversion)
     : from(kernels::formatInfo(conversion.input.pixels)),
       to(kernels::formatInfo(conversion.output.pixels).withSpareAsAlpha()),
-      colour(kernels::makeColourMap(conversion)) {
+      unturned(kernels::beforeTurning(conversion, conversion.output.pixels)),
+      turns(conversion.turn != kernels::Turn{}),
+      colour(firstColourMap(conversion)) {
     for (int k = 0; k < to.componentCount; ++k) {
         writes[gridOfComponent(to, k)] |= 1 << k;
         for (int c = 0; c < from.componentCount; ++c)
-            if (colour.gain[k][c] != 0)
+            if (conversion.transform && k < 3 ? c < 3 : colour.gain[k][c] != 0)
                 paths[kGrids * gridOfComponent(from, c) + gridOfComponent(to, k)].reads |= 1 << c;
     }
     for (int index = 0; index < int(paths.size()); ++index) {
         Path& path = paths[index];
         for (int axis = 0; axis < 2 && path.reads != 0; ++axis) {
-            path.taps[axis] = kernels::makeTaps(conversion, kernels::Axis(axis),
-                                                kernels::Grid(index / kGrids), kernels::Grid(index % kGrids));
+            path.taps[axis] = kernels::makeTaps(unturned, kernels::Axis(axis), kernels::Grid(index / kGrids),
+                                                kernels::Grid(index % kGrids));
             path.boxes[axis] = areBoxes(path.taps[axis]);
         }
     }
@@ -149,7 +167,7 @@ Blocks::Blocks(const kernels::Conversion& conversion)
     across = (int(to.rowBytes(0, output.width)) + blockBytes - 1) / blockBytes;
     down = (output.height + height - 1) / height;
     ragged = conversion.hasBars() || across * width != output.width || down * height != output.height;
-    slices = sliceCount(*this, conversion);
+    slices = sliceCount(*this, unturned);
     for (int index = 0; index < int(paths.size()) && !ragged && slices == 0; ++index)
         paths[index].ownSamples = ownSamples(*this, index, width);
 }

@@ -2,8 +2,7 @@
 // How a conversion is cut into blocks, one for each invocation, and what each block reads.
 #pragma once
 
-#include "kernels/colour.h"
-#include "kernels/taps.h"
+#include "kernels/parts.h"
 
 namespace framelane::compute::convert {
 
@@ -36,7 +35,10 @@ struct Blocks {
     int64_t reads() const;
 
     kernels::FormatInfo from;
-    kernels::FormatInfo to;  ///< Spare bits count as a component.
+    kernels::FormatInfo to;        ///< Spare bits count as a component.
+    kernels::Conversion unturned;  ///< The taps are this conversion's.
+    bool turns;
+    /// With a colour transform, this leads to its input, but for alpha and the bars.
     kernels::ColourMap colour;
     std::array<int, kGrids> writes{};                 ///< A bit for each output component on the grid.
     std::array<Path, size_t{kGrids} * kGrids> paths;  ///< By `kGrids * from + to`.

@@ -57,7 +57,10 @@ public:
         describeColour();
         describeBlocks();
         describeSizes();
+        describeTurn();
+        describeTransform();
         describeTaps();
+        describeColourTable();
         describeSlices();
         return std::move(plan_);
     }
@@ -147,7 +150,7 @@ private:
         bool keepsCodes = blocks_.from.depth == blocks_.to.depth && blocks_.to.depth < 16 && !map.mixes();
         for (int k = 0; k < blocks_.to.componentCount; ++k)
             keepsCodes = keepsCodes && map.gain[k][k] == 1 && map.offset[k] == 0;
-        number(shape_, "CLAMPS", !keepsCodes);
+        number(shape_, "CLAMPS", !keepsCodes || conversion_.transform);
         floats("GAIN", 16, [&](int n) { return map.gain[n / 4][n % 4]; });
         floats("OFFSET", 4, [&](int k) { return map.offset[k]; });
         floats("LOW", 4, [&](int k) { return map.low[k]; });
@@ -194,6 +197,80 @@ private:
         onGrids("PICTURE_Y", conversion_.picture.y, to.chromaShiftY);
         onGrids("PICTURE_WIDTH", conversion_.picture.width, to.chromaShiftX);
         onGrids("PICTURE_HEIGHT", conversion_.picture.height, to.chromaShiftY);
+    }
+
+    void describeTurn() {
+        const kernels::Turn turn = conversion_.turn;
+        number(shape_, "TRANSPOSES", turn.transposes);
+        list(shape_, "REVERSES", 2, [&](int axis) { return axis == 0 ? turn.reversesX : turn.reversesY; });
+    }
+
+    void describeTransform() {
+        const kernels::ColourTransform* transform = conversion_.transform.get();
+        define("TRANSFORMS", transform ? "1" : "0");
+        if (!transform)
+            return;
+        const kernels::ColourMap map = kernels::afterTransforming(conversion_);
+        floats("OUT_GAIN", 9, [&](int n) { return map.gain[n / 3][n % 3]; });
+        floats("OUT_OFFSET", 3, [&](int k) { return map.offset[k]; });
+        floats("OUT_LOW", 3, [&](int k) { return map.low[k]; });
+        floats("OUT_HIGH", 3, [&](int k) { return map.high[k]; });
+        define("HAS_TABLE", transform->table ? "1" : "0");
+        if (transform->table)
+            return;
+        using namespace kernels;
+        const std::pair<const char*, float> constants[] = {{"HDR_PEAK", kHdrPeak},
+                                                           {"PQ_PEAK", kPqPeak},
+                                                           {"PQ_M1", kPqM1},
+                                                           {"PQ_M2", kPqM2},
+                                                           {"PQ_C1", kPqC1},
+                                                           {"PQ_C2", kPqC2},
+                                                           {"PQ_C3", kPqC3},
+                                                           {"HLG_A", kHlgA},
+                                                           {"HLG_B", kHlgB},
+                                                           {"HLG_C", kHlgC},
+                                                           {"HLG_GAMMA", kHlgGamma},
+                                                           {"HLG_SCENE_GAIN", kHlgSceneGain},
+                                                           {"KNEE", transform->toneCurve.knee}};
+        for (const auto& [name, value] : constants)
+            define(name, fmt::format("{:.9e}f", value));
+        const std::pair<const char*, Transfer> transfers[] = {{"BT709", Transfer::Bt709},
+                                                              {"SRGB", Transfer::Srgb},
+                                                              {"PQ", Transfer::Pq},
+                                                              {"HLG", Transfer::Hlg}};
+        for (const auto& [name, value] : transfers)
+            number(Home::Constant, name, int(value));
+        list(shape_, "TRANSFER", 2,
+             [&](int side) { return int(side == 0 ? transform->from : transform->to); });
+        floats("LUMINANCE", 6, [&](int n) {
+            return (n < 3 ? transform->inputLuminance : transform->outputLuminance)[n % 3];
+        });
+        number(shape_, "CHANGES_PRIMARIES", transform->changesPrimaries);
+        floats("PRIMARIES", 9, [&](int n) { return transform->primariesMatrix[n / 3][n % 3]; });
+        number(shape_, "TONE_MAPS", transform->toneMaps);
+        const auto& coefficients = transform->toneCurve.coefficients;
+        number(Home::Constant, "TONE_TERMS", int(coefficients.size()));
+        floats(Home::Constant, "TONE_CURVE", int(coefficients.size()),
+               [&](int n) { return coefficients[n]; });
+    }
+
+    // After the taps. Each of the two lookups is its size, scales and offsets, and then its entries.
+    void describeColourTable() {
+        if (!conversion_.transform || !conversion_.transform->table)
+            return;
+        const kernels::ColourTable& table = *conversion_.transform->table;
+        const std::array lookups{&table.curves, &table.cube};
+        list(Home::Constant, "HAS_LOOKUP", 2, [&](int n) { return lookups[n]->size != 0; });
+        list(Home::Values, "LOOKUP", 2, [&](int n) {
+            const auto begin = int(plan_.table.size());
+            const kernels::Lookup& lookup = *lookups[n];
+            plan_.table.push_back(lookup.size);
+            for (const std::span<const float> part :
+                 {std::span<const float>(lookup.scale), {lookup.offset}, {lookup.entries}})
+                for (const float value : part)
+                    plan_.table.push_back(std::bit_cast<uint32_t>(value));
+            return begin;
+        });
     }
 
     // Last in the table, because the entries vary in length, and the general program's settings must not

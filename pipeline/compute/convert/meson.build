@@ -3,6 +3,7 @@ library_sources += configure_file(
   output: 'source.h',
   configuration: {
     'FORMATS': fs.read(device_code / 'gpu/convert_formats.inc'),
+    'COLOUR': fs.read(device_code / 'gpu/convert_colour.inc'),
     'CONVERT': fs.read(device_code / 'gpu/convert.inc'),
   },
 )

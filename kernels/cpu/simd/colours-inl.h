@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: MIT
+// A ColourTransform on rows of floats. Each step is a short loop over a piece of the row that stays in cache.
+// kernels/gpu/convert_colour.inc has the same steps for GPUs.
+#if defined(FRAMELANE_SIMD_COLOURS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FRAMELANE_SIMD_COLOURS_INL_H
+#undef FRAMELANE_SIMD_COLOURS_INL_H
+#else
+#define FRAMELANE_SIMD_COLOURS_INL_H
+#endif
+
+#include "kernels/cpu/simd/transform_kernels.h"
+
+#include <hwy/highway.h>
+
+#include <cstring>
+#include <numbers>
+
+HWY_BEFORE_NAMESPACE();
+namespace framelane::kernels::cpu::HWY_NAMESPACE::colours {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Reals = hn::CappedTag<float, 16>;
+using Integers = hn::RebindToSigned<Reals>;
+using R = hn::Vec<Reals>;
+
+inline constexpr int kStep = hn::MaxLanes(Reals());
+inline constexpr int kPiece = 256;
+
+struct Piece {
+    std::array<float*, 3> rgb;
+    int count;
+
+    HWY_INLINE R get(int c, int x) const { return hn::LoadU(Reals(), rgb[c] + x); }
+    HWY_INLINE void set(int c, int x, R value) const { hn::StoreU(value, Reals(), rgb[c] + x); }
+};
+
+HWY_INLINE R all(float value) {
+    return hn::Set(Reals(), value);
+}
+HWY_INLINE R affine(R x, float gain, float offset) {
+    return hn::MulAdd(x, all(gain), all(offset));
+}
+HWY_INLINE R within(R x, float low, float high) {
+    return hn::Min(hn::Max(x, all(low)), all(high));
+}
+HWY_INLINE R weighted(const Triple& weights, R r, R g, R b, float offset = 0) {
+    return hn::MulAdd(r, all(weights[0]), hn::MulAdd(g, all(weights[1]), affine(b, weights[2], offset)));
+}
+
+template <size_t kCount>
+HWY_INLINE R polynomial(R x, const std::array<float, kCount>& coefficients) {
+    R sum = all(coefficients[0]);
+#pragma GCC unroll 8
+    for (size_t i = 1; i < kCount; ++i)
+        sum = hn::MulAdd(sum, x, all(coefficients[i]));
+    return sum;
+}
+
+// Minimax polynomials. The fine ones, for PQ's steep curve, are within 3e-7, and the others within 2e-5.
+template <bool kFine = false>
+HWY_INLINE R logBase2(R x) {
+    constexpr std::array kCoarse{0.252651452F, -0.394574184F, 0.48668739F, -0.720241855F, 1.44257797F};
+    constexpr std::array kExact{0.170627901F, -0.272696387F, 0.297263852F, -0.358962025F,
+                                0.480464958F, -0.721375868F, 1.44269973F};
+    constexpr int32_t kRootOfHalf = 0x3F3504F3;
+    const auto bits = hn::BitCast(Integers(), hn::Max(x, all(1e-30F)));
+    const auto exponent = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(Integers(), kRootOfHalf)));
+    const R t = hn::Sub(hn::BitCast(Reals(), hn::Sub(bits, hn::ShiftLeft<23>(exponent))), all(1));
+    return hn::MulAdd(t, kFine ? polynomial(t, kExact) : polynomial(t, kCoarse),
+                      hn::ConvertTo(Reals(), exponent));
+}
+
+template <bool kFine = false>
+HWY_INLINE R twoToThe(R x) {
+    constexpr std::array kCoarse{0.00958284415F, 0.0559064392F, 0.240240989F, 0.693124191F, 1.0F};
+    constexpr std::array kExact{0.00132647141F, 0.00967151354F, 0.0555073379F,
+                                0.240222421F,   0.693146978F,   1.0F};
+    // Adding this rounds to an integer, and leaves that integer in the low bits.
+    constexpr float kRounder = 0x1.8p23F;
+    // The limit keeps later products from being denormal, which is slow.
+    x = hn::Max(x, all(-60));
+    const R whole = hn::Add(x, all(kRounder));
+    const R t = hn::Sub(x, hn::Sub(whole, all(kRounder)));
+    const R power = kFine ? polynomial(t, kExact) : polynomial(t, kCoarse);
+    return hn::BitCast(
+        Reals(), hn::Add(hn::BitCast(Integers(), power), hn::ShiftLeft<23>(hn::BitCast(Integers(), whole))));
+}
+
+// A negative `x` counts as zero.
+template <bool kFine = false>
+HWY_INLINE R raised(R x, float exponent) {
+    return twoToThe<kFine>(hn::Mul(logBase2<kFine>(x), all(exponent)));
+}
+
+// HLG's curves lead to and from the scene's light, and the others the display's.
+template <Transfer kTransfer>
+HWY_INLINE R toLight(R v) {
+    if constexpr (kTransfer == Transfer::Bt709) {
+        return raised(v, 2.4F);
+    } else if constexpr (kTransfer == Transfer::Srgb) {
+        return hn::IfThenElse(hn::Le(v, all(0.04045F)), hn::Mul(v, all(1 / 12.92F)),
+                              raised(affine(v, 1 / 1.055F, 0.055F / 1.055F), 2.4F));
+    } else if constexpr (kTransfer == Transfer::Pq) {
+        const R p = raised<true>(v, 1 / kPqM2);
+        return hn::Mul(all(kPqPeak),
+                       raised(hn::Div(hn::Sub(p, all(kPqC1)), affine(p, -kPqC3, kPqC2)), 1 / kPqM1));
+    } else {
+        constexpr float kRate = std::numbers::log2e_v<float> / kHlgA;
+        return hn::IfThenElse(hn::Le(v, all(0.5F)), hn::Mul(hn::Mul(v, v), all(1 / 3.0F)),
+                              affine(twoToThe(affine(v, kRate, -kRate * kHlgC)), 1 / 12.0F, kHlgB / 12));
+    }
+}
+
+template <Transfer kTransfer>
+HWY_INLINE R fromLight(R light) {
+    if constexpr (kTransfer == Transfer::Bt709) {
+        return raised(light, 1 / 2.4F);
+    } else if constexpr (kTransfer == Transfer::Srgb) {
+        return hn::IfThenElse(hn::Le(light, all(0.0031308F)), hn::Mul(light, all(12.92F)),
+                              affine(raised(light, 1 / 2.4F), 1.055F, -0.055F));
+    } else if constexpr (kTransfer == Transfer::Pq) {
+        const R y = raised(hn::Mul(light, all(1 / kPqPeak)), kPqM1);
+        return raised<true>(hn::Div(affine(y, kPqC2, kPqC1), affine(y, kPqC3, 1)), kPqM2);
+    } else {
+        return hn::IfThenElse(
+            hn::Le(light, all(1 / 12.0F)), hn::Sqrt(hn::Mul(light, all(3))),
+            affine(logBase2(affine(light, 12, -kHlgB)), kHlgA * std::numbers::ln2_v<float>, kHlgC));
+    }
+}
+
+template <Transfer kTransfer, bool kToLight>
+void applyCurve(const Piece piece) {
+    for (int x = 0; x < piece.count; x += kStep) {
+        std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
+#pragma GCC unroll 3
+        for (int c = 0; c < 3; ++c)
+            piece.set(c, x, kToLight ? toLight<kTransfer>(rgb[c]) : fromLight<kTransfer>(rgb[c]));
+    }
+}
+
+template <bool kToLight>
+void applyTransfer(Transfer transfer, const Piece& piece) {
+    switch (transfer) {
+        case Transfer::Bt709:
+            return applyCurve<Transfer::Bt709, kToLight>(piece);
+        case Transfer::Srgb:
+            return applyCurve<Transfer::Srgb, kToLight>(piece);
+        case Transfer::Pq:
+            return applyCurve<Transfer::Pq, kToLight>(piece);
+        case Transfer::Hlg:
+            return applyCurve<Transfer::Hlg, kToLight>(piece);
+        default:
+            return;
+    }
+}
+
+// Multiplies each pixel by `gain` times a power of its luminance. This is HLG's OOTF, or the inverse of it.
+inline void applySystemGamma(const Piece piece, const Triple luminance, float exponent, float gain) {
+    for (int x = 0; x < piece.count; x += kStep) {
+        const std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
+        const R factor = hn::Mul(raised(weighted(luminance, rgb[0], rgb[1], rgb[2]), exponent), all(gain));
+#pragma GCC unroll 3
+        for (int c = 0; c < 3; ++c)
+            piece.set(c, x, hn::Mul(rgb[c], factor));
+    }
+}
+
+inline void changePrimaries(const Piece piece, const std::array<Triple, 3> matrix) {
+    for (int x = 0; x < piece.count; x += kStep) {
+        const std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
+#pragma GCC unroll 3
+        for (int c = 0; c < 3; ++c)
+            piece.set(c, x, hn::Max(weighted(matrix[c], rgb[0], rgb[1], rgb[2]), all(0)));
+    }
+}
+
+inline void toneMap(const Piece piece, const ToneCurve curve) {
+    for (int x = 0; x < piece.count; x += kStep) {
+        const std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
+        const R most = hn::Max(hn::Max(rgb[0], rgb[1]), hn::Max(rgb[2], all(curve.knee)));
+        const R factor =
+            hn::Div(polynomial(logBase2(hn::Min(most, all(kHdrPeak))), curve.coefficients), most);
+#pragma GCC unroll 3
+        for (int c = 0; c < 3; ++c)
+            piece.set(c, x, hn::Mul(rgb[c], factor));
+    }
+}
+
+inline void convertLight(const Piece& piece, const ColourTransform& transform) {
+    applyTransfer<true>(transform.from, piece);
+    if (transform.from == Transfer::Hlg)
+        applySystemGamma(piece, transform.inputLuminance, kHlgGamma - 1, kHdrPeak);
+    if (transform.changesPrimaries)
+        changePrimaries(piece, transform.primariesMatrix);
+    if (transform.toneMaps)
+        toneMap(piece, transform.toneCurve);
+    if (transform.to == Transfer::Hlg)
+        applySystemGamma(piece, transform.outputLuminance, 1 / kHlgGamma - 1, kHlgSceneGain);
+    applyTransfer<false>(transform.to, piece);
+}
+
+// The point of a table at or before a value, and how far the value lies towards the next.
+struct Position {
+    R point;
+    R fraction;
+};
+
+HWY_INLINE Position positionIn(const Lookup& table, int c, R value) {
+    const R at = within(affine(value, table.scale[c], table.offset[c]), 0, float(table.size - 1));
+    const R point =
+        hn::Min(hn::ConvertTo(Reals(), hn::ConvertTo(Integers(), at)), all(float(table.size - 2)));
+    return {point, hn::Sub(at, point)};
+}
+
+inline void lookUpCurves(const Piece piece, const Lookup& curves) {
+    for (int c = 0; c < 3; ++c) {
+        const float* entries = curves.entries.data() + c;
+        for (int x = 0; x < piece.count; x += kStep) {
+            const auto [point, fraction] = positionIn(curves, c, piece.get(c, x));
+            const auto index = hn::ConvertTo(Integers(), hn::Mul(point, all(Lookup::kEntryFloats)));
+            const R low = hn::GatherIndex(Reals(), entries, index);
+            const R high = hn::GatherIndex(Reals(), entries + Lookup::kEntryFloats, index);
+            piece.set(c, x, hn::MulAdd(hn::Sub(high, low), fraction, low));
+        }
+    }
+}
+
+// Tetrahedral interpolation: a path from a cell's first corner to its last, along the axes in the order of
+// their fractions. The corners are found in vectors, and each pixel's entries are then summed as one vector.
+inline void lookUpCube(const Piece piece, const Lookup& cube) {
+    using Entry =
+        float __attribute__((vector_size(Lookup::kEntryFloats * sizeof(float)), aligned(sizeof(float))));
+    alignas(64) int32_t corners[3][kPiece];
+    alignas(64) float weights[4][kPiece];
+    alignas(64) Entry sums[kPiece];
+    const int diagonal = 1 + cube.size + cube.size * cube.size;
+    const Triple steps{1, float(cube.size), float(cube.size * cube.size)};
+    int count = 0;
+    for (; count < piece.count; count += kStep) {
+        const Position r = positionIn(cube, 0, piece.get(0, count));
+        const Position g = positionIn(cube, 1, piece.get(1, count));
+        const Position b = positionIn(cube, 2, piece.get(2, count));
+        const R higher = hn::Max(r.fraction, g.fraction);
+        const R lower = hn::Min(r.fraction, g.fraction);
+        const R most = hn::Max(higher, b.fraction);
+        const R least = hn::Min(lower, b.fraction);
+        const R middle = hn::Max(lower, hn::Min(higher, b.fraction));
+        // Where fractions are equal either axis will do, as the corner between them has no weight.
+        const auto stepAlong = [&](R fraction) HWY_ATTR {
+            return hn::IfThenElse(hn::Eq(fraction, r.fraction), all(steps[0]),
+                                  hn::IfThenElse(hn::Eq(fraction, g.fraction), all(steps[1]), all(steps[2])));
+        };
+        const R first = weighted(steps, r.point, g.point, b.point);
+        const std::array<R, 3> path{first, hn::Add(first, stepAlong(most)),
+                                    hn::Sub(hn::Add(first, all(float(diagonal))), stepAlong(least))};
+        const std::array<R, 4> shares{hn::Sub(all(1), most), hn::Sub(most, middle), hn::Sub(middle, least),
+                                      least};
+#pragma GCC unroll 3
+        for (int i = 0; i < 3; ++i)
+            hn::Store(hn::ConvertTo(Integers(), hn::Mul(path[i], all(Lookup::kEntryFloats))), Integers(),
+                      corners[i] + count);
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; ++i)
+            hn::Store(shares[i], Reals(), weights[i] + count);
+    }
+    const float* entries = cube.entries.data();
+    const float* opposite = entries + ptrdiff_t{diagonal} * Lookup::kEntryFloats;
+    for (int x = 0; x < count; ++x)
+        sums[x] = *reinterpret_cast<const Entry*>(entries + corners[0][x]) * weights[0][x] +
+                  *reinterpret_cast<const Entry*>(entries + corners[1][x]) * weights[1][x] +
+                  *reinterpret_cast<const Entry*>(entries + corners[2][x]) * weights[2][x] +
+                  *reinterpret_cast<const Entry*>(opposite + corners[0][x]) * weights[3][x];
+    for (int x = 0; x < count; x += kStep) {
+        std::array<R, 4> rgb;
+        hn::LoadInterleaved4(Reals(), reinterpret_cast<const float*>(sums + x), rgb[0], rgb[1], rgb[2],
+                             rgb[3]);
+#pragma GCC unroll 3
+        for (int c = 0; c < 3; ++c)
+            piece.set(c, x, rgb[c]);
+    }
+}
+
+inline void encodeLine(const Piece piece, const FloatMap map, float* output) {
+    for (int x = 0; x < piece.count; x += kStep) {
+        const R value = weighted(map.gain, within(piece.get(0, x), 0, 1), within(piece.get(1, x), 0, 1),
+                                 within(piece.get(2, x), 0, 1), map.offset);
+        hn::StoreU(within(value, map.low, map.high), Reals(), output + x);
+    }
+}
+
+inline void transformColours(const ColourJob& job) {
+    const ColourTable* table = job.transform->table.get();
+    for (int x = 0; x < job.count; x += kPiece) {
+        const Piece piece{{job.rgb[0] + x, job.rgb[1] + x, job.rgb[2] + x}, HWY_MIN(job.count - x, kPiece)};
+        if (!table)
+            convertLight(piece, *job.transform);
+        if (table && table->curves.size != 0)
+            lookUpCurves(piece, table->curves);
+        if (table && table->cube.size != 0)
+            lookUpCube(piece, table->cube);
+        for (size_t k = 0; k < job.maps.size(); ++k)
+            encodeLine(piece, job.maps[k], job.output[k] + x);
+    }
+}
+
+}  // namespace framelane::kernels::cpu::HWY_NAMESPACE::colours
+HWY_AFTER_NAMESPACE();
+
+#endif
