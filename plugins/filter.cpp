@@ -87,7 +87,7 @@ GstCaps* Filter::transformCaps(GstPadDirection direction, GstCaps* caps, GstCaps
     };
     // Upstream should first try what needs no change. Downstream is not told so: an encoder would mix
     // those caps' colorimetry with a format of its own.
-    if (inPlace() || (!forwards && !crops()))
+    if (inPlace() || (!forwards && !crops() && !transposes()))
         add(own(gst_caps_copy(plain.get())));
     if (!inPlace())
         add(withAnyPicture(plain.get(), possible.get()));
@@ -104,15 +104,19 @@ GstCaps* Filter::fixateCaps(GstPadDirection direction, GstCaps* caps, GstCaps* c
     const Video input = Video::of(caps);
     const Preference wanted = preference(input);
     const bool asInput = wanted.width == input.format.width && wanted.height == input.format.height &&
-                         wanted.matrix == Matrix::Unspecified && wanted.range == Range::Unspecified &&
+                         (!wanted.colourOf || onlyFollowsCaps()) && wanted.matrix == Matrix::Unspecified &&
+                         wanted.range == Range::Unspecified &&
                          (!wanted.squarePixels || input.format.pixelAspect == Fraction{1, 1});
 
     const Owned<GstCaps> plainChoices = toPlain(choices);
     Owned<GstCaps> plain = intersection(toPlain(caps).get(), plainChoices.get());
-    if (gst_caps_is_empty(plain.get()) || !asInput)
-        plain = fixatePicture(plainChoices.get(), decoded(input), wanted);
-    else if (onlyFollowsCaps() && gst_caps_can_intersect(caps, choices) &&
-             (!input.dmaDrm || !gst_caps_is_any(own(gst_pad_peer_query_caps(self_->srcpad, nullptr)).get())))
+    if (gst_caps_is_empty(plain.get()) || !asInput) {
+        Video turned = decoded(input);
+        turned.format.pixelAspect = turnedAspect(turned.format.pixelAspect);
+        plain = fixatePicture(plainChoices.get(), turned, wanted);
+    } else if (onlyFollowsCaps() && gst_caps_can_intersect(caps, choices) &&
+               (!input.dmaDrm ||
+                !gst_caps_is_any(own(gst_pad_peer_query_caps(self_->srcpad, nullptr)).get())))
         return gst_caps_fixate(intersection(caps, choices).release());
 
     // Plain caps suit any memory that a frame may come to lie in.
@@ -138,7 +142,8 @@ void Filter::configure(bool keepProcessor) {
     // The stage fits a picture to square pixels, so it is told the shape of the input's relative to the
     // output's.
     if (std::ranges::any_of(stage_.properties(), keepsProportions))
-        input_.format.pixelAspect = quotient(input_.format.pixelAspect, outlet_.video().format.pixelAspect);
+        input_.format.pixelAspect =
+            quotient(input_.format.pixelAspect, turnedAspect(outlet_.video().format.pixelAspect));
     produces_ = processor_->makesNewFrames(input_.format);
     const Video& made = outlet_.video();
     gst_base_transform_set_passthrough(
@@ -261,7 +266,9 @@ gboolean Filter::transformMeta(GstBuffer* output, GstMeta* meta, GstBuffer* inpu
     if (!placed)
         return TRUE;
     const auto moves = [](const StageSpec::Property& property) {
-        return property.first == "crop" || keepsProportions(property);
+        const auto& [key, value] = property;
+        return key == "crop" || (key == "rotate" && value != "0") || (key == "flip" && value != "none") ||
+               keepsProportions(property);
     };
     GstVideoInfo made = outlet_.video().info;
     GstVideoMetaTransform scale{&input_.info, &made};

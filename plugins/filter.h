@@ -28,6 +28,12 @@ protected:
     /// Whether the stage does nothing where the caps are equal.
     virtual bool onlyFollowsCaps() { return false; }
     virtual bool crops() { return false; }
+    /// It gives the picture a quarter turn.
+    virtual bool transposes() { return false; }
+    /// The shape of a pixel on the other side of the filter's turn.
+    Fraction turnedAspect(Fraction aspect) {
+        return transposes() ? Fraction{aspect.den, aspect.num} : aspect;
+    }
     virtual bool inPlace() { return false; }
     /// The past frames that it keeps.
     virtual guint history() { return 0; }

@@ -100,14 +100,20 @@ void fixateColour(GstStructure* fields, const Video& input, const Preference& pr
     gst_structure_get_int(fields, "height", &output.height);
     if ((to->flags & kModel) != (input.info.finfo->flags & kModel))
         output.colour = {.transfer = output.colour.transfer, .primaries = output.colour.primaries};
+    const Colour kept = output.colour;
+    if (preference.colourOf) {
+        gst_structure_get_int(fields, "width", &output.width);
+        output.colour = preference.colourOf(output);
+    }
     if (preference.matrix != Matrix::Unspecified)
         output.colour.matrix = preference.matrix;
     if (preference.range != Range::Unspecified)
         output.colour.range = preference.range;
 
     GstVideoColorimetry colorimetry = colorimetryOf(output);
-    // Neither changes, and the input may have one that we have no name for.
-    if (input.raw() && !GST_VIDEO_INFO_IS_GRAY(&input.info)) {
+    // The input may have a transfer or primaries that we have no name for.
+    if (input.raw() && !GST_VIDEO_INFO_IS_GRAY(&input.info) && output.colour.transfer == kept.transfer &&
+        output.colour.primaries == kept.primaries) {
         colorimetry.transfer = input.info.colorimetry.transfer;
         colorimetry.primaries = input.info.colorimetry.primaries;
     }

@@ -2,6 +2,8 @@
 // What a filter that changes format and size can make of its input, and which of that it chooses.
 #pragma once
 
+#include <functional>
+
 #include "caps.h"
 
 namespace framelane::gst {
@@ -17,6 +19,8 @@ struct Preference {
     bool squarePixels = false;
     Matrix matrix = Matrix::Unspecified;
     Range range = Range::Unspecified;
+    /// The colour that it would give an output of this format and size. If empty, the input's light is kept.
+    std::function<Colour(const VideoFormat&)> colourOf{};
 };
 
 /// Fixed caps among the plain `choices`: the format that loses the least, and a size that keeps the picture's

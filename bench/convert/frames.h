@@ -25,6 +25,8 @@ using Convert = std::function<void(const Image& input, const Image& output)>;
 struct Peer {
     std::string name;
     Convert convert;
+    /// False for one that keeps its picture to itself, and so is spared a copy.
+    bool writesOutput = true;
 };
 
 size_t frameBytes(const VideoFormat& format);

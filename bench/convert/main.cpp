@@ -6,11 +6,13 @@
 // FILTER keeps the rows whose section and title contain it, as in "W3", "ratios" or "pairs nv12 to".
 #include <fmt/core.h>
 #include <framelane/pool.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <barrier>
 #include <cmath>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -119,6 +121,68 @@ std::vector<Workload> bayerWorkloads() {
     };
 }
 
+std::vector<Workload> turnWorkloads() {
+    std::vector<Workload> all;
+    const auto add = [&](const char* size, const VideoFormat& input, int degrees) {
+        all.push_back({fmt::format("{} {} rotated by {}°", size, toString(input.pixels), degrees), input,
+                       fmt::format("rotate={}", degrees),
+                       [=](const Task& task) { return rotationPeers(task, degrees); }, 2});
+    };
+    add("4K", video("i420", 3840, 2160), 90);
+    add("4K", video("i420", 3840, 2160), 180);
+    add("1080p", video("nv12", 1920, 1080), 90);
+    add("1080p", video("bgra", 1920, 1080), 90);
+    add("1080p", video("bgr", 1920, 1080), 90);
+    return all;
+}
+
+// A table of 33 points a side that raises the contrast, in a file that lasts as long as the process.
+std::string contrastCube() {
+    std::string text = "LUT_3D_SIZE 33\n";
+    const auto curve = [](int point) { return (1 - std::cos(point * M_PI / 32)) / 2; };
+    for (int entry = 0; entry < 33 * 33 * 33; ++entry)
+        text += fmt::format("{:.6f} {:.6f} {:.6f}\n", curve(entry % 33), curve(entry / 33 % 33),
+                            curve(entry / 33 / 33));
+    // FFmpeg goes by the file's extension.
+    static const struct Cube {
+        std::filesystem::path path =
+            std::filesystem::temp_directory_path() / fmt::format("bench-convert-{}.cube", getpid());
+        ~Cube() { std::remove(path.c_str()); }
+    } cube;
+    std::ofstream(cube.path) << text;
+    return cube.path;
+}
+
+std::vector<Workload> colourWorkloads() {
+    const auto ffmpeg = [](const std::string& name, const std::string& filters) {
+        return [=](const Task& task) { return std::vector{ffmpegPeer(task, name, filters)}; };
+    };
+    // It scales first, as we do, and in the way that costs it least.
+    const auto toneMapping = [&](const char* transfer) {
+        return ffmpeg(
+            "zscale and tonemap",
+            fmt::format(
+                "zscale=w=1920:h=1080:f=bilinear:min=2020_ncl:pin=2020:rin=tv:tin={}:t=linear:npl=203:"
+                "p=709:m=gbr,format=gbrpf32le,tonemap=hable:desat=0:peak=4.93,"
+                "zscale=t=709:m=709:r=tv:f=bilinear,format=yuv420p,format=nv12",
+                transfer));
+    };
+    const auto hdr = [](Transfer transfer) {
+        return VideoFormat{
+            PixelFormat::P010, 3840, 2160, {Matrix::Bt2020, Range::Limited, transfer, Primaries::Bt2020}};
+    };
+    const std::string sdr = sized("nv12", 1920, 1080) + " transfer=bt709";
+    const std::string cube = contrastCube();
+    return {
+        {"4K HLG p010 to 1080p SDR nv12", hdr(Transfer::Hlg), sdr, toneMapping("arib-std-b67"), 5},
+        {"4K PQ p010 to 1080p SDR nv12", hdr(Transfer::Pq), sdr, toneMapping("smpte2084"), 5},
+        {"1080p i420 from BT.709 to BT.2020 primaries", video("i420", 1920, 1080), "primaries=bt2020",
+         ffmpeg("zscale", "zscale=f=bilinear:min=709:pin=709:tin=709:rin=tv:m=2020_ncl:p=2020:t=709"), 2},
+        {"1080p bgrx through a 33-point table", video("bgrx", 1920, 1080), "lut=" + cube,
+         ffmpeg("lut3d", "lut3d=" + cube), 2},
+    };
+}
+
 Task taskOf(const VideoFormat& input, const std::string& properties) {
     const VideoFormat output = outputFormat(input, properties);
     Rect picture{0, 0, output.width, output.height};
@@ -200,6 +264,17 @@ public:
             const ChartRow row = measure(work, rounds, true);
             print(fmt::format("| {} | {:.2f} | {:.2f} | {:.2f} | {} |", row.title, row.ours, row.peer,
                               row.floor, against(row.peer / row.ours, work.lead, true)));
+        }
+    }
+
+    void againstPeers(const std::string& section, const std::vector<Workload>& all, int turns) {
+        begin(section, "| Work | Framelane, ms | Best peer, ms | Floor, ms | Times as fast |");
+        for (const Workload& work : all) {
+            if (!wanted(work.title))
+                continue;
+            const ChartRow row = measure(work, turns, true);
+            print(fmt::format("| {} | {:.2f} | {:.2f} {} | {:.2f} | {} |", row.title, row.ours, row.peer,
+                              row.peerName, row.floor, against(row.peer / row.ours, work.lead, true)));
         }
     }
 
@@ -325,7 +400,8 @@ private:
         for (const Peer& peer : work.peers(task)) {
             std::memset(output.image(1).data[0], 0, frameBytes(task.output));
             contenders.emplace_back(contender(peer, input, output)).run(1);
-            if (const double off = meanDifference(task.output, output.image(0), output.image(1)); !(off < 3))
+            if (const double off = meanDifference(task.output, output.image(0), output.image(1));
+                peer.writesOutput && !(off < 3))
                 throw std::runtime_error(fmt::format("{}: {} is off by {:.1f}", work.title, peer.name, off));
         }
         const auto floors = ptrdiff_t(contenders.size());
@@ -428,6 +504,8 @@ void runBench(std::span<char*> arguments) {
     bench.pairs();
     bench.otherFormats();
     bench.bayer();
+    bench.againstPeers("turns", turnWorkloads(), bench.rounds);
+    bench.againstPeers("colour", colourWorkloads(), (bench.rounds + 3) / 4);
     bench.growth();
     if (!chartPath.empty() && bench.chart.size() == mainWorkloads().size() &&
         !(std::ofstream(chartPath) << drawChart(bench.chart) << std::flush))

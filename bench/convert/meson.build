@@ -1,5 +1,6 @@
 convert_peers = [
   dependency('libavcodec', include_type: 'system'),
+  dependency('libavfilter', include_type: 'system'),
   dependency('libavutil', include_type: 'system'),
   dependency('libswscale', include_type: 'system'),
   dependency('zimg', include_type: 'system'),
@@ -18,7 +19,7 @@ memory_floor = static_library(
 )
 
 executable(
-  'bench-convert', 'bayer_peers.cpp', 'chart.cpp', 'frames.cpp', 'main.cpp', 'peers.cpp',
+  'bench-convert', 'bayer_peers.cpp', 'chart.cpp', 'colour_peers.cpp', 'frames.cpp', 'main.cpp', 'peers.cpp',
   link_with: memory_floor,
   dependencies: [framelane_dep, bench_harness_dep, threads, convert_peers],
 )

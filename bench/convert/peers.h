@@ -44,4 +44,9 @@ Peer uyvyToThirdNv12Peer(const Task& task);
 /// samples are rounded to 8 bits before they are interpolated, which is quicker and less exact.
 std::vector<Peer> bayerPeers(const Task& task, Quality quality, bool reducesFirst);
 
+/// libyuv's and OpenCV's rotation of i420, nv12, bgr or bgra by 90 or 180 degrees.
+std::vector<Peer> rotationPeers(const Task& task, int degrees);
+/// A graph of FFmpeg's filters. Its result stays in FFmpeg's own frame, and is not compared with ours.
+Peer ffmpegPeer(const Task& task, const std::string& name, const std::string& filters);
+
 }  // namespace framelane::bench

@@ -22,10 +22,8 @@ public:
           strip_(conversion.output.pixels, conversion.output.width, kRows),
           height_(conversion.output.height) {}
 
-    void start(const InputPlanes& input) {
-        converter_.start(input);
-        top_ = -1;
-    }
+    void start(const InputPlanes& input) { converter_.start(input); }
+    void forgetRows() { top_ = -1; }
 
     uint8_t* row(int plane, int y) {
         if (const int top = y / kRows * kRows; top != top_) {
@@ -80,6 +78,10 @@ public:
         for (int row = bars.begin; row < bars.end; ++row)
             write(bars_, output, setup_->outputRowOfBar(row));
 
+        // Rows are transformed in place, and this range may overlap the last.
+        for (std::optional<RowSupply>* supply : {&luma_, &chroma_, &alpha_})
+            if (*supply)
+                (*supply)->forgetRows();
         const int shift = setup_->to.chromaShiftY;
         for (int y = rows.begin; y < rows.end; ++y) {
             transform(*luma_, y, 0, chroma_ ? 1 : std::min(setup_->to.componentCount, 3));

@@ -27,7 +27,7 @@ fuzzed = {
     'catalog', 'client', 'client_handler', 'connections', 'editor_positions', 'editors', 'generations',
     'mailbox', 'pool_keeper', 'protocol', 'readers', 'server', 'session', 'socket', 'status',
   ],
-  'pipeline/stages': ['compose', 'convert', 'kernel_stage', 'publish'],
+  'pipeline/stages': ['compose', 'convert', 'cube_file', 'kernel_stage', 'publish'],
 }
 if have_fabric
   fuzz_targets += files('fabric.cpp')

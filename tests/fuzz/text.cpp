@@ -2,6 +2,7 @@
 // Fuzzes what users type: descriptions with every stage's properties, the daemon's config, and kernel files.
 // Stages are made and never opened, so no input reaches a device, a socket or another host.
 #include <algorithm>
+#include <cmath>
 
 #include "api/modules.h"
 #include "base/text.h"
@@ -10,6 +11,7 @@
 #include "framelaned/completed_pipeline.h"
 #include "framelaned/config.h"
 #include "graph/queue_rules.h"
+#include "stages/cube_file.h"
 #include "stages/table.h"
 #include "tests/fuzz/target.h"
 
@@ -109,6 +111,33 @@ Texts kernelFileSeeds() {
     return {"\xEF\xBB\xBF#version 450\r\n/* a */ // b\nvoid process(fl_job job, int x, int y) {}\n"};
 }
 
+void fuzzCubeFile(std::string_view input) {
+    std::shared_ptr<const kernels::ColourTable> table;
+    if (!accepts([&] { table = stages::readCubeFile(fileWith("table.cube", input)); }))
+        return;
+    const size_t side = table->cube.size;
+    require(table->cube.entries.size() == side * side * side * kernels::Lookup::kEntryFloats &&
+                table->curves.entries.size() == size_t(table->curves.size) * kernels::Lookup::kEntryFloats,
+            "every point of a table has an entry");
+    const auto finite = [](const auto& numbers) {
+        return std::ranges::all_of(numbers, [](float n) { return std::isfinite(n); });
+    };
+    for (const kernels::Lookup* lookup : {&table->curves, &table->cube})
+        require(
+            lookup->size != 1 && finite(lookup->scale) && finite(lookup->offset) && finite(lookup->entries),
+            "a lookup stays inside its table");
+}
+
+Texts cubeFileSeeds() {
+    const std::string corners = "0 0 0\n1 0 0\n0 1 0\n1 1 0\n0 0 1\n1 0 1\n0 1 1\n1 1 1";
+    return {
+        "\xEF\xBB\xBFTITLE \"a\"\r\n# b\nLUT_3D_SIZE 2\nDOMAIN_MIN 0 0 0\nDOMAIN_MAX 1 2 3\n" + corners,
+        "LUT_1D_SIZE 2\nLUT_1D_INPUT_RANGE -1 1\nLUT_3D_SIZE 2\nLUT_3D_INPUT_RANGE 0 1e2\n0 0 0\n1\t1\t1\n" +
+            corners};
+}
+
+const bool kCubeFileTarget =
+    add({.name = "cube-file", .run = fuzzCubeFile, .briefRuns = 4000, .seeds = cubeFileSeeds});
 const bool kDescriptionTarget = add({.name = "description",
                                      .run = fuzzDescription,
                                      .briefRuns = 4000,

@@ -216,8 +216,9 @@ private:
         floats("OUT_LOW", 3, [&](int k) { return map.low[k]; });
         floats("OUT_HIGH", 3, [&](int k) { return map.high[k]; });
         define("HAS_TABLE", transform->table ? "1" : "0");
-        if (transform->table)
-            return;
+        if (const kernels::ColourTable* table = transform->table.get())
+            return list(shape_, "HAS_LOOKUP", 2,
+                        [&](int n) { return (n == 0 ? table->curves : table->cube).size != 0; });
         using namespace kernels;
         const std::pair<const char*, float> constants[] = {{"HDR_PEAK", kHdrPeak},
                                                            {"PQ_PEAK", kPqPeak},
@@ -260,7 +261,6 @@ private:
             return;
         const kernels::ColourTable& table = *conversion_.transform->table;
         const std::array lookups{&table.curves, &table.cube};
-        list(Home::Constant, "HAS_LOOKUP", 2, [&](int n) { return lookups[n]->size != 0; });
         list(Home::Values, "LOOKUP", 2, [&](int n) {
             const auto begin = int(plan_.table.size());
             const kernels::Lookup& lookup = *lookups[n];

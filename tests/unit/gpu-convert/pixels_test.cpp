@@ -92,7 +92,8 @@ protected:
             conversion, model::convert(conversion, model::unpack(conversion.input, planesOf(input))),
             model::unpack(conversion.output, planesOf(output)));
         // Floats need no allowance for a matrix after scaling.
-        EXPECT_LE(difference.worst, 1) << difference.where;
+        EXPECT_LE(difference.worst, conversion.transform ? model::tolerance(conversion) : 1)
+            << difference.where;
         worst_ = std::max(worst_, difference.worst);
         ++cases_;
 
@@ -158,6 +159,14 @@ TEST_P(GpuPixels, SpecialisedProgramsMatchTheModel) {
     size_t next = 0;
     for (const P to : model::outputFormats())
         check(draw(inputs[next++ % inputs.size()], to), {.build = Build::Specialised});
+}
+
+TEST_P(GpuPixels, TurnsAndColourTransformsMatchTheModel) {
+    // A mosaic would double the number of programs to compile.
+    for (int round = 0; round < 100 && !HasFailure(); ++round)
+        if (const Conversion conversion = model::drawTurnOrTransform(random_, 60, 40);
+            !kernels::formatInfo(conversion.input.pixels).isMosaic())
+            check(conversion, {.build = round < 2 ? Build::Specialised : Build::General});
 }
 
 // Rows of 1 to 7 pixels, with no padding, share their words with other invocations' rows.

@@ -149,4 +149,57 @@ kernels::Conversion drawConversion(std::mt19937& random, PixelFormat from, Pixel
     }
 }
 
+namespace {
+
+// It bends each component, and mixes them a little.
+kernels::Lookup drawLookup(std::mt19937& random, bool cube) {
+    kernels::Lookup table{.size = 2 + int(random() % 8)};
+    for (int c = 0; c < 3; ++c) {
+        table.scale[c] = float(table.size - 1) * (0.9F + 0.1F * float(c));
+        table.offset[c] = 0.1F * float(1 - c);
+    }
+    for (int entry = 0; entry < (cube ? table.size * table.size * table.size : table.size); ++entry) {
+        for (int c = 0, rest = entry; c < kernels::Lookup::kEntryFloats; ++c, rest /= cube ? table.size : 1)
+            table.entries.push_back((float(rest % table.size) + float(random() % 100) / 200 - 0.25F) /
+                                    float(table.size - 1));
+    }
+    return table;
+}
+
+}  // namespace
+
+kernels::Conversion drawTurnOrTransform(std::mt19937& random, int maxWidth, int maxHeight) {
+    const auto pick = [&](const std::vector<PixelFormat>& formats) {
+        return formats[random() % formats.size()];
+    };
+    const PixelFormat to = pick(outputFormats());
+    // A turn alone only moves samples, which is a path of its own.
+    const bool alone = random() % 3 == 0 && !kernels::formatInfo(to).isFloat;
+    const kernels::Conversion plain =
+        drawConversion(random, alone ? to : pick(inputFormats()), to, maxWidth, maxHeight);
+    VideoFormat input = plain.input;
+    kernels::ConvertOptions options =
+        alone ? kernels::ConvertOptions{.crop = plain.options.crop} : plain.options;
+    const unsigned kind = alone ? 0 : random() % 5;
+    if (kind <= 2) {
+        options.turn = kernels::Turn::of(Orientation(1 + random() % 7));
+        if (options.turn.transposes)
+            input.field = Field::Progressive;
+        if (input.colour.siting != Siting::Unspecified && random() % 2 == 0)
+            input.colour.siting = Siting(1 + random() % 9);
+    }
+    if (kind >= 2 && random() % 2 == 0) {
+        const unsigned parts = 1 + random() % 3;
+        options.table = std::make_shared<kernels::ColourTable>(
+            kernels::ColourTable{parts & 1 ? drawLookup(random, false) : kernels::Lookup{},
+                                 parts & 2 ? drawLookup(random, true) : kernels::Lookup{}});
+    } else if (kind >= 2) {
+        // Curves that are vertical at black would magnify every rounding of noise. Other tests take those.
+        input.colour.transfer = std::array{Transfer::Bt709, Transfer::Pq, Transfer::Hlg}[random() % 3];
+        options.transfer = Transfer::Linear;
+        options.primaries = Primaries(random() % 6);
+    }
+    return kernels::planConversion(input, options);
+}
+
 }  // namespace framelane::model

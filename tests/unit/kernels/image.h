@@ -43,4 +43,7 @@ private:
 kernels::Conversion drawConversion(std::mt19937& random, PixelFormat from, PixelFormat to, int maxWidth = 300,
                                    int maxHeight = 24);
 
+/// The same between any two formats, with a turn, a colour transform, or both.
+kernels::Conversion drawTurnOrTransform(std::mt19937& random, int maxWidth, int maxHeight);
+
 }  // namespace framelane::model

@@ -1,5 +1,5 @@
 # The model that every back end of `convert` is checked against: #include "model.h" and "image.h".
-convert_model_sources = files('image.cpp', 'model.cpp')
+convert_model_sources = files('image.cpp', 'light_model.cpp', 'model.cpp')
 convert_model_dep = declare_dependency(
   link_with: static_library(
     'convert-model', convert_model_sources,

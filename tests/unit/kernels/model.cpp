@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "model.h"
 
+#include "light_model.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -215,8 +217,10 @@ Line lineOf(const VideoFormat& format, int component, bool vertical) {
     const Traits traits = traitsOf(format.pixels);
     const int pitch = vertical ? traits.pitchY(component) : traits.pitchX(component);
     const Siting siting = format.colour.siting;
-    const bool between = siting == Siting::Center || (vertical && siting == Siting::Left);
-    return {pitch, between ? pitch / 2.0 : 0.5};
+    // The column and the row of each siting, in the order of the enumeration.
+    const double phase =
+        (vertical ? "1110022102"[size_t(siting)] - '0' : "0010101222"[size_t(siting)] - '0') / 2.0 + 0.5;
+    return {pitch, pitch == 1 ? 0.5 : phase};
 }
 
 struct Weight {
@@ -224,16 +228,20 @@ struct Weight {
     double value;
 };
 
-// The weights with which input component `c` makes sample `i` on the grid of output component `k`.
+// The weights with which input component `c` makes sample `i` on the grid of output component `k`, along
+// an axis of the input.
 std::vector<Weight> weightsOf(const Conversion& conversion, int c, int k, bool vertical, int i, int stored) {
     const Line in = lineOf(conversion.input, c, vertical);
-    const Line out = lineOf(conversion.output, k, vertical);
+    const Line out = lineOf(conversion.output, k, vertical != conversion.turn.transposes);
+    const bool outputVertical = vertical != conversion.turn.transposes;
+    const bool reversed = outputVertical ? conversion.turn.reversesY : conversion.turn.reversesX;
     const int start = vertical ? conversion.source.y : conversion.source.x;
     const int extent = vertical ? conversion.source.height : conversion.source.width;
-    const int length = vertical ? conversion.picture.height : conversion.picture.width;
+    const int length = outputVertical ? conversion.picture.height : conversion.picture.width;
     const int fields = vertical && conversion.input.field != Field::Progressive ? 2 : 1;
-    const int field = (start + i) % fields;
-    const double centre = start + (i * out.pitch + out.phase) * extent / length;
+    const int field = (start + i + (reversed ? length - 1 : 0)) % fields;
+    const double along = i * out.pitch + out.phase;
+    const double centre = start + (reversed ? length - along : along) * extent / length;
 
     // Samples are numbered within the field. The crop's first and last pixels in it bound them.
     const int firstPixel = start % fields == field ? start : start + 1;
@@ -277,7 +285,10 @@ Component sized(int width, int height) {
 // Input component `c` on the grid of output component `k`, over the picture alone.
 Component resampled(const Conversion& conversion, const Component& input, int c, int k) {
     const Traits to = traitsOf(conversion.output.pixels);
-    Component narrow = sized(samplesIn(conversion.picture.width, to.pitchX(k)), input.height);
+    Component result = sized(samplesIn(conversion.picture.width, to.pitchX(k)),
+                             samplesIn(conversion.picture.height, to.pitchY(k)));
+    const bool transposes = conversion.turn.transposes;
+    Component narrow = sized(transposes ? result.height : result.width, input.height);
     std::vector<std::vector<Weight>> across(narrow.width);
     for (int x = 0; x < narrow.width; ++x)
         across[x] = weightsOf(conversion, c, k, false, x, input.width);
@@ -286,11 +297,10 @@ Component resampled(const Conversion& conversion, const Component& input, int c,
             for (const Weight& weight : across[x])
                 narrow.at(x, y) += weight.value * input.at(weight.index, y);
 
-    Component result = sized(narrow.width, samplesIn(conversion.picture.height, to.pitchY(k)));
-    for (int y = 0; y < result.height; ++y)
+    for (int y = 0; y < (transposes ? result.width : result.height); ++y)
         for (const Weight& weight : weightsOf(conversion, c, k, true, y, input.height))
-            for (int x = 0; x < result.width; ++x)
-                result.at(x, y) += weight.value * narrow.at(x, weight.index);
+            for (int x = 0; x < narrow.width; ++x)
+                (transposes ? result.at(y, x) : result.at(x, y)) += weight.value * narrow.at(x, weight.index);
     return result;
 }
 
@@ -549,7 +559,9 @@ Picture convert(const Conversion& conversion, Picture input) {
                 Triple code{};
                 for (size_t c = 0; c < onGrid.size(); ++c)
                     code[c] = onGrid[c].at(x, y);
-                output[k].at(left + x, top + y) = encode(decoder.toRgb(code));
+                const Triple rgb = decoder.toRgb(code);
+                output[k].at(left + x, top + y) =
+                    encode(conversion.transform ? transformed(*conversion.transform, rgb) : rgb);
             }
         }
     }
@@ -559,6 +571,8 @@ Picture convert(const Conversion& conversion, Picture input) {
 }
 
 double tolerance(const Conversion& conversion) {
+    if (const Traits to = traitsOf(conversion.output.pixels); conversion.transform)
+        return to.floats ? 2 : 2 * std::max((to.top() + 1) / 256, 1.0);
     const Family from = traitsOf(conversion.input.pixels).family;
     const Family to = traitsOf(conversion.output.pixels).family;
     const Traits output = traitsOf(conversion.output.pixels);
@@ -603,8 +617,12 @@ std::string describe(const Conversion& conversion) {
                            rect.y, rect.width, rect.height, int(format.colour.matrix),
                            int(format.colour.range), int(format.colour.siting), int(format.field));
     };
-    return fmt::format("{} to {}, filter {}", side(conversion.input, conversion.source),
-                       side(conversion.output, conversion.picture), int(conversion.options.filter));
+    return fmt::format("{} to {}, filter {}, orientation {}, transfer {} to {}, primaries {} to {}, table {}",
+                       side(conversion.input, conversion.source), side(conversion.output, conversion.picture),
+                       int(conversion.options.filter), int(conversion.turn.orientation()),
+                       int(conversion.input.colour.transfer), int(conversion.output.colour.transfer),
+                       int(conversion.input.colour.primaries), int(conversion.output.colour.primaries),
+                       conversion.options.table != nullptr);
 }
 
 }  // namespace framelane::model

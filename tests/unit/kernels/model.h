@@ -49,6 +49,7 @@ void pack(const VideoFormat& format, const Picture& picture, const kernels::Outp
 Picture convert(const kernels::Conversion& conversion, Picture input);
 
 /// In code values: 1, or 2 where scaling and a matrix combine. From a mosaic or RGB565 to 16 bits it is 3.
+/// With a colour transform it is 2 code values of an 8-bit format.
 double tolerance(const kernels::Conversion& conversion);
 
 struct Difference {

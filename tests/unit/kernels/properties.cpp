@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "image.h"
@@ -39,6 +40,13 @@ void checkCase(std::mt19937& random, const kernels::Conversion& conversion, std:
     if (random() % 4 == 0)
         picture = model::blackAndWhite(conversion.input, std::move(picture));
     picture = model::withOverflows(conversion.input, std::move(picture), random());
+    // Like a view, a turn that only moves samples keeps overflows and spare bits as they are.
+    if (conversion.turn != kernels::Turn{} && conversion.input.pixels == conversion.output.pixels) {
+        picture = model::convert(kernels::planConversion(conversion.input, {}), std::move(picture));
+        for (model::Component& component : picture)
+            for (double& sample : component.samples)
+                sample = std::round(sample);
+    }
     model::pack(conversion.input, picture, input.out());
     const model::Picture expected = model::convert(conversion, picture);
 
@@ -81,32 +89,41 @@ int main(int argc, char** argv) {
     const int rounds = argc > 1 ? std::atoi(argv[1]) : 6;
     const int seed = argc > 2 ? std::atoi(argv[2]) : 1;
     const std::vector<std::string_view> targets = kernels::cpu::targets();
-    fmt::print("1..{}\n", targets.size() * model::inputFormats().size());
+    fmt::print("1..{}\n", targets.size() * (model::inputFormats().size() + 1));
 
     std::mt19937 random(seed);
     int number = 0;
     bool failed = false;
-    for (const PixelFormat from : model::inputFormats()) {
+    const auto checkCases = [&](const std::string& title, size_t count, const auto& draw) {
         std::vector<Verdict> verdicts;
         verdicts.reserve(targets.size());
         for (const std::string_view target : targets)
             verdicts.push_back({target});
-        for (const PixelFormat to : model::outputFormats()) {
-            for (int round = 0; round < rounds; ++round) {
-                // Now and then a tall one, for many taps down.
-                const bool tall = random() % 8 == 0;
-                checkCase(random, model::drawConversion(random, from, to, tall ? 40 : 400, tall ? 160 : 24),
-                          verdicts);
-            }
+        for (size_t index = 0; index < count; ++index) {
+            // Now and then a tall one, for many taps down.
+            const bool tall = random() % 8 == 0;
+            checkCase(random, draw(index, tall ? 40 : 400, tall ? 160 : 24), verdicts);
         }
         for (const Verdict& verdict : verdicts) {
-            fmt::print("{} {} - {} to every format on {} matches the model\n",
-                       verdict.failure.empty() ? "ok" : "not ok", ++number, kernels::formatInfo(from).name,
-                       verdict.target);
+            fmt::print("{} {} - {} on {} matches the model\n", verdict.failure.empty() ? "ok" : "not ok",
+                       ++number, title, verdict.target);
             fmt::print("# worst error: {:.2f} of the tolerance. {}\n", verdict.worst, verdict.failure);
             failed |= !verdict.failure.empty();
         }
         std::fflush(stdout);
-    }
+    };
+
+    checkCases("turning and transforming colours", size_t{150} * rounds,
+               [&](size_t index, int width, int height) {
+                   // After a quarter turn, only a tall input spans several tiles.
+                   return index % 4 == 0 ? model::drawTurnOrTransform(random, 70, 420)
+                                         : model::drawTurnOrTransform(random, width, height);
+               });
+    const std::vector<PixelFormat> outputs = model::outputFormats();
+    for (const PixelFormat from : model::inputFormats())
+        checkCases(fmt::format("{} to every format", kernels::formatInfo(from).name), outputs.size() * rounds,
+                   [&](size_t index, int width, int height) {
+                       return model::drawConversion(random, from, outputs[index / rounds], width, height);
+                   });
     return failed ? 1 : 0;
 }
