@@ -61,6 +61,8 @@ std::vector<Traffic> floorVariants(size_t inputBytes, size_t outputBytes) {
     addIfProportioned<1, 3>(ratio, variants);
     addIfProportioned<2, 3>(ratio, variants);
     addIfProportioned<5, 3>(ratio, variants);
+    addIfProportioned<1, 1>(ratio, variants);
+    addIfProportioned<8, 1>(ratio, variants);
     if (variants.empty())
         throw std::invalid_argument("there is no floor loop for these proportions");
     return variants;
