@@ -76,7 +76,7 @@ FL_FUNCTION int fl_sample(fl_job job, int n, int age, int component, int x, int 
     int bytes = FL_INPUT_SAMPLE_BYTES(source);
     bool byWord = (FL_READS_WORDS & FL_INPUT_PACKED(source)) != 0 ? true : step == 0;
     fl_position position = fl_locate(component, first, step, column);
-    int i = byWord ? position.word : (first >> (bytes - 1)) + column * (step >> (bytes - 1));
+    int i = byWord ? position.word : (first >> (bytes >> 1)) + column * (step >> (bytes >> 1));
     uint bits = fl_element(job, byWord ? 4 : bytes, source, fl_nearest(age, FL_HISTORY + 1), plane, i, row);
     int largest = FL_INPUT_FIELD_MAX(source, component);
     if (largest != 0) {

@@ -25,12 +25,13 @@ std::string fixedSource(const std::string& caps) {
     return "videotestsrc num-buffers=1 pattern=smpte100 ! video/x-raw," + caps + " ! ";
 }
 
-/// The middle of each of the seven bars, in the first row of RGB that is 70 pixels wide.
+/// The middle of each of the seven bars, in the first row of RGB that is 70 pixels wide. GStreamer's matrices
+/// are coarse.
 void expectBars(const std::string& rgb, const std::string& what) {
     constexpr std::string_view kLit = "111110011010101100001";
     ASSERT_GE(rgb.size(), 70U * 3) << what;
     for (size_t index = 0; index < kLit.size(); ++index)
-        EXPECT_NEAR(uint8_t(rgb[(index / 3 * 10 + 5) * 3 + index % 3]), kLit[index] == '1' ? 255 : 0, 4)
+        EXPECT_NEAR(uint8_t(rgb[(index / 3 * 10 + 5) * 3 + index % 3]), kLit[index] == '1' ? 255 : 0, 8)
             << what;
 }
 

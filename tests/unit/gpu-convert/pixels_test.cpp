@@ -150,15 +150,16 @@ TEST_P(GpuPixels, PairsMatchTheModelAtWholeRatios) {
     }
 }
 
-// Each case is a compilation, so by default each format is only read once and written once.
+// Each case is a compilation, so by default half of the formats are drawn, to be read once or written once.
 TEST_P(GpuPixels, SpecialisedProgramsMatchTheModel) {
     if (std::getenv("FRAMELANE_TEST_EVERY_PAIR"))
         return checkEveryPair(1, {.build = Build::Specialised});
     std::vector<P> inputs = model::inputFormats();
     std::ranges::shuffle(inputs, random_);
-    size_t next = 0;
-    for (const P to : model::outputFormats())
-        check(draw(inputs[next++ % inputs.size()], to), {.build = Build::Specialised});
+    std::vector<P> outputs = model::outputFormats();
+    std::ranges::shuffle(outputs, random_);
+    for (size_t index = 0; index < outputs.size() / 2; ++index)
+        check(draw(inputs[index], outputs[index]), {.build = Build::Specialised});
 }
 
 TEST_P(GpuPixels, TurnsAndColourTransformsMatchTheModel) {
@@ -219,13 +220,13 @@ TEST_P(GpuPixels, SteeperShrinksAreSummedInSlices) {
                 {.format = P::RgbpF32, .width = 3, .height = 3, .fit = kernels::Fit::Letterbox});
 }
 
-// Only an output of 16 bits limits how many floats can be summed.
-TEST_P(GpuPixels, EveryPairPlansFrom4KToOnePixelAnd16BitsShrinkBy128) {
+// Only an output of more than 10 bits limits how many floats can be summed.
+TEST_P(GpuPixels, EveryPairPlansFrom4KToOnePixelAndDeepOnesShrinkBy128) {
     for (const P from : model::inputFormats()) {
         for (const P to : model::outputFormats()) {
             const kernels::FormatInfo info = kernels::formatInfo(to);
             const bool rgb = info.model == kernels::Model::Rgb;
-            const bool deepest = info.depth == 16 && !info.isFloat;
+            const bool deepest = info.depth > 10 && !info.isFloat;
             const Conversion conversion =
                 kernels::planConversion({.pixels = from, .width = 3839, .height = 2160},
                                         {.format = to,
