@@ -58,13 +58,8 @@ FL_FUNCTION float fl_read_sample(fl_job job, int component, int word, int i, int
 }
 
 #if FL_MOSAIC
-// 0 at a red pixel of the mosaic, 1 at a green one and 2 at a blue one.
-FL_FUNCTION int fl_mosaic_component(fl_job job, int x, int y) {
-    return ((x ^ FL_RED_AT(0)) & 1) + ((y ^ FL_RED_AT(1)) & 1);
-}
-
 // A sample of the mosaic, after its black level and gain.
-FL_FUNCTION float fl_levelled(fl_job job, int x, int y) {
+FL_FUNCTION float fl_levelled(fl_job job, int x, int y, float black, float gain) {
     float code;
     if (FL_MIPI_LOW_BITS != 0) {
         // A group is the top 8 bits of each of its 2 or 4 pixels, and then one byte with all their low bits.
@@ -76,9 +71,7 @@ FL_FUNCTION float fl_levelled(fl_job job, int x, int y) {
     } else {
         code = fl_read_sample(job, 0, 0, x, y);
     }
-    int c = fl_mosaic_component(job, x, y);
-    float gain = c == 0 ? FL_SENSOR_GAIN(0) : c == 1 ? FL_SENSOR_GAIN(1) : FL_SENSOR_GAIN(2);
-    return clamp((code - fl_float(FL_BLACK)) * gain, 0.0f, fl_float((1 << FL_DEPTH(FL_IN)) - 1));
+    return clamp((code - black) * gain, 0.0f, fl_float((1 << FL_DEPTH(FL_IN)) - 1));
 }
 
 // Bilinear interpolation at a pixel. The frame is mirrored about its edge pixels.
@@ -87,13 +80,26 @@ FL_FUNCTION fl_pixel fl_demosaic(fl_job job, int x, int y) {
     int right = x + 1 < FL_MOSAIC_SIZE(0) ? x + 1 : x - 1;
     int up = y > 0 ? y - 1 : 1;
     int down = y + 1 < FL_MOSAIC_SIZE(1) ? y + 1 : y - 1;
-    float centre = fl_levelled(job, x, y);
-    float beside = 0.5f * (fl_levelled(job, left, y) + fl_levelled(job, right, y));
-    float upright = 0.5f * (fl_levelled(job, x, up) + fl_levelled(job, x, down));
-    float diagonal = 0.25f * (fl_levelled(job, left, up) + fl_levelled(job, right, up) +
-                              fl_levelled(job, left, down) + fl_levelled(job, right, down));
-    bool green = fl_mosaic_component(job, x, y) == 1;
     bool redRow = ((y ^ FL_RED_AT(1)) & 1) == 0;
+    bool green = ((x ^ y ^ FL_RED_AT(0) ^ FL_RED_AT(1)) & 1) != 0;
+
+    // A row has green and a colour of its own, and the rows beside it have the other colour. The levels are
+    // loaded once, as every load costs a software GPU much time to compile.
+    float black = fl_float(FL_BLACK);
+    float redGain = FL_SENSOR_GAIN(0);
+    float greenGain = FL_SENSOR_GAIN(1);
+    float blueGain = FL_SENSOR_GAIN(2);
+    float ownGain = redRow ? redGain : blueGain;
+    float otherGain = redRow ? blueGain : redGain;
+
+    float centre = fl_levelled(job, x, y, black, green ? greenGain : ownGain);
+    float gain = green ? ownGain : greenGain;
+    float beside = 0.5f * (fl_levelled(job, left, y, black, gain) + fl_levelled(job, right, y, black, gain));
+    gain = green ? otherGain : greenGain;
+    float upright = 0.5f * (fl_levelled(job, x, up, black, gain) + fl_levelled(job, x, down, black, gain));
+    float diagonal =
+        0.25f * (fl_levelled(job, left, up, black, otherGain) + fl_levelled(job, right, up, black, otherGain) +
+                 fl_levelled(job, left, down, black, otherGain) + fl_levelled(job, right, down, black, otherGain));
     float own = green ? beside : centre;
     float other = green ? upright : diagonal;
     fl_pixel pixel;

@@ -186,8 +186,7 @@ int64_t Blocks::reads() const {
         total += int64_t{samplesAcross(index % kGrids)} * samplesDown(index % kGrids) *
                  paths[index].taps[0].maxCount * paths[index].taps[1].maxCount *
                  std::popcount(unsigned(paths[index].reads));
-    // A mosaic has nine samples read for its three components.
-    return from.isMosaic() ? 3 * total : total;
+    return total;
 }
 
 }  // namespace framelane::compute::convert

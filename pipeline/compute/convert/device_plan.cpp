@@ -277,7 +277,10 @@ private:
     // move.
     void describeTaps() {
         const auto& paths = blocks_.paths;
-        const bool unrolled = specialised_ && blocks_.slices == 0 && blocks_.reads() <= kMostUnrolledReads;
+        // A tap of a mosaic is nine reads. Mesa 22's lavapipe takes minutes to compile a few of those in a
+        // row.
+        const bool unrolled = specialised_ && !blocks_.from.isMosaic() && blocks_.slices == 0 &&
+                              blocks_.reads() <= kMostUnrolledReads;
         define("UNROLL_TAPS", unrolled ? "FL_ALWAYS_UNROLL" : "FL_NEVER_UNROLL");
         number(Home::Values, "FIELDS", conversion_.input.field == Field::Progressive ? 1 : 2);
         list(shape_, "READS", int(paths.size()), [&](int path) { return paths[path].reads; });
