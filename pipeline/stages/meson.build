@@ -19,6 +19,7 @@ library_sources += files(
   'table.cpp',
   'tee.cpp',
   'v4l2.cpp',
+  'v4l2out.cpp',
   'vulkan.cpp',
   'write.cpp',
 )

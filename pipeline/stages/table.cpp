@@ -8,7 +8,7 @@ std::span<const graph::StageType> table() {
         v4l2Type(),    readType(),        patternType(), subscribeType(), pullType(),
         convertType(), deinterlaceType(), openclType(),  vulkanType(),    rateType(),
         composeType(), teeType(),         queueType(),   writeType(),     checksumType(),
-        publishType(), serveType(),       displayType(), discardType(),
+        publishType(), serveType(),       displayType(), v4l2outType(),   discardType(),
     };
     return types;
 }

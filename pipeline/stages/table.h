@@ -7,6 +7,7 @@
 namespace framelane::stages {
 
 graph::StageType v4l2Type();
+graph::StageType v4l2outType();
 graph::StageType readType();
 graph::StageType patternType();
 graph::StageType convertType();

@@ -108,7 +108,8 @@ int Device::attempt(unsigned long request, void* argument) const {
         return 0;
     const int number = errno;
     if (number == ENODEV)
-        throw DeviceGone(ErrorCode::Failed, path_ + " was unplugged", "reconnect=true waits for its return");
+        throw DeviceGone(ErrorCode::Failed, path_ + " was unplugged",
+                         V4L2_TYPE_IS_OUTPUT(type_) ? "" : "reconnect=true waits for its return");
     return number;
 }
 
@@ -126,7 +127,7 @@ Error Device::failure(std::string_view action, int number) const {
         remedy =
             "it is the end of a media-controller pipeline; enable that pipeline's links and give every "
             "pad this format with `media-ctl`; `dmesg` may say which differs";
-    else if (number == ENOMEM)
+    else if (number == ENOMEM && !V4L2_TYPE_IS_OUTPUT(type_))
         remedy = "ask for fewer `buffers` or a smaller size, or try memory=import";
     else if (number == ENOSPC)
         remedy = "its bus has too little bandwidth left; try a smaller size, a lower fps or format=mjpeg";

@@ -58,55 +58,41 @@ void writePicture(const DriverFormat& format, Pix& pix) {
     pix.xfer_func = format.transfer;
 }
 
-Matrix matrixOf(uint32_t encoding) {
-    switch (encoding) {
-        case V4L2_YCBCR_ENC_601:
-        case V4L2_YCBCR_ENC_XV601:
-            return Matrix::Bt601;
-        case V4L2_YCBCR_ENC_709:
-        case V4L2_YCBCR_ENC_XV709:
-        case V4L2_YCBCR_ENC_SMPTE240M:  // Its coefficients are within 0.015 of BT.709's.
-            return Matrix::Bt709;
-        case V4L2_YCBCR_ENC_BT2020:
-            return Matrix::Bt2020;
-        default:
-            return Matrix::Unspecified;
-    }
+// Of several rows with one value of ours, the first is what we send.
+constexpr std::pair<uint32_t, Matrix> kV4l2Matrices[] = {
+    {V4L2_YCBCR_ENC_601, Matrix::Bt601},       {V4L2_YCBCR_ENC_XV601, Matrix::Bt601},
+    {V4L2_YCBCR_ENC_709, Matrix::Bt709},       {V4L2_YCBCR_ENC_XV709, Matrix::Bt709},
+    {V4L2_YCBCR_ENC_SMPTE240M, Matrix::Bt709},  // Its coefficients are within 0.015 of BT.709's.
+    {V4L2_YCBCR_ENC_BT2020, Matrix::Bt2020},
+};
+constexpr std::pair<uint32_t, Range> kV4l2Ranges[] = {
+    {V4L2_QUANTIZATION_FULL_RANGE, Range::Full},
+    {V4L2_QUANTIZATION_LIM_RANGE, Range::Limited},
+};
+constexpr std::pair<uint32_t, Transfer> kV4l2Transfers[] = {
+    {V4L2_XFER_FUNC_709, Transfer::Bt709},
+    {V4L2_XFER_FUNC_SRGB, Transfer::Srgb},
+    {V4L2_XFER_FUNC_NONE, Transfer::Linear},
+    {V4L2_XFER_FUNC_SMPTE2084, Transfer::Pq},
+};
+constexpr std::pair<uint32_t, Primaries> kV4l2Primaries[] = {
+    {V4L2_COLORSPACE_REC709, Primaries::Bt709},        {V4L2_COLORSPACE_SRGB, Primaries::Bt709},
+    {V4L2_COLORSPACE_JPEG, Primaries::Bt709},          {V4L2_COLORSPACE_SMPTE170M, Primaries::Bt601Ntsc},
+    {V4L2_COLORSPACE_SMPTE240M, Primaries::Bt601Ntsc}, {V4L2_COLORSPACE_470_SYSTEM_BG, Primaries::Bt601Pal},
+    {V4L2_COLORSPACE_BT2020, Primaries::Bt2020},       {V4L2_COLORSPACE_DCI_P3, Primaries::DciP3},
+};
+
+template <class Tag, size_t Size>
+Tag tagOf(const std::pair<uint32_t, Tag> (&table)[Size], uint32_t code) {
+    const auto* row = std::ranges::find(table, code, &std::pair<uint32_t, Tag>::first);
+    return row == std::end(table) ? Tag::Unspecified : row->second;
 }
 
-Transfer transferOf(uint32_t function) {
-    switch (function) {
-        case V4L2_XFER_FUNC_709:
-            return Transfer::Bt709;
-        case V4L2_XFER_FUNC_SRGB:
-            return Transfer::Srgb;
-        case V4L2_XFER_FUNC_NONE:
-            return Transfer::Linear;
-        case V4L2_XFER_FUNC_SMPTE2084:
-            return Transfer::Pq;
-        default:
-            return Transfer::Unspecified;
-    }
-}
-
-Primaries primariesOf(uint32_t colourspace) {
-    switch (colourspace) {
-        case V4L2_COLORSPACE_REC709:
-        case V4L2_COLORSPACE_SRGB:
-        case V4L2_COLORSPACE_JPEG:
-            return Primaries::Bt709;
-        case V4L2_COLORSPACE_SMPTE170M:
-        case V4L2_COLORSPACE_SMPTE240M:
-            return Primaries::Bt601Ntsc;
-        case V4L2_COLORSPACE_470_SYSTEM_BG:
-            return Primaries::Bt601Pal;
-        case V4L2_COLORSPACE_BT2020:
-            return Primaries::Bt2020;
-        case V4L2_COLORSPACE_DCI_P3:
-            return Primaries::DciP3;
-        default:
-            return Primaries::Unspecified;
-    }
+/// In each of V4L2's colour enumerations, 0 is the default.
+template <class Tag, size_t Size>
+uint32_t v4l2CodeOf(const std::pair<uint32_t, Tag> (&table)[Size], Tag tag) {
+    const auto* row = std::ranges::find(table, tag, &std::pair<uint32_t, Tag>::second);
+    return row == std::end(table) ? 0 : row->first;
 }
 
 /// Within one buffer only the first plane's stride is stated. The other strides are in proportion to their
@@ -175,12 +161,28 @@ Colour colourOf(const DriverFormat& format) {
             quantization = V4L2_MAP_QUANTIZATION_DEFAULT(rgb, space, encoding);
     }
 
-    Colour colour{.transfer = transferOf(transfer), .primaries = primariesOf(format.colourspace)};
-    if (model == kernels::Model::Yuv)
-        colour.matrix = matrixOf(encoding);
-    if (quantization != V4L2_QUANTIZATION_DEFAULT)
-        colour.range = quantization == V4L2_QUANTIZATION_FULL_RANGE ? Range::Full : Range::Limited;
-    return colour;
+    return {.matrix = model == kernels::Model::Yuv ? tagOf(kV4l2Matrices, encoding) : Matrix::Unspecified,
+            .range = tagOf(kV4l2Ranges, quantization),
+            .transfer = tagOf(kV4l2Transfers, transfer),
+            .primaries = tagOf(kV4l2Primaries, format.colourspace)};
+}
+
+void setColour(DriverFormat& format, const VideoFormat& video) {
+    const bool coded = kindOf(video.pixels) == StreamKind::CodedVideo;
+    const Colour colour = coded ? video.colour : kernels::resolvedColour(video);
+    format.encoding = v4l2CodeOf(kV4l2Matrices, colour.matrix);
+    format.quantization = v4l2CodeOf(kV4l2Ranges, colour.range);
+    format.transfer = v4l2CodeOf(kV4l2Transfers, colour.transfer);
+    format.colourspace = v4l2CodeOf(kV4l2Primaries, colour.primaries);
+    if (format.colourspace != V4L2_COLORSPACE_DEFAULT)
+        return;
+    // Readers ignore the other fields unless there is a colourspace.
+    const bool yuv = kernels::formatInfo(video.pixels).model == kernels::Model::Yuv;
+    format.colourspace = video.pixels == PixelFormat::Mjpeg ? V4L2_COLORSPACE_JPEG
+                         : !yuv                             ? V4L2_COLORSPACE_SRGB
+                         : colour.matrix == Matrix::Bt601   ? V4L2_COLORSPACE_SMPTE170M
+                         : colour.matrix == Matrix::Bt2020  ? V4L2_COLORSPACE_BT2020
+                                                            : V4L2_COLORSPACE_REC709;
 }
 
 Layout layoutOf(const DriverFormat& format) {

@@ -30,6 +30,8 @@ struct DriverFormat {
 /// Several fourccs can map to one PixelFormat, whose layout then says where the planes are.
 PixelFormat pixelFormatOf(uint32_t fourcc);
 Colour colourOf(const DriverFormat& format);
+/// Sets the colour fields to the tags of `video`, with the usual defaults for those that it lacks.
+void setColour(DriverFormat& format, const VideoFormat& video);
 /// Throws if the planes do not fit the sizes that the driver states.
 Layout layoutOf(const DriverFormat& format);
 

@@ -1,4 +1,5 @@
 library_sources += files(
+  'ancillary.cpp',
   'bounce.cpp',
   'capture.cpp',
   'controls.cpp',
@@ -14,6 +15,8 @@ library_sources += files(
   'mode_choice.cpp',
   'negotiation.cpp',
   'offers.cpp',
+  'output_mode.cpp',
+  'output_queue.cpp',
   'queue.cpp',
   'saved_state.cpp',
   'stream.cpp',

@@ -99,6 +99,14 @@ std::vector<CaptureMode> offeredModes(const Device& device, uint32_t fourcc) {
     return modes;
 }
 
+std::vector<v4l2_dv_timings> offeredTimings(const Device& device) {
+    std::vector<v4l2_dv_timings> timings;
+    for (const v4l2_enum_dv_timings& entry :
+         enumerate(device, VIDIOC_ENUM_DV_TIMINGS, v4l2_enum_dv_timings{}))
+        timings.push_back(entry.timings);
+    return timings;
+}
+
 std::string offeredSizes(const Device& device, uint32_t fourcc) {
     std::vector<std::string> sizes;
     for (const v4l2_frmsizeenum& size : listedSizes(device, fourcc)) {

@@ -137,8 +137,25 @@ std::string Stream::switchToCachedMemory(QueueOptions options) {
 
 void Stream::start() {
     numbering_.restart();
+    startAncillary();
     queue_->start();
     started_ = true;
+}
+
+void Stream::startAncillary() {
+    try {
+        if (const std::string path = Ancillary::nodeOf(device_); !path.empty())
+            ancillary_.emplace(path);
+    } catch (const Error& error) {
+        context_.notify(EventKind::Warning, "frames will have no ancillary packets: " + oneLine(error));
+    }
+}
+
+void Stream::attachAncillary(Frame& frame, int64_t timestampNs) {
+    const Fraction rate = mode_.delivered.rate.num != 0 ? mode_.delivered.rate : Fraction{60, 1};
+    const auto halfFrameNs = int64_t(0.5e9 / framesPerSecond(rate));
+    if (!ancillary_->attach(frame, timestampNs, halfFrameNs) && !std::exchange(warnedOfAncillary_, true))
+        context_.notify(EventKind::Warning, "some ancillary packets of " + device_.path() + " were lost");
 }
 
 Frame Stream::next() {
@@ -253,6 +270,8 @@ Frame Stream::deliver(Captured captured) {
     }
     if (captured.flags & V4L2_BUF_FLAG_TIMECODE)
         attachTimecode(frame, captured.timecode);
+    if (ancillary_)
+        attachAncillary(frame, captured.timestampNs);
 
     const Numbering::Step step = numbering_.advance(sequence);
     if (step.missed != 0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <framelane/stream_config.h>
+#include "v4l2/ancillary.h"
 #include "v4l2/loopback.h"
 #include "v4l2/numbering.h"
 #include "v4l2/weaver.h"
@@ -39,6 +40,8 @@ private:
     /// Replaces the driver's uncached buffers by cached ones of ours, or warns. Returns a note for the
     /// report.
     std::string switchToCachedMemory(QueueOptions options);
+    void startAncillary();
+    void attachAncillary(Frame& frame, int64_t timestampNs);
     /// Returns false if the stream has ended.
     bool wait();
     bool checkSilence();
@@ -52,12 +55,14 @@ private:
     Mode mode_;
     std::optional<Weaver> weaver_;
     std::optional<LoopbackCopier> loopback_;
+    std::optional<Ancillary> ancillary_;
     std::optional<Queue> queue_;
 
     bool started_ = false;
     /// The next frame does not follow on from the last one that was delivered.
     bool discontinuity_;
     bool warnedOfTimestamps_ = false;
+    bool warnedOfAncillary_ = false;
     End end_ = End::Cancelled;
     std::optional<int64_t> changedAt_;
     int silentSeconds_ = 0;
