@@ -3,6 +3,7 @@ module_dir = library_dir / 'framelane'
 # Those that programs in the build folder find by themselves, once they are built.
 linked_modules = []
 
+subdir('alsa')
 subdir('cuda')
 subdir('ffmpeg')
 subdir('view')

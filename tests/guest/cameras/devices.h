@@ -16,6 +16,10 @@ inline const std::string kLoopback = "/dev/video20";
 /// It calls itself a capture device only while it has a writer, as browsers need.
 inline const std::string kExclusiveLoopback = "/dev/video21";
 
+inline int64_t monotonicNs() {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 /// Returns a file that FFmpeg made, such as "320x180.mjpeg".
 inline std::string picture(const std::string& name) {
     const char* folder = getenv("FRAMELANE_TEST_PICTURES");

@@ -2,7 +2,6 @@
 // What other drivers do, shown by vivid's own faults or by altering its answers.
 #include <framelane/plugin.h>
 
-#include "base/system.h"
 #include "devices.h"
 
 namespace framelane::test {

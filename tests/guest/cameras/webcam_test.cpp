@@ -2,7 +2,6 @@
 // The `v4l2` stage on Linux's uvcvideo, with the model webcam.
 #include <cmath>
 
-#include "base/system.h"
 #include "devices.h"
 #include "uvc_camera.h"
 
