@@ -76,6 +76,12 @@ void addNotes(std::vector<TopRow>& notes, const Json& report, const Json& stage)
         notes.push_back({name, "its branch has failed: " + error});
     if (const uint64_t time = stage.at("current_frame_us"); time >= kLongFrameUs)
         notes.push_back({name, "has worked on one frame for " + timeText(time)});
+    if (stage.at("signal") == false && !stage.at("last_frame_us").is_null())
+        notes.push_back({name, "has given no frame for " + timeText(stage.at("last_frame_us"))});
+    if (!stage.at("recording").is_null())
+        notes.push_back({name, fmt::format("is {}recording, and has {} of disk space",
+                                           stage.at("recording") == true ? "" : "not ",
+                                           byteCount(stage.at("free_bytes")))});
     if (const uint64_t time = stage.at("lost_us"); time > 0)
         notes.push_back({name, timeText(time) + " of the stream is missing"});
     if (const uint64_t frames = stage.at("repeated"); frames > 0)

@@ -68,6 +68,10 @@ constexpr ReportMetric kStageMetrics[] = {
     {"stage_lost_seconds_total", "Stream time that is missing at the stage", "lost_us", 1e-6},
     {"stage_busy_ratio", "The share of time that the stage spends on its own work", "busy"},
     {"stage_current_frame_seconds", "How long the stage has worked on one frame", "current_frame_us", 1e-6},
+    {"stage_last_frame_seconds", "The time since the stage last finished a frame", "last_frame_us", 1e-6},
+    {"stage_signal", "1 while the source gives frames", "signal"},
+    {"stage_recording", "1 while the recorder writes the frames that it gets", "recording"},
+    {"stage_free_bytes", "The free space on the recorder's file system", "free_bytes"},
 };
 
 constexpr ReportMetric kLinkMetrics[] = {
@@ -80,7 +84,9 @@ void addStages(Scrape& scrape, const Labels& pipeline, const nlohmann::json& rep
     for (const nlohmann::json& stage : report.at("stages")) {
         const Labels labels = with(pipeline, "stage", stage.at("name").get<std::string>());
         for (const ReportMetric& metric : kStageMetrics)
-            scrape.add(metric.name, metric.help, labels, stage.value(metric.field, 0.0) * metric.scale);
+            if (const auto value = stage.value(metric.field, nlohmann::json()); !value.is_null())
+                scrape.add(metric.name, metric.help, labels,
+                           value.is_boolean() ? value.get<bool>() : value.get<double>() * metric.scale);
         for (const ReportMetric& metric : kLinkMetrics) {
             double sum = 0;
             for (const nlohmann::json& link : report.at("links"))

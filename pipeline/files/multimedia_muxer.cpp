@@ -23,7 +23,7 @@ public:
         file_.check();
     }
 
-    void start(RunState& run) override { file_.reserve(run, options_.keepExisting); }
+    void start(RunState& run) override { file_.reserve(run, options_.createFile); }
     void expectAudio(const VideoFormat& format) override { audio_ = format; }
 
     bool write(const Frame& frame) override {
@@ -57,13 +57,17 @@ public:
         return unlessBroken([&] { return writer_->writeAudio(frame, timeNs); });
     }
 
-    void finish() override {
+    void endStream() override {
         if (writer_)
             unlessBroken([&] { return writer_->finish(); });
-        else
-            file_.openForEmptyStream();
         // Nothing may follow the file's end, even if this is called again.
         intact_ = false;
+    }
+
+    void finish() override {
+        endStream();
+        if (!writer_)
+            file_.openForEmptyStream();
         syncer_.finish();
         file_.close();
     }

@@ -89,9 +89,11 @@ void checkOutputName(const OutputOptions& options) {
                     "container=raw writes raw frames under any name");
     if (!holdsPictures(options.container()))
         checkNotNumbered(options.path);
-    if (options.firstPicture && !NumberedPath(options.path).numbered())
-        throw Error(ErrorCode::BadInput, "start numbers pictures, and the path has no place for a number",
-                    "give a path such as %04d.png, or leave start out");
+    if (options.firstPicture && !NumberedPath(options.path).numbered() &&
+        options.path.find("{n}") == std::string::npos)
+        throw Error(ErrorCode::BadInput,
+                    "start numbers pictures or segments, and the path has no place for a number",
+                    "give a path such as %04d.png or cam-{n}.mkv, or leave start out");
 }
 
 void checkHolds(const OutputOptions& options, const VideoFormat& format) {

@@ -27,8 +27,9 @@ struct OutputOptions {
     bool direct = true;
     bool index = true;
     std::optional<uint64_t> firstPicture{};  ///< Numbers pictures from here, with no gaps.
-    /// Never replaces a file that has content, as under the daemon.
-    bool keepExisting = false;
+    /// Set for one of a recorder's files, which never replaces content. It is called to create the file,
+    /// empty, just before the first bytes are written. Pictures are put in place without it.
+    std::function<void()> createFile{};
     /// How far audio may stray from its timestamps. By default half a video frame.
     std::optional<int64_t> audioToleranceNs{};
 
@@ -62,6 +63,8 @@ public:
     /// Writes all of the frame or, in a file, none of it. Its fence has signalled. Returns false if the run
     /// was cancelled, or was stopped while a FIFO had no reader.
     virtual bool write(const Frame& frame) = 0;
+    /// Writes what it still holds, without waiting for the disk. Only finish() may follow.
+    virtual void endStream() {}
     /// Returns when everything is on the disk.
     virtual void finish() = 0;
 

@@ -59,11 +59,17 @@ bool holdsRecording(const std::string& path) {
 
 }  // namespace
 
+void throwWriteError(ErrorCode code, const std::string& path, int number, const std::string& name) {
+    const std::string what = "cannot write to " + (name.empty() ? quote(path) : name);
+    if (number == ENOSPC || number == EDQUOT || number == EFBIG)
+        throw OutOfSpace(systemError(code, what, number, writeRemedy(number, path)));
+    throw systemError(code, what, number, writeRemedy(number, path));
+}
+
 void syncPath(const std::string& path) {
     const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (const int number = file ? flushToDisk(file.get()) : 0; number != 0)
-        throw systemError(ErrorCode::Failed, "cannot write to " + quote(path), number,
-                          writeRemedy(number, path));
+        throwWriteError(ErrorCode::Failed, path, number);
 }
 
 OutputFile::OutputFile(std::string path, StageContext& context, std::string_view bufferedReason)
@@ -79,8 +85,8 @@ bool OutputFile::isNamedFile() const {
     return kind_ == Kind::File && !namesAnFd(path_);
 }
 
-Error OutputFile::failure(ErrorCode code, int number) const {
-    return systemError(code, "cannot write to " + name(), number, writeRemedy(number, path_));
+void OutputFile::fail(ErrorCode code, int number) const {
+    throwWriteError(code, path_, number, name());
 }
 
 void OutputFile::check() {
@@ -94,13 +100,13 @@ void OutputFile::check() {
     }
     const bool exists = stat(path_.c_str(), &status) == 0;
     if (!exists && errno != ENOENT)
-        throw failure(ErrorCode::BadInput, errno);
+        fail(ErrorCode::BadInput, errno);
     if (S_ISDIR(status.st_mode))
-        throw failure(ErrorCode::BadInput, EISDIR);
+        fail(ErrorCode::BadInput, EISDIR);
     const std::string folder = folderOf(path_);
     if (faccessat(AT_FDCWD, exists ? path_.c_str() : folder.c_str(), exists ? W_OK : W_OK | X_OK,
                   AT_EACCESS) != 0)
-        throw failure(ErrorCode::BadInput, errno);
+        fail(ErrorCode::BadInput, errno);
     if (exists && !S_ISREG(status.st_mode))
         return;
     direct_ = DirectIo(bufferedReason_);
@@ -112,12 +118,13 @@ void OutputFile::check() {
     }
 }
 
-void OutputFile::reserve(RunState& run, bool keepExisting) {
+void OutputFile::reserve(RunState& run, std::function<void()> createFile) {
+    createFile_ = std::move(createFile);
     stop_ = &run.stop;
     if (!needsPathLock(path_))
         return;
     struct stat status {};
-    keepFiles_ = (keepExisting || keepsFiles(run.options())) &&
+    keepFiles_ = (createFile_ || keepsFiles(run.options())) &&
                  (stat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode));
     if (keepFiles_)
         reserveFreeName();
@@ -156,6 +163,8 @@ bool OutputFile::tryOpen() {
         adopt(*inherited);
         return true;
     }
+    if (createFile_ && path_ == givenPath_)
+        createFile_();
     Fd file(::open(path_.c_str(), O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666));
     const int number = errno;
     struct stat status {};
@@ -164,7 +173,7 @@ bool OutputFile::tryOpen() {
             number == ENXIO && stat(path_.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
         if (noReader || number == EWOULDBLOCK || number == EINTR)
             return false;
-        throw failure(ErrorCode::Failed, number);
+        fail(ErrorCode::Failed, number);
     }
     fstat(file.get(), &status);
     if (S_ISREG(status.st_mode) && !takeOver(file.get(), uint64_t(status.st_size)))
@@ -184,7 +193,7 @@ bool OutputFile::takeOver(int fd, uint64_t size) {
     }
     lockFileForWriting(fd, path_);
     if (size > 0 && ftruncate(fd, 0) != 0)
-        throw failure(ErrorCode::Failed, errno);
+        fail(ErrorCode::Failed, errno);
     if (path_ != givenPath_)
         context_.notify(EventKind::Warning,
                         fmt::format("{} is kept, and this run writes to {}", quote(givenPath_), name()));
@@ -247,7 +256,7 @@ bool OutputFile::write(std::span<iovec> runs, std::span<const std::shared_ptr<Bu
                 return false;
         } else if (!direct_.fallBackAfterError(fd_.get(), number)) {
             removeLast(written_ - start);
-            throw failure(ErrorCode::Failed, number);
+            fail(ErrorCode::Failed, number);
         }
     }
     return true;
@@ -271,7 +280,7 @@ void OutputFile::sync() {
     if (!fd_ || kind_ != Kind::File)
         return;
     if (const int number = flushToDisk(fd_.get()); number != 0)
-        throw failure(ErrorCode::Failed, number);
+        fail(ErrorCode::Failed, number);
     if (isNamedFile() && !nameSynced_.exchange(true))
         syncPath(folderOf(resolvedPath(path_)));
 }
@@ -282,7 +291,7 @@ void OutputFile::overwrite(uint64_t offset, std::string_view bytes) {
     const ssize_t put =
         retryInterrupted([&] { return pwrite(fd_.get(), bytes.data(), bytes.size(), off_t(offset)); });
     if (put != ssize_t(bytes.size()))
-        throw failure(ErrorCode::Failed, put < 0 ? errno : ENOSPC);
+        fail(ErrorCode::Failed, put < 0 ? errno : ENOSPC);
 }
 
 void OutputFile::startWriteback() {
@@ -295,7 +304,7 @@ void OutputFile::close() {
     const int number = fd_ && ::close(fd_.release()) != 0 ? errno : 0;
     lock_.reset();
     if (number != 0 && number != EINTR)
-        throw failure(ErrorCode::Failed, number);
+        fail(ErrorCode::Failed, number);
 }
 
 }  // namespace framelane::files

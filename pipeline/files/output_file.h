@@ -12,6 +12,17 @@
 
 namespace framelane::files {
 
+/// A write has failed for lack of room: on the disk, in a quota, or in one file.
+class OutOfSpace : public Error {
+public:
+    explicit OutOfSpace(const Error& error) : Error(error) {}
+};
+
+/// Throws the Error, or the OutOfSpace, for an errno. `name` is what the message calls the file, by default
+/// its quoted path.
+[[noreturn]] void throwWriteError(ErrorCode code, const std::string& path, int number,
+                                  const std::string& name = {});
+
 /// Where bytes go: a file, a pipe, a device, or stdout for "-". It is created or emptied by the first
 /// write, not before. A write to a file is kept whole or not at all.
 class OutputFile {
@@ -22,8 +33,9 @@ public:
     /// Throws BadInput if the path cannot be written. It changes nothing.
     void check();
     /// Reserves the path for the run, and changes no file. Throws BadInput if another run is writing to it.
-    /// With `keepExisting`, or if the run keepsFiles(), it takes the first name that is free instead.
-    void reserve(RunState& run, bool keepExisting = false);
+    /// With `createFile`, as in OutputOptions, or if the run keepsFiles(), it takes the first name that is
+    /// free instead.
+    void reserve(RunState& run, std::function<void()> createFile = {});
 
     const std::string& path() const { return path_; }
     /// The name to use in messages.
@@ -69,13 +81,14 @@ private:
     bool takeOver(int fd, uint64_t size);
     void adopt(int inherited);
     ssize_t writeSome(std::span<iovec> runs);
-    Error failure(ErrorCode code, int number) const;
+    [[noreturn]] void fail(ErrorCode code, int number) const;
 
     std::string givenPath_;
     std::string path_;
     std::string name_;
     StageContext& context_;
     bool keepFiles_ = false;
+    std::function<void()> createFile_;
     std::optional<PathLock> lock_;
     std::atomic<bool> nameSynced_ = false;
     const Cancel* stop_ = nullptr;

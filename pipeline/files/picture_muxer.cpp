@@ -29,7 +29,7 @@ public:
           paths_(options.path),
           first_(paths_.at(0), context, kPictureIsEncoded),
           png_(options.container() == Container::Png),
-          keepEarlier_(options.keepExisting),
+          keepEarlier_(bool(options.createFile)),
           consecutive_(options.firstPicture.has_value()),
           nextNumber_(options.firstPicture.value_or(0)) {
         first_.check();

@@ -20,7 +20,7 @@ public:
         : context_(context),
           file_(options.path, context, options.direct ? "" : "direct=false"),
           indexed_(options.index),
-          keepExisting_(options.keepExisting) {
+          createFile_(options.createFile) {
         file_.check();
     }
 
@@ -34,7 +34,7 @@ public:
 
     void start(RunState& run) override {
         run_ = &run;
-        file_.reserve(run, keepExisting_);
+        file_.reserve(run, createFile_);
     }
 
     bool write(const Frame& frame) override {
@@ -124,7 +124,7 @@ private:
     const RunState* run_ = nullptr;
     OutputFile file_;
     bool indexed_;
-    bool keepExisting_;
+    std::function<void()> createFile_;
     std::optional<IndexWriter> index_;
     std::optional<VideoFormat> last_;
     Runs runs_;

@@ -35,7 +35,7 @@ public:
     Y4mMuxer(const OutputOptions& options, StageContext& context)
         : context_(context),
           file_(options.path, context, "Y4M does not align its frames"),
-          keepExisting_(options.keepExisting) {
+          createFile_(options.createFile) {
         file_.check();
     }
 
@@ -44,7 +44,7 @@ public:
             format_ = config.format;
     }
 
-    void start(RunState& run) override { file_.reserve(run, keepExisting_); }
+    void start(RunState& run) override { file_.reserve(run, createFile_); }
 
     bool write(const Frame& frame) override {
         if (!file_.isOpen()) {
@@ -101,7 +101,7 @@ private:
 
     StageContext& context_;
     OutputFile file_;
-    bool keepExisting_;
+    std::function<void()> createFile_;
     std::optional<VideoFormat> format_;
     Runs runs_;
     Syncer syncer_{[this] { file_.sync(); }};

@@ -207,6 +207,11 @@ void Node::countLostTime(int64_t nanoseconds) {
     report_.lostUs += uint64_t(nanoseconds / 1000);
 }
 
+void Node::describeRecorder(const RecorderReport& state) {
+    const std::lock_guard lock(mutex_);
+    report_.recorder = state;
+}
+
 void Node::notify(EventKind kind, std::string message) {
     context_.notify({kind, name, std::move(message)});
 }
@@ -291,10 +296,15 @@ void Node::setSharedBecause(std::string reason) {
 }
 
 StageReport Node::stageReport() const {
+    const bool givesFrames = type.role == Role::Source && !outputs.empty();
+    const Fraction rate = givesFrames ? outputs.front()->format().value_or(VideoFormat{}).rate : Fraction{};
+    const double silenceUs = 1e6 * std::max(2.0, rate.num == 0 ? 0 : 3.0 * rate.den / rate.num);
     const std::lock_guard lock(mutex_);
     StageReport report = report_;
     const int64_t sinceNs = workingSinceNs;
     timing_.fill(report, monotonicNs(), sinceNs);
+    if (givesFrames)
+        report.signal = report.lastFrameUs && double(*report.lastFrameUs) < silenceUs;
     return report;
 }
 

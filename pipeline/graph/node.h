@@ -99,6 +99,7 @@ public:
     void countInputDma(int input, size_t bytes) override { linkAt(Side::Input, input).countDma(bytes); }
     void countRepeated(uint64_t frames) override;
     void countLostTime(int64_t nanoseconds) override;
+    void describeRecorder(const RecorderReport& state) override;
     void notify(EventKind kind, std::string message) override;
     BufferRequirements downstreamRequirements(const VideoFormat& format) override;
     void announce(const StreamConfig& config, const Route& route) override;

@@ -11,6 +11,7 @@ uint64_t microseconds(int64_t nanoseconds) {
 }  // namespace
 
 void StageTiming::addFrame(const FrameTiming& frame) {
+    lastFrameNs_ = frame.endNs;
     durations_.add(microseconds(frame.endNs - frame.startNs));
     if (frame.captureNs != 0)
         ages_.add(microseconds(frame.endNs - frame.captureNs));
@@ -54,6 +55,8 @@ void StageTiming::fill(StageReport& report, int64_t nowNs, int64_t workingSinceN
     report.p99Us = durations_.percentile(0.99);
     report.ageP50Us = ages_.percentile(0.50);
     report.ageP99Us = ages_.percentile(0.99);
+    if (report.frames > 0)
+        report.lastFrameUs = microseconds(nowNs - lastFrameNs_);
     report.busy = busy(nowNs, workingSinceNs);
     report.currentFrameUs = workingSinceNs != 0 ? microseconds(nowNs - workingSinceNs) : 0;
 }

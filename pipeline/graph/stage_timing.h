@@ -43,6 +43,7 @@ private:
     std::array<Second, kRecentSeconds> recent_{};
     int64_t totalWorkNs_ = 0;
     int64_t firstWorkNs_ = 0;
+    int64_t lastFrameNs_ = 0;
     int64_t endedNs_ = 0;
 };
 

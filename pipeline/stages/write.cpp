@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "files/encoding_muxer.h"
+#include "files/event_recorder.h"
 #include "files/gap_filler.h"
 #include "files/interleaver.h"
 #include "files/video_and_audio.h"
@@ -34,6 +35,7 @@ class WriteStage : public graph::Filter, public graph::UnmatchedInputs {
 public:
     explicit WriteStage(const Properties& properties)
         : options_(outputOptions(properties)),
+          series_(files::RecorderOptions::of(properties, options_)),
           encoding_(codecs::EncoderOptions::of(properties)),
           mayEncode_(files::EncodingMuxer::isNeeded(options_, encoding_)),
           inputs_(properties.find<stage::Match>("match") == stage::Match::Latest),
@@ -56,7 +58,7 @@ public:
 
     void open(StageContext& context) override {
         context_ = &context;
-        muxer_ = files::Muxer::open(options_, context);
+        muxer_ = openFiles(context);
         if (files::isMultimedia(options_.container()))
             muxer_ = std::make_unique<files::Interleaver>(std::move(muxer_));
         if (mayEncode_) {
@@ -75,6 +77,8 @@ public:
     graph::Contract negotiate(const VideoFormat& input) const override {
         const graph::Contract encoded = encoderContract(input);
         files::checkHolds(options_, encoded.output);
+        if (events_)
+            events_->checkHeld(encoded.output);
         const int held = filler_ && holdsFrame_ ? 1 : 0;
         BufferRequirements requirements = encoded.inputRequirements;
         requirements.frames += held;
@@ -99,13 +103,13 @@ public:
     }
 
     void checkFormatChange(const VideoFormat& from, const VideoFormat& to) const override {
-        if (kindOf(to.pixels) != StreamKind::Audio &&
+        if (!series_ && kindOf(to.pixels) != StreamKind::Audio &&
             !files::holdsBoth(options_.container(), encoderContract(from).output, encoderContract(to).output))
             throw Error(ErrorCode::BadInput,
                         "its frames would change from " + toString(from) + " to " + toString(to) + ", and " +
                             (options_.container() == Container::Y4m ? "Y4M" : "the file") +
                             " holds only one format",
-                        "keep the size and the rate, or write a raw file");
+                        "keep the size and the rate, write a raw file, or put {n} in the path");
     }
 
     Routes prepareInputs(std::span<const StreamConfig> inputs, const StreamConfig* /*output*/) override {
@@ -139,6 +143,18 @@ public:
         return graph::Wake::now();
     }
 
+    void set(std::string_view /*key*/, const Properties& properties) override {
+        if (!events_ && properties.has("trigger"))
+            throw Error(ErrorCode::BadInput, "it records all the time, so it takes no trigger",
+                        "start it with pre, as in: write path=event-{time}.mkv pre=10s");
+        series_ = files::RecorderOptions::of(properties, options_);
+    }
+
+    void commit(std::string_view /*key*/) noexcept override {
+        if (events_)
+            events_->trigger(series_->triggerNs);
+    }
+
     ExecutionInfo executionInfo() const override { return {.path = muxer_->method()}; }
 
     void finish() override {
@@ -149,6 +165,16 @@ public:
     }
 
 private:
+    std::unique_ptr<files::Muxer> openFiles(StageContext& context) {
+        if (!series_)
+            return files::Muxer::open(options_, context);
+        if (!series_->preNs)
+            return std::make_unique<files::Recorder>(options_, *series_, context);
+        auto recorder = std::make_unique<files::EventRecorder>(options_, *series_, context);
+        events_ = recorder.get();
+        return recorder;
+    }
+
     graph::Contract encoderContract(const VideoFormat& input) const {
         return encoder_ ? encoder_->negotiate(input) : graph::Contract{.output = input};
     }
@@ -182,6 +208,7 @@ private:
     }
 
     files::OutputOptions options_;
+    std::optional<files::RecorderOptions> series_;
     codecs::EncoderOptions encoding_;
     bool mayEncode_;
     files::VideoAndAudio inputs_;
@@ -190,6 +217,7 @@ private:
     RunState* run_ = nullptr;
     std::unique_ptr<files::Muxer> muxer_;
     const files::EncodingMuxer* encoder_ = nullptr;  ///< Part of `muxer_`.
+    files::EventRecorder* events_ = nullptr;         ///< Likewise.
     std::optional<files::GapFiller> filler_;
     bool holdsFrame_ = false;
     bool unfinished_ = false;
@@ -207,7 +235,9 @@ graph::StageType writeType() {
         .properties =
             {
                 {"path", value::text("FILE"), "",
-                 "- is stdout; in a picture's name, %04d is the sequence number", FileUse::Writes},
+                 "- is stdout; {time} or {n} makes a series of files; in a picture's name, %04d is the "
+                 "sequence number",
+                 FileUse::Writes},
                 {"container", files::containerChoice(), "",
                  "By default what the path's ending names, and else raw"},
                 {"direct", value::flag(), "true",
@@ -217,13 +247,14 @@ graph::StageType writeType() {
                 {"gap", gapChoice(), "",
                  "Fill gaps of up to 5 s with repeats, or not; by default, live Y4M is filled"},
                 {"start", value::integer(0), "",
-                 "Number pictures from N with no gaps, instead of by sequence number"},
+                 "Number pictures from N with no gaps, instead of by sequence number; also the first {n}"},
             },
         .make = graph::makeStage<WriteStage>,
         .inputs = {.max = 2},
         .accepts = graph::anyKind(),
         .backlog = graph::Backlog::Recorded,
     };
+    std::ranges::move(files::RecorderOptions::properties(), std::back_inserter(type.properties));
     std::ranges::move(codecs::EncoderOptions::properties(), std::back_inserter(type.properties));
     return type;
 }

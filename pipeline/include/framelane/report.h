@@ -40,6 +40,12 @@ struct RegistrationReport {
     uint64_t registrations = 0;       ///< The number of registrations made so far.
 };
 
+/// The state of a `write` that makes a series of files.
+struct RecorderReport {
+    bool recording = false;  ///< False while it waits for its first frame, for a trigger or for disk space.
+    uint64_t freeBytes = 0;  ///< On its file system, as of the last second.
+};
+
 struct StageReport {
     std::string name;
     std::string type;
@@ -62,6 +68,11 @@ struct StageReport {
     uint64_t repeated = 0;  ///< Frames that it sent or wrote again to fill time.
     uint64_t lostUs = 0;    ///< Stream time that is missing: a hole in capture, or a gap left in a file.
     std::string error;      ///< Why its branch has ended, if this stage failed.
+    /// The time since it last finished a frame. None before the first.
+    std::optional<uint64_t> lastFrameUs{};
+    /// Only for a source: it has given a frame in the last two seconds, or the last three frame periods.
+    std::optional<bool> signal{};
+    std::optional<RecorderReport> recorder{};
 };
 
 struct Report {

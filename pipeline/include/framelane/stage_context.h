@@ -49,6 +49,8 @@ public:
     virtual void countRepeated(uint64_t /*frames*/) {}
     /// Stream time that the stage leaves out of its output.
     virtual void countLostTime(int64_t /*nanoseconds*/) {}
+    /// For a sink that records to a series of files.
+    virtual void describeRecorder(const RecorderReport& /*state*/) {}
     virtual void notify(EventKind kind, std::string message) = 0;
 
     // These two are for a source, and for a stage whose contract has `ownPool`.
