@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // framelanesink: publishes a stream.
 #include <fmt/core.h>
+#include <framelane/codecs.h>
 #include <framelane/share.h>
 #include <gst/base/gstbasesink.h>
 
@@ -147,6 +148,9 @@ private:
     GstFlowReturn render(GstBuffer* buffer) {
         Frame frame = frameOf(buffer);
         frame.metadata() = metadataOf(buffer, frame.metadata());
+        if (video_.compressed() && GST_BUFFER_PTS_IS_VALID(buffer) &&
+            GST_BUFFER_DTS(buffer) < GST_BUFFER_PTS(buffer))
+            codecs::setDecodeDelayNs(frame, int64_t(GST_BUFFER_PTS(buffer) - GST_BUFFER_DTS(buffer)));
         restoreAttachments(buffer, frame);
         if (!orientation_.empty())
             frame.attach(kOrientationKey, orientation_);

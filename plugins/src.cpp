@@ -2,6 +2,7 @@
 // framelanesrc: a live source, from a stream or a device.
 #include <fmt/core.h>
 #include <framelane/capture.h>
+#include <framelane/codecs.h>
 #include <gst/base/gstpushsrc.h>
 
 #include <algorithm>
@@ -324,8 +325,14 @@ private:
 
     void stamp(GstBuffer* buffer, const Frame& frame, bool fresh) {
         adaptations_ = 0;
-        const Timing::Stamp stamp = timing_->stamp(frame, fresh);
-        GST_BUFFER_PTS(buffer) = stamp.pts;
+        // With B-frames it is the times of decoding that rise.
+        const auto delayNs = uint64_t(codecs::decodeDelayNs(frame));
+        Frame decoded = frame;
+        decoded.metadata().timestampNs = int64_t(uint64_t(frame.metadata().timestampNs) - delayNs);
+        const Timing::Stamp stamp = timing_->stamp(decoded, fresh);
+        GST_BUFFER_PTS(buffer) = stamp.pts + delayNs;
+        if (kindOf(frame.format().pixels) == StreamKind::CodedVideo)
+            GST_BUFFER_DTS(buffer) = stamp.pts;
         GST_BUFFER_DURATION(buffer) = stamp.duration;
         GST_BUFFER_OFFSET(buffer) = frame.metadata().sequence;
         GST_BUFFER_OFFSET_END(buffer) = frame.metadata().sequence + 1;

@@ -26,6 +26,15 @@ const char* tagOf(const Demuxer& demuxer, const char* key) {
     return entry ? entry->value : "";
 }
 
+/// The transport streams that we write have it as their service's name.
+const char* startTimeOf(const Demuxer& demuxer) {
+    const AVFormatContext& file = demuxer.file();
+    const AVDictionaryEntry* service =
+        file.nb_programs > 0 ? av_dict_get(file.programs[0]->metadata, "service_name", nullptr, 0) : nullptr;
+    return service && std::string_view(service->value).ends_with('Z') ? service->value
+                                                                      : tagOf(demuxer, "creation_time");
+}
+
 /// The filter that gives a stream the form that codecs::kConfigKey describes.
 const char* filterFor(const AVCodecParameters& stream) {
     const bool annexB = stream.extradata_size == 0 || stream.extradata[0] == 0;
@@ -48,8 +57,8 @@ public:
         const CapturedLog log;
         const AVCodecParameters& stream = *demuxer_->video().codecpar;
         periodNs_ = av_rescale_q(1, av_inv_q(rateOrDefault(format_)), kNanoseconds);
-        if (int64_t startUs = 0; av_parse_time(&startUs, tagOf(*demuxer_, "creation_time"), 0) >= 0 &&
-                                 startUs > 0 && startUs < INT64_MAX / 1000)
+        if (int64_t startUs = 0; av_parse_time(&startUs, startTimeOf(*demuxer_), 0) >= 0 && startUs > 0 &&
+                                 startUs < INT64_MAX / 1000)
             startTimeNs_ = startUs * 1000;
         if (AVTimecode timecode{}; av_timecode_init_from_string(&timecode, rateOrDefault(format_),
                                                                 tagOf(*demuxer_, "timecode"), nullptr) >= 0)

@@ -45,9 +45,8 @@ const AVCodec& softwareEncoder(PixelFormat codec) {
                 "name a hardware one with encoder=, or choose another codec");
 }
 
-/// Whether one stream can go on from one format to the other. The rate is only a hint to the encoder.
+/// Whether one stream can go on from one format to the other. Each picture has its own field order.
 bool sameCoding(VideoFormat one, const VideoFormat& other) {
-    one.rate = other.rate;
     if (one.field != Field::Progressive && other.field != Field::Progressive)
         one.field = other.field;
     return one == other;
@@ -87,11 +86,16 @@ public:
                 .ownPool = true};
     }
 
-    void encode(const Frame& frame, Request request, const codecs::FrameSink& sink) override {
-        if (session_ && (!sameCoding(input_, frame.format()) || breaksTime(frame.metadata())))
-            flush(sink);
+    void prepare(const VideoFormat& input, bool live) override {
         if (!session_)
-            open(frame.format(), request.live);
+            open(input, live);
+    }
+
+    void encode(const Frame& frame, Request request, const codecs::FrameSink& sink) override {
+        if (!sameCoding(input_, frame.format()) ||
+            (descriptions_.empty() ? request.live != live_ : breaksTime(frame.metadata())))
+            flush(sink);
+        prepare(frame.format(), request.live);
         // A file tells a stream that has started again from one with B-frames by its key frame.
         keyFrameDue_ |= request.keyFrame || frame.metadata().timestampNs < last_.timestampNs;
         const Frame picture = pictureOf(frame);
@@ -103,7 +107,6 @@ public:
         if (index > 0 && metadata.timestampNs == last_.timestampNs)
             metadata.timestampNs = descriptions_.at(index - 1).metadata().timestampNs + periodNs();
         last_ = frame.metadata();
-        output_.rate = frame.format().rate;
         session_->send(picture, index, std::exchange(keyFrameDue_, false));
         deliver(sink);
     }
@@ -133,21 +136,26 @@ private:
     bool breaksTime(const Metadata& next) const {
         constexpr double kLongPauseNs = 60e9;
         const double stepNs = double(next.timestampNs) - double(last_.timestampNs);
-        return session_->codec().has_b_frames > 0 &&
+        return session_ && session_->codec().has_b_frames > 0 &&
                (next.clock != last_.clock || next.clockId != last_.clockId || stepNs < 0 ||
                 stepNs > kLongPauseNs || (next.discontinuity && next.clock == Clock::Stream));
     }
 
     void open(const VideoFormat& input, bool live) {
+        const bool probed = inSoftware_ && input_ == input && live_ == live;
         input_ = input;
+        live_ = live;
+        inSoftware_ = false;
         descriptions_ = {};
         packets_ = 0;
         for (const std::string_view ending : kHardwareEndings) {
             const std::string name = avcodec_get_name(fallback_.id) + std::string(ending);
-            const AVCodec* encoder = triesHardware_ ? avcodec_find_encoder_by_name(name.c_str()) : nullptr;
+            const AVCodec* encoder =
+                triesHardware_ && !probed ? avcodec_find_encoder_by_name(name.c_str()) : nullptr;
             if (encoder && openHardware(*encoder, live))
                 return;
         }
+        inSoftware_ = true;
         start(fallback_,
               preparePictures(fallback_, pictureFormats(fallback_, input, options_.format).front(), live));
     }
@@ -236,6 +244,8 @@ private:
     const bool triesHardware_;
 
     VideoFormat input_;
+    bool live_ = false;
+    bool inSoftware_ = false;  ///< No hardware encoder suited the two above.
     VideoFormat picture_;
     VideoFormat output_;
     std::optional<Processor> converter_;

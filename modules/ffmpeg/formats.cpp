@@ -44,7 +44,10 @@ const Pairs<Primaries, AVColorPrimaries> kPrimaries = {
     {Primaries::DciP3, AVCOL_PRI_SMPTE431},   {Primaries::DciP3, AVCOL_PRI_SMPTE432}};
 const Pairs<Siting, AVChromaLocation> kSitings = {{Siting::Left, AVCHROMA_LOC_LEFT},
                                                   {Siting::Center, AVCHROMA_LOC_CENTER},
-                                                  {Siting::TopLeft, AVCHROMA_LOC_TOPLEFT}};
+                                                  {Siting::TopLeft, AVCHROMA_LOC_TOPLEFT},
+                                                  {Siting::Top, AVCHROMA_LOC_TOP},
+                                                  {Siting::BottomLeft, AVCHROMA_LOC_BOTTOMLEFT},
+                                                  {Siting::Bottom, AVCHROMA_LOC_BOTTOM}};
 /// FFmpeg's own tools write TB for interleaved fields of which the top one is shown first.
 const Pairs<Field, AVFieldOrder> kFieldOrders = {{Field::TopFirst, AV_FIELD_TT},
                                                  {Field::TopFirst, AV_FIELD_TB},

@@ -17,9 +17,18 @@ class EncodeStage : public graph::PortStage {
 public:
     explicit EncodeStage(const Properties& properties) : options_(codecs::EncoderOptions::of(properties)) {}
 
-    void open(StageContext& context) override { encoder_ = makeEncoder(options_, context); }
+    void open(StageContext& context) override {
+        context_ = &context;
+        encoder_ = makeEncoder(options_, context);
+    }
+
     graph::Contract negotiate(const VideoFormat& input) const override { return encoder_->negotiate(input); }
     ExecutionInfo executionInfo() const override { return {.path = encoder_ ? encoder_->method() : ""}; }
+
+    Routes prepare(const StreamConfig& input, const StreamConfig* /*output*/) override {
+        encoder_->prepare(input.format, isLive(*context_));
+        return {};
+    }
 
     graph::Wake activate(graph::Ports& ports) override {
         const codecs::FrameSink push = [&](Frame frame) { ports.push(std::move(frame)); };
@@ -36,6 +45,7 @@ public:
 
 private:
     codecs::EncoderOptions options_;
+    StageContext* context_ = nullptr;
     std::unique_ptr<codecs::Encoder> encoder_;
 };
 
@@ -57,7 +67,7 @@ public:
 
     graph::Wake activate(graph::Ports& ports) override {
         if (Frame frame = ports.take(0)) {
-            if (decoder_ && (frame.format() != format_ || bringsNewConfig(frame)))
+            if (decoder_ && startsAnotherStream(frame))
                 drain(ports);
             if (kindOf(frame.format().pixels) == StreamKind::RawVideo)
                 ports.push(std::move(frame));
@@ -73,9 +83,11 @@ public:
     }
 
 private:
-    bool bringsNewConfig(const Frame& frame) const {
+    bool startsAnotherStream(const Frame& frame) const {
+        if (!frame.metadata().keyFrame)
+            return frame.format().pixels != format_.pixels;
         const std::optional<std::span<const uint8_t>> config = frame.attachment(codecs::kConfigKey);
-        return config && !std::ranges::equal(*config, config_);
+        return frame.format() != format_ || (config && !std::ranges::equal(*config, config_));
     }
 
     void openDecoder(const Frame& first, bool live) {

@@ -28,6 +28,7 @@ class Descriptions {
 public:
     /// Returns the frame's index. They count from 0.
     int64_t add(const Frame& frame);
+    bool empty() const { return count_ == 0; }
     /// An index that is out of range gives the nearest description. There must be one.
     Frame& at(int64_t index);
 

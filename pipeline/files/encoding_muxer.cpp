@@ -2,6 +2,7 @@
 #include "files/encoding_muxer.h"
 
 #include <fmt/core.h>
+#include <framelane/adapter.h>
 
 #include "base/text.h"
 #include "files/codec_library.h"
@@ -56,28 +57,35 @@ graph::Contract EncodingMuxer::negotiate(const VideoFormat& input) const {
 
 void EncodingMuxer::expect(const StreamConfig& config) {
     const bool encoded = encodes(config.format);
-    if (!encoded)
+    if (encoded)
+        encoder().prepare(config.format, wantsLowLatency());
+    else
         flush();
     encodingNow_ = encoded;
     next_->expect(encoded ? StreamConfig{.format = negotiate(config.format).output} : config);
 }
 
-void EncodingMuxer::start(RunState& run) {
-    run_ = &run;
-    next_->start(run);
+// A picture must not wait for the frames after it.
+bool EncodingMuxer::wantsLowLatency() const {
+    return isLive(context_) || holdsPictures(output_.container());
 }
 
 bool EncodingMuxer::write(const Frame& frame) {
     if (!encodingNow_)
         return next_->write(frame);
-    // A picture must not wait for the frames after it.
-    const bool live = run_->live || holdsPictures(output_.container());
-    encoder().encode(frame, {.live = live, .keyFrame = next_->wantsKeyFrame(frame)}, sink_);
-    return intact_;
+    encoder().encode(frame, {.live = wantsLowLatency(), .keyFrame = next_->wantsKeyFrame(frame)}, sink_);
+    return true;
+}
+
+void EncodingMuxer::pass(const Frame& coded) {
+    failed_ = true;
+    if (!next_->write(coded) && !context_.cancel().requested())
+        context_.countDropped(1);
+    failed_ = false;
 }
 
 void EncodingMuxer::flush() {
-    if (encodingNow_ && intact_)
+    if (encodingNow_ && !failed_)
         encoder().flush(sink_);
 }
 

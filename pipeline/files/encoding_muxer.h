@@ -21,7 +21,6 @@ public:
     graph::Contract negotiate(const VideoFormat& input) const;
 
     void expect(const StreamConfig& config) override;
-    void start(RunState& run) override;
     bool write(const Frame& frame) override;
     void finish() override;
     std::string method() const override;
@@ -29,22 +28,20 @@ public:
 private:
     bool encodes(const VideoFormat& input) const;
     codecs::Encoder& encoder() const;
+    bool wantsLowLatency() const;
+    void pass(const Frame& coded);
     void flush();
 
     OutputOptions output_;
     codecs::EncoderOptions encoding_;
     StageContext& context_;
-    const RunState* run_ = nullptr;
     /// Made on first use, so that frames which are coded already need no encoder to be installed.
     mutable std::unique_ptr<codecs::Encoder> encoder_;
     mutable std::mutex encoderMutex_;
     bool encodingNow_ = false;
-    /// False once the file has refused a frame, after which the later ones would have no references.
-    bool intact_ = true;
-    codecs::FrameSink sink_ = [this](const Frame& coded) {
-        if (std::exchange(intact_, false))
-            intact_ = next_->write(coded);
-    };
+    /// After the file has failed, what the encoder still holds would have no references in it.
+    bool failed_ = false;
+    codecs::FrameSink sink_ = [this](const Frame& coded) { pass(coded); };
 };
 
 }  // namespace framelane::files

@@ -53,6 +53,8 @@ public:
     virtual PixelFormat codec() const = 0;
     /// As Consumer::negotiate(), and like that for any thread.
     virtual graph::Contract negotiate(const VideoFormat& input) const = 0;
+    /// Opens the encoder ahead of the first frame, which then need not wait for that. Later calls do nothing.
+    virtual void prepare(const VideoFormat& input, bool live) = 0;
     /// Gives `sink` the coded frames that are ready, which may be of earlier calls.
     virtual void encode(const Frame& frame, Request request, const FrameSink& sink) = 0;
     /// Gives `sink` the rest.
