@@ -13,6 +13,7 @@
 
 #include "base/text.h"
 #include "base/whole_file.h"
+#include "framelaned/command.h"
 #include "framelaned/completed_pipeline.h"
 #include "framelaned/metrics.h"
 #include "framelaned/stand_in.h"
@@ -186,8 +187,12 @@ private:
         } catch (const Error& error) {
             throw wrong(node, error.cause(), error.remedy());
         }
-        checkKeys(*table,
-                  {"pipeline", "group", "edit-group", "control-group", "restart", "copies", "threads"});
+        checkKeys(*table, {"pipeline", "command", "group", "edit-group", "control-group", "restart", "copies",
+                           "threads"});
+        if (table->contains("command")) {
+            config_.streams[name] = readCommand(*table);
+            return;
+        }
         const toml::node* pipeline = table->get("pipeline");
         if (!pipeline)
             throw wrong(node, fmt::format("the stream {} has no pipeline", quote(name)), kExampleTable);
@@ -210,6 +215,34 @@ private:
             .restartAtEnd = either(*table, "restart", "on-failure", "always").value_or(completed.follows),
             .standIn = {standInFor(completed.description), place(*pipeline)},
         };
+    }
+
+    StreamConfig readCommand(const toml::table& table) const {
+        for (const auto& [key, node] : table)
+            if (key != "command" && key != "restart")
+                throw wrong(node, fmt::format("a table with a command cannot have {}", key.str()),
+                            key == "pipeline" ? "give each a table of its own" : "set it in the program");
+        const toml::node& node = *table.get("command");
+        constexpr const char* kExample = R"(for example: command = ["python3", "detect.py"])";
+        if (!node.is_array() || node.as_array()->empty())
+            throw wrong(node, "command is not a list of a program and its arguments", kExample);
+        std::vector<std::string> command;
+        for (const toml::node& word : *node.as_array()) {
+            if (!word.is_string() || word.as_string()->get().find('\0') != std::string::npos)
+                throw wrong(word, "each word of a command is text, in quotes", kExample);
+            command.push_back(word.as_string()->get());
+        }
+        try {
+            checkCommand(command);
+        } catch (const Error& error) {
+            throw wrong(node, error.cause(), error.remedy());
+        }
+        const std::vector<std::string> files = filesRunBy(command);
+        return {.launch = {.command = command,
+                           .directory = config_.directory.value,
+                           .loadedFilesHash = hashOfFiles(files)},
+                .loadedFiles = files,
+                .restartAtEnd = either(table, "restart", "on-failure", "always").value_or(false)};
     }
 
     CompletedPipeline readPipeline(const toml::node& node, const PublishDefaults& defaults) {

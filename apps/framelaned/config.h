@@ -15,6 +15,7 @@ namespace framelane::apps {
 /// All that a pipeline's process is told. While this stays equal, a reload leaves the process alone.
 struct Launch {
     std::string description;
+    std::vector<std::string> command;  ///< A program and its arguments, in place of a description.
     std::string directory;
     std::string controlGroup;
     Copies copies = Copies::Warn;

@@ -20,7 +20,7 @@ void planStandIn(const Setting& pipeline) {
 }
 
 int runDryRunProcess(const std::vector<std::string>& commandLine) {
-    const std::vector<std::string> arguments = becomeChild(commandLine, 2);
+    const std::vector<std::string> arguments = becomeChild(commandLine, 2, 2);
     try {
         planStandIn({arguments[0], arguments[1]});
         return 0;

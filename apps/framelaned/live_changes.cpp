@@ -40,7 +40,8 @@ std::optional<LiveChanges> liveChanges(const DescribedStage& running, const Desc
 }
 
 std::optional<LiveChanges> liveChanges(const StreamConfig& running, const StreamConfig& next) {
-    if (outlineOf(running.launch) != outlineOf(next.launch))
+    if (!running.launch.command.empty() || !next.launch.command.empty() ||
+        outlineOf(running.launch) != outlineOf(next.launch))
         return std::nullopt;
     const std::vector<DescribedStage> before = describeStages(running.launch.description);
     const std::vector<DescribedStage> after = describeStages(next.launch.description);

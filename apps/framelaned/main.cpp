@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 // The command line of `framelaned`. CLI11 would take longer to compile than all the rest of it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <framelane/catalog.h>
 
 #include "base/text.h"
 #include "common/printing.h"
 #include "common/program.h"
+#include "framelaned/command.h"
 #include "framelaned/dry_run.h"
 #include "framelaned/supervisor.h"
 #include "framelaned/worker.h"
@@ -47,7 +48,10 @@ void checkConfig(const Config& config) {
     for (const auto& [name, stream] : config.streams) {
         if (!stream.standIn.value.empty())
             planStandIn(stream.standIn);
-        text += fmt::format("{}: {}\n", name, printable(stream.launch.description));
+        std::vector<std::string> words;
+        for (const std::string& word : stream.launch.command)
+            words.push_back(quote(word));
+        text += fmt::format("{}: {}{}\n", name, printable(stream.launch.description), fmt::join(words, " "));
     }
     printResult(text);
     printMessage("framelaned: the config is good\n");
@@ -58,6 +62,8 @@ int runDaemon(const std::vector<std::string>& arguments) {
         return runWorker(arguments);
     if (arguments.size() > 1 && arguments[1] == kDryRunFlag)
         return runDryRunProcess(arguments);
+    if (arguments.size() > 1 && arguments[1] == kCommandFlag)
+        runCommand(arguments);
 
     std::optional<std::string> path;
     bool check = false;

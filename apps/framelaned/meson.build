@@ -10,10 +10,9 @@ framelaned_parts = declare_dependency(
   link_with: static_library(
     'framelaned-parts',
     files(
-      'channel.cpp', 'completed_pipeline.cpp', 'config.cpp', 'described_stage.cpp', 'dry_run.cpp',
+      'channel.cpp', 'command.cpp', 'completed_pipeline.cpp', 'config.cpp', 'described_stage.cpp', 'dry_run.cpp',
       'instance_lock.cpp', 'live_changes.cpp', 'log.cpp',
-      'pending_config.cpp', 'privileges.cpp', 'process.cpp', 'required_positions.cpp',
-    'service.cpp',
+      'pending_config.cpp', 'privileges.cpp', 'process.cpp', 'required_positions.cpp', 'service.cpp',
       'stand_in.cpp', 'stream.cpp', 'supervisor.cpp', 'worker.cpp',
       prometheus.found() ? ['http_server.cpp', 'metrics.cpp'] : 'metrics_absent.cpp',
     ),

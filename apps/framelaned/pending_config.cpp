@@ -57,11 +57,12 @@ PendingConfig::PendingConfig(Config config, const Streams& streams)
 std::deque<Setting> PendingConfig::chooseStandIns(const Streams& streams) {
     std::deque<Setting> standIns;
     for (const auto& [name, next] : config_.streams) {
-        if (isUnchanged(streams, name, next))
+        if (isUnchanged(streams, name, next) || !next.launch.command.empty())
             continue;
         Setting standIn = next.standIn;
         const Stream* running = configuredStream(streams, name);
-        if (standIn.value.empty() && running && !downstreamOfChange_.contains(name) &&
+        if (standIn.value.empty() && running && running->config()->launch.command.empty() &&
+            !downstreamOfChange_.contains(name) &&
             running->config()->launch.directory == next.launch.directory)
             standIn.value = standInFor(next.launch.description, lastingSources(*running, next));
         if (!standIn.value.empty()) {

@@ -29,15 +29,6 @@ std::vector<std::string> workerEnvironment() {
     return variables;
 }
 
-std::vector<char*> pointersTo(std::vector<std::string>& strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (std::string& text : strings)
-        pointers.push_back(text.data());
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
 /// Where this executable was when the daemon started. After an upgrade that path has the one that matches the
 /// installed library and modules, which /proc/self/exe would not.
 const std::string kExecutable = [] {
@@ -54,6 +45,15 @@ std::vector<std::string> commandLineOf(std::string_view flag, const std::vector<
 }
 
 }  // namespace
+
+std::vector<char*> pointersTo(std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (std::string& text : strings)
+        pointers.push_back(text.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
 
 Process::Process(std::string_view flag, const std::vector<std::string>& arguments)
     : Process(commandLineOf(flag, arguments), Channel::makePair()) {}
@@ -92,11 +92,17 @@ void Process::kill() const {
     ::kill(pid_, SIGKILL);
 }
 
-std::vector<std::string> becomeChild(const std::vector<std::string>& commandLine, size_t count) {
+void Process::killGroup() const {
+    ::kill(-pid_, SIGKILL);
+}
+
+std::vector<std::string> becomeChild(const std::vector<std::string>& commandLine, size_t fewest,
+                                     size_t most) {
     if (fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) != 0)
         throw Error(ErrorCode::BadInput, commandLine.at(1) + " is how the daemon starts its own processes",
                     "'framelane run' runs one pipeline");
-    if (commandLine.size() != kFirstArgument + count || commandLine[kFirstArgument - 1] != kChannelVersion)
+    if (commandLine.size() < kFirstArgument + fewest || commandLine.size() - kFirstArgument > most ||
+        commandLine[kFirstArgument - 1] != kChannelVersion)
         throw Error(ErrorCode::BadInput,
                     "the installed framelaned is of another release than the running daemon",
                     "restart the daemon");

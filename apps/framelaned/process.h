@@ -26,6 +26,8 @@ public:
     /// The same, and an editor frees its position.
     void stopForGood() const;
     void kill() const;
+    /// Kills what is left of its process group, if it made one.
+    void killGroup() const;
 
 private:
     Process(std::vector<std::string> commandLine, std::pair<Channel, Channel> ends);
@@ -34,8 +36,11 @@ private:
     pid_t pid_ = -1;
 };
 
-/// The first call inside a Process. Returns its `count` arguments. Throws if this is no such process.
-std::vector<std::string> becomeChild(const std::vector<std::string>& commandLine, size_t count);
+/// The first call inside a Process. Returns its arguments. Throws if this is no such process.
+std::vector<std::string> becomeChild(const std::vector<std::string>& commandLine, size_t fewest, size_t most);
+
+/// The strings as exec() takes them, with a null pointer at the end.
+std::vector<char*> pointersTo(std::vector<std::string>& strings);
 
 /// For a status from waitpid(): "exited with status 1", "was killed by SIGSEGV".
 std::string describeExit(int status);

@@ -5,7 +5,10 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <csignal>
+
 #include "base/system.h"
+#include "framelaned/command.h"
 #include "framelaned/worker.h"
 
 namespace framelane::apps {
@@ -63,6 +66,8 @@ AwakeTime Stream::advance(std::chrono::milliseconds timeout, bool mayStart) {
         if (!process_)
             return startAt_;
     }
+    if (runsCommand_ && !toldToStop())
+        return AwakeTime::max();
     if (!toldToStop() && busyFor_ >= timeout) {
         log(Level::Error,
             fmt::format("{}: {} hangs: it has worked on one frame for {:g} s; stopping process {}", name_,
@@ -96,7 +101,14 @@ void Stream::start() {
     // The process reads these files as they are now, and the next reload must compare with that.
     config_->launch.loadedFilesHash = hashOfFiles(config_->loadedFiles);
     try {
-        process_.emplace(kWorkerFlag, workerArguments(name_, config_->launch));
+        const Launch& launch = config_->launch;
+        runsCommand_ = !launch.command.empty();
+        if (runsCommand_) {
+            process_.emplace(kCommandFlag, commandArguments(launch.directory, launch.command));
+            state_ = State::Running;
+        } else {
+            process_.emplace(kWorkerFlag, workerArguments(name_, launch));
+        }
         log(Level::Info, fmt::format("{}: started as process {}", name_, process_->pid()));
     } catch (const Error& error) {
         scheduleRestart(Level::Error, oneLine(error));
@@ -134,13 +146,19 @@ void Stream::kill(const std::string& why) {
 
 bool Stream::exited(int status) {
     const std::string failure = fmt::format("process {} {}", process_->pid(), describeExit(status));
+    if (runsCommand_)
+        process_->killGroup();
     process_.reset();
     killed_ = false;
     trial_.reset();
     unanswered_ = 0;
     sourceFormats_.clear();
     const bool ended = WIFEXITED(status) && WEXITSTATUS(status) == 0;
-    const bool stopped = WIFEXITED(status) && WEXITSTATUS(status) == kStoppedStatus;
+    // A shell passes on the death of its program by a signal as this status.
+    const bool terminated =
+        WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM : WEXITSTATUS(status) == 128 + SIGTERM;
+    const bool stopped =
+        runsCommand_ ? terminated : WIFEXITED(status) && WEXITSTATUS(status) == kStoppedStatus;
 
     if (state_ == State::Stopping) {
         const bool clean = ended || stopped;

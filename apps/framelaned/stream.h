@@ -68,6 +68,7 @@ private:
     std::optional<Process> process_;
     State state_ = State::Starting;
     bool killed_ = false;
+    bool runsCommand_ = false;  ///< The process is a user's program, which sends no heartbeat.
     std::optional<LiveChanges> trial_;
     int unanswered_ = 0;   ///< More than one if a reload has replaced another.
     ChangeAnswer answer_;  ///< The newest.

@@ -184,7 +184,8 @@ std::vector<std::string> workerArguments(const std::string& name, const Launch& 
 }
 
 int runWorker(const std::vector<std::string>& commandLine) {
-    const std::vector<std::string> arguments = becomeChild(commandLine, workerArguments({}, {}).size());
+    const size_t count = workerArguments({}, {}).size();
+    const std::vector<std::string> arguments = becomeChild(commandLine, count, count);
     const RunOptions options{.copies = arguments[3] == "forbid" ? Copies::Forbid : Copies::Warn,
                              .threads = int(parseInteger(arguments[4]).value_or(0)),
                              .share = {.directory = arguments[1], .supervised = true},

@@ -25,8 +25,8 @@ test(
   executable(
     'daemon-tests',
     files(
-      'config_test.cpp', 'control_test.cpp', 'live_test.cpp', 'observing_test.cpp', 'resilience_test.cpp',
-      'supervisor_test.cpp',
+      'command_test.cpp', 'config_test.cpp', 'control_test.cpp', 'live_test.cpp', 'observing_test.cpp',
+      'resilience_test.cpp', 'supervisor_test.cpp',
     ),
     cpp_args: daemon_test_args,
     link_with: daemon_fixture,
