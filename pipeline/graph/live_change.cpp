@@ -73,7 +73,7 @@ private:
 /// Nothing if the stage has seen no format yet.
 std::optional<Contract> currentContract(const Node& node) {
     const std::vector<VideoFormat> formats = knownInputFormats(node);
-    if (std::ranges::count(formats, 0, &VideoFormat::width) > 0 && !node.type.inputs.continuous)
+    if (!canNegotiate(node, formats))
         return std::nullopt;
     return negotiate(node, formats);
 }

@@ -9,16 +9,14 @@
 namespace framelane::graph {
 namespace {
 
-/// How long a continuous stage goes on showing the last frame of an input that has stalled.
+/// How long a stage that can do without an input goes on showing its last frame, once it has stalled.
 constexpr int64_t kStaleNs = 500'000'000;
+/// An input that is slower than its frames' durations say, as a detector is, may leave gaps of up to this.
+constexpr int64_t kLongestUsualGapNs = 3'000'000'000;
 /// Stands in for the duration of frames that have none.
 constexpr int64_t kUsualDurationNs = 33'333'333;
 /// How many frames of input 0 a live continuous stage lets queue up while it waits for another input.
 constexpr size_t kLongestLiveWait = 4;
-
-int64_t staleAfterNs(const Frame& frame) {
-    return std::max(kStaleNs, 3 * std::clamp<int64_t>(frame.metadata().durationNs, 0, INT64_MAX / 3));
-}
 
 Error incomparableClocks(const Node& node, size_t input, std::string_view why) {
     return {ErrorCode::BadInput,
@@ -39,7 +37,7 @@ std::optional<bool> knownToBeLive(const Node& node) {
 std::vector<PropertySpec> Matcher::properties() {
     return {{"match", value::choice<Match>({{"timestamp", Match::Timestamp}, {"latest", Match::Latest}}), "",
              "Pair each frame of input 0 with the nearest frame of every other input, or with the newest. By "
-             "default timestamp, except for a live compose"},
+             "default timestamp, except for a live compose or overlay"},
             {"tolerance", value::duration(), "",
              "How far apart paired timestamps may be; by default half a frame period"}};
 }
@@ -48,7 +46,8 @@ Matcher::Matcher(Node& node, Inbox& inbox)
     : node_(node),
       inbox_(inbox),
       continuous_(node.type.inputs.continuous),
-      usual_(continuous_ ? Match::Latest : Match::Timestamp),
+      mayBeAbsent_(node.type.inputs.mayBeAbsent()),
+      usual_(mayBeAbsent_ ? Match::Latest : Match::Timestamp),
       chosen_(node.properties().find<Match>("match")),
       tolerance_(node.properties().find<std::chrono::milliseconds>("tolerance")),
       held_(node.inputs.size()),
@@ -95,8 +94,12 @@ bool Matcher::advance(size_t input) {
     Frame next = inbox_.take(int(input));
     if (!next)
         return false;
-    forget(input);
     Held& held = held_[input];
+    if (held.frame && node_.type.inputs.othersOptional) {
+        const double gapNs = timeOf(input, next) - timeOf(input, held.frame);
+        held.gapsNs = {gapNs > 0 && gapNs <= kLongestUsualGapNs ? int64_t(gapNs) : 0, held.gapsNs[0]};
+    }
+    forget(input);
     held.frame = std::move(next);
     held.used = false;
     held.takenNs = monotonicNs();
@@ -114,10 +117,25 @@ double Matcher::timeOf(size_t input, const Frame& frame) const {
     return double(static_cast<__int128>(timestampNs) - held_[origin].firstTimestampNs.value_or(timestampNs));
 }
 
+int64_t Matcher::staleAfterNs(size_t input) const {
+    const Held& held = held_[input];
+    return std::max({kStaleNs, 3 * std::clamp<int64_t>(held.frame.metadata().durationNs, 0, INT64_MAX / 3),
+                     2 * std::ranges::min(held.gapsNs)});
+}
+
+double Matcher::toleranceNs(const Frame& frame) const {
+    if (tolerance_)
+        return double(std::chrono::nanoseconds(*tolerance_).count());
+    const int64_t periodNs = std::max(frame.metadata().durationNs, held_[0].frame.metadata().durationNs);
+    // Timestamps and durations are each rounded to the nanosecond.
+    constexpr double kRoundingNs = 2;
+    return double(periodNs > 0 ? periodNs : kUsualDurationNs) / 2 + kRoundingNs;
+}
+
 bool Matcher::fresh(size_t input) const {
     const Held& held = held_[input];
-    return held.frame && (!continuous_ || !node_.inputs[input]->from->live() ||
-                          monotonicNs() - held.takenNs < staleAfterNs(held.frame));
+    return held.frame && (!mayBeAbsent_ || !node_.inputs[input]->from->live() ||
+                          monotonicNs() - held.takenNs < staleAfterNs(input));
 }
 
 void Matcher::advanceToNewest(size_t input) {
@@ -162,9 +180,12 @@ bool Matcher::settleOn(size_t input, double targetNs) {
             const double lateNs = timeOf(input, next) - targetNs;
             if (inOrder ? lateNs != 0 : lateNs >= targetNs - heldNs)
                 return true;
+            // The frame that bridges a gap stays until the next one is due.
+            if (mayBeAbsent_ && held.frame && lateNs > toleranceNs(next))
+                return true;
         } else if (inbox_.ended(int(input)) || std::exchange(impatient_, false) ||
-                   (node_.live() && continuous_ &&
-                    (!fresh(input) || inbox_.nearlyFull(0, kLongestLiveWait)))) {
+                   (node_.live() && mayBeAbsent_ &&
+                    (!fresh(input) || (continuous_ && inbox_.nearlyFull(0, kLongestLiveWait))))) {
             return true;
         } else {
             // A live input's next frame is not awaited if it cannot be nearer, or if input 0 would overflow.
@@ -182,15 +203,11 @@ bool Matcher::pairs(size_t input, double targetNs) const {
         return false;
     checkClocks(input, frame);
     const double earlyNs = targetNs - timeOf(input, frame);
-    if (tolerance_)
-        return std::abs(earlyNs) <= double(std::chrono::nanoseconds(*tolerance_).count());
-    const int64_t periodNs = std::max(frame.metadata().durationNs, held_[0].frame.metadata().durationNs);
-    // Timestamps and durations are each rounded to the nanosecond.
-    constexpr double kRoundingNs = 2;
-    if (std::abs(earlyNs) <= double(periodNs > 0 ? periodNs : kUsualDurationNs) / 2 + kRoundingNs)
+    if (std::abs(earlyNs) <= toleranceNs(frame))
         return true;
-    // A continuous stage bridges a short gap with the frame before it.
-    return continuous_ && earlyNs > 0 && earlyNs < double(staleAfterNs(frame)) && !inbox_.ended(int(input));
+    // A short gap is bridged with the frame before it, unless the user has said how near a partner must be.
+    return mayBeAbsent_ && !tolerance_ && earlyNs > 0 && earlyNs < double(staleAfterNs(input)) &&
+           !(continuous_ && inbox_.ended(int(input)));
 }
 
 Matcher::Status Matcher::waitFor(size_t input) {
@@ -216,7 +233,7 @@ Matcher::Status Matcher::pairWithLead(bool& complete) {
         if (!byTimestamp()) {
             advanceToNewest(input);
             // The first frame is worth waiting for, unless that would hold up live ones.
-            if (!held.frame && !continuous_ && !inbox_.ended(int(input)) && !inbox_.nearlyFull(0) &&
+            if (!held.frame && !mayBeAbsent_ && !inbox_.ended(int(input)) && !inbox_.nearlyFull(0) &&
                 !inbox_.ended(0))
                 return waitFor(input);
             paired_[input] = fresh(input);
@@ -226,7 +243,7 @@ Matcher::Status Matcher::pairWithLead(bool& complete) {
             return waitFor(input);
         }
         held.everPaired |= paired_[input];
-        if (paired_[input] || continuous_)
+        if (paired_[input] || mayBeAbsent_)
             continue;
         complete = false;
         if (inbox_.ended(int(input)) && (!held.frame || timeOf(input, held.frame) < targetNs))

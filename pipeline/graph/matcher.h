@@ -18,8 +18,8 @@ public:
     /// Throws if it is known already that the inputs' clocks cannot be compared.
     Matcher(Node& node, Inbox& inbox);
 
-    /// Fills `set`, which has room for a frame of each input, if the next one is complete. For a continuous
-    /// stage a set may have empty frames.
+    /// Fills `set`, which has room for a frame of each input, if the next one is complete. A set may have
+    /// empty frames if the stage's inputs may be absent.
     Status match(std::span<Frame> set);
     /// Fills `set` with the newest frame of each live input, or an empty one where it has stalled.
     void takeNewest(std::span<Frame> set);
@@ -42,6 +42,7 @@ private:
         bool used = false;
         bool everPaired = false;  ///< Of any frame of this input.
         int64_t takenNs = 0;
+        std::array<int64_t, 2> gapsNs{};  ///< Between the timestamps of its last three frames.
         std::optional<int64_t> firstTimestampNs;
         int64_t firstTakenNs = 0;
     };
@@ -49,6 +50,8 @@ private:
     bool advance(size_t input);
     void forget(size_t input);
     double timeOf(size_t input, const Frame& frame) const;
+    int64_t staleAfterNs(size_t input) const;
+    double toleranceNs(const Frame& frame) const;
     bool fresh(size_t input) const;
     void advanceToNewest(size_t input);
     bool settleOn(size_t input, double targetNs);
@@ -61,6 +64,7 @@ private:
     Node& node_;
     Inbox& inbox_;
     bool continuous_;
+    bool mayBeAbsent_;
     Match usual_;
     std::optional<Match> chosen_;
     std::optional<std::chrono::milliseconds> tolerance_;

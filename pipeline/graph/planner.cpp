@@ -148,6 +148,16 @@ Contract negotiate(const Node& node, std::span<const VideoFormat> inputs) {
     });
 }
 
+size_t requiredInputs(const Node& node) {
+    return node.type.inputs.mayBeAbsent() ? 1 : node.inputs.size();
+}
+
+bool canNegotiate(const Node& node, std::span<const VideoFormat> inputs) {
+    return node.type.inputs.continuous ||
+           std::ranges::count(inputs.first(std::max<size_t>(requiredInputs(node), 1)), 0,
+                              &VideoFormat::width) == 0;
+}
+
 std::vector<VideoFormat> knownInputFormats(const Node& node) {
     std::vector<VideoFormat> formats;
     for (size_t input = 0; input < std::max<size_t>(node.inputs.size(), 1); ++input)
@@ -178,7 +188,7 @@ void checkFormatChange(const Node& node, const VideoFormat& previous, const Vide
         std::vector<VideoFormat> formats = knownInputFormats(next);
         formats[size_t(link->port)] = output;
         // A join that lacks an input has sent nothing on yet.
-        if (std::ranges::count(formats, 0, &VideoFormat::width) > 0 && !next.type.inputs.continuous)
+        if (!canNegotiate(next, formats))
             continue;
         const VideoFormat nextOutput = negotiate(next, formats).output;
         if (next.outputs.empty() || nextOutput.width == 0)

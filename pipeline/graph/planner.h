@@ -9,6 +9,10 @@ namespace framelane::graph {
 
 /// The stage's answer, checked. `inputs` has a format for each of its inputs.
 Contract negotiate(const Node& node, std::span<const VideoFormat> inputs);
+/// How many of its inputs, from input 0 on, the stage cannot do without.
+size_t requiredInputs(const Node& node);
+/// Whether enough of these formats are known for negotiate().
+bool canNegotiate(const Node& node, std::span<const VideoFormat> inputs);
 
 /// The latest format of each input. One that is not known yet has a width of 0.
 std::vector<VideoFormat> knownInputFormats(const Node& node);

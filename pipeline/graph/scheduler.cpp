@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "frame/lease.h"
+#include "graph/planner.h"
 #include "graph/queue_rules.h"
 
 namespace framelane::graph {
@@ -66,7 +67,7 @@ void Scheduler::plan() {
         else if (node->junction())
             leaving[node->index] = leaving[node->inputs[0]->from->index];
         else if (known == inputs.size() ||
-                 (node->type.inputs.continuous && leaving[node->inputs[0]->from->index]))
+                 (node->type.inputs.mayBeAbsent() && leaving[node->inputs[0]->from->index]))
             leaving[node->index] = consumerOf(*node->inputs[0]).prepare(std::move(inputs));
         // A stage that makes its own pool has none yet, so the next ones plan at its first frame.
         if (leaving[node->index] && leaving[node->index]->buffers.empty() && node->consumer())
@@ -159,9 +160,11 @@ bool Scheduler::othersGoOn() const {
     bool anyEnd = false;
     for (const Node* node : graph_.sorted()) {
         const auto fed = [&](const Link* link) { return bool(flowing[link->from->index]); };
-        flowing[node->index] = !hasFailed(*node) && (node->type.inputs.continuous && node->live()
-                                                         ? std::ranges::any_of(node->inputs, fed)
-                                                         : std::ranges::all_of(node->inputs, fed));
+        flowing[node->index] =
+            !hasFailed(*node) &&
+            (node->type.inputs.continuous && node->live()
+                 ? std::ranges::any_of(node->inputs, fed)
+                 : std::ranges::all_of(std::span(node->inputs).first(requiredInputs(*node)), fed));
         anyEnd |= flowing[node->index] && node->outputs.empty() && !node->ended;
     }
     return anyEnd;

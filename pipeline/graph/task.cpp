@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "graph/planner.h"
 #include "graph/scheduler.h"
 
 namespace framelane::graph {
@@ -148,8 +149,7 @@ void ConsumerTask::work() {
     }
     if (guestFailure_)
         std::rethrow_exception(std::exchange(guestFailure_, nullptr));
-    const int needed = node.type.inputs.continuous ? 1 : int(node.inputs.size());
-    for (int input = 0; input < needed; ++input)
+    for (int input = 0; input < int(requiredInputs(node)); ++input)
         if (inbox.failed(input))
             node.cutShort = true;
 }

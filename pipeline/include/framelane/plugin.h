@@ -82,7 +82,7 @@ public:
     /// Throws BadInput for a format that the stage cannot take. It changes nothing: after open(), any thread
     /// may call it at any time except during set(), also for a format that is yet to arrive.
     virtual Contract negotiate(const VideoFormat& input) const { return {.output = input}; }
-    /// An input that has been absent so far has a width of 0; see Inputs::continuous.
+    /// An input that has been absent so far has a width of 0; see Inputs::mayBeAbsent().
     virtual Contract negotiateInputs(std::span<const VideoFormat> inputs) const {
         return negotiate(inputs[0]);
     }
@@ -219,6 +219,12 @@ struct Inputs {
     /// The Filter goes on when inputs stall or are absent, and gets empty frames for those. It keeps the rate
     /// of Contract::output, and matches live inputs by `latest` unless told otherwise.
     bool continuous = false;
+    /// The Filter gets every frame of input 0, with an empty frame for any other input that has no partner
+    /// for it. It matches live inputs by `latest` unless told otherwise.
+    bool othersOptional = false;
+
+    /// Whether an input other than 0 may be absent.
+    bool mayBeAbsent() const { return continuous || othersOptional; }
 };
 
 /// The kinds of stream that a stage takes.

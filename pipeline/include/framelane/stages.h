@@ -233,6 +233,18 @@ struct Rate {
     operator StageSpec() const { return detail::SpecBuilder("rate")("fps", fps)("gap", gap); }
 };
 
+struct Overlay {
+    std::string name{};
+    std::string image{}, text{};
+    std::string position{};  ///< A corner such as "top-left", "centre", or "X,Y".
+    std::optional<Match> match{};
+    std::optional<std::chrono::milliseconds> tolerance{};
+
+    operator StageSpec() const {
+        return detail::SpecBuilder("overlay")("name", name)("image", image)("text", text)("position", position)("match", match)("tolerance", tolerance);
+    }
+};
+
 struct Compose {
     std::string name{};
     std::optional<int> columns{};
