@@ -126,8 +126,7 @@ void accumulateDemosaiced(const Setup& setup, int component, const InputPlanes& 
 Demosaicer::Demosaicer(const Setup& setup, RowReader& reader, bool toBytes)
     : setup_(setup),
       reader_(reader),
-      kernels_(formatKernels(*setup.kernels)),
-      level_(kernels_.level[size_t(mosaicPackingOf(setup.from))]),
+      level_(formatKernels(*setup.kernels).level[size_t(mosaicPackingOf(setup.from))]),
       levels_{mosaicLevels(setup, 0, toBytes), mosaicLevels(setup, 1, toBytes)},
       redRow_(int(setup.from.mosaic.find('r')) / 2),
       origin_(firstPixelRead(setup)),
@@ -172,17 +171,18 @@ MosaicRows Demosaicer::rowsAround(int y, Lookahead& lookahead) {
     return {centre[own], centre[green], {above[own], below[own]}, {above[green], below[green]}, own == 0};
 }
 
-void Demosaicer::filterDown(std::span<const RowTaps::Tap> taps, const ReadJob& job, Lookahead& lookahead) {
-    for (size_t k = 0; k < taps.size(); ++k) {
-        const int own = isRedRow(taps[k].row) ? 0 : 2;
-        kernels_.demosaic({.rows = rowsAround(taps[k].row, lookahead),
-                           .lines = {job.lines[own], job.lines[1], job.lines[2 - own]},
-                           .weight = taps[k].weight,
-                           .tap = int(k),
-                           .taps = int(taps.size()),
-                           .count = job.count},
-                          lookahead);
-    }
+void Demosaicer::filterDown(DemosaicLoop loop, std::span<const RowTaps::Tap> taps, const ReadJob& job,
+                            Lookahead& lookahead) {
+    for (size_t k = 0; k < taps.size(); ++k)
+        loop({.rows = rowsAround(taps[k].row, lookahead),
+              .ownIsRed = isRedRow(taps[k].row),
+              .matrix = job.matrix,
+              .lines = {job.lines[0], job.lines[1], job.lines[2]},
+              .weight = taps[k].weight,
+              .tap = int(k),
+              .taps = int(taps.size()),
+              .count = job.count},
+             lookahead);
 }
 
 Bands demosaicBands(const Setup& setup) {

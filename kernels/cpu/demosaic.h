@@ -24,8 +24,9 @@ public:
     MosaicRows rowsAround(int y, Lookahead& lookahead);
     /// Returns true if the own colour of row `y` is red rather than blue.
     bool isRedRow(int y) const { return redRow_ == y % 2; }
-    /// Does the job of a ReadLoop, for lines of R, G and B.
-    void filterDown(std::span<const RowTaps::Tap> taps, const ReadJob& job, Lookahead& lookahead);
+    /// Does the job of a ReadLoop, with one of FormatKernels::demosaic.
+    void filterDown(DemosaicLoop loop, std::span<const RowTaps::Tap> taps, const ReadJob& job,
+                    Lookahead& lookahead);
 
 private:
     using Halves = std::array<int16_t*, 2>;
@@ -39,7 +40,6 @@ private:
 
     const Setup& setup_;
     RowReader& reader_;
-    const FormatKernels& kernels_;
     LevelLoop level_;
     std::array<MosaicLevels, 2> levels_;  // For even rows and odd ones.
     int redRow_;

@@ -77,10 +77,12 @@ public:
 private:
     using Refs = std::array<LineRef, 4>;
 
-    // From packed 8-bit RGB the matrix comes before the filters. Limited range can hold values beyond black
+    bool readsThroughMatrix() const { return from_.hasBytePixels() || from_.isMosaic(); }
+
+    // From those formats the matrix comes before the filters. Limited range can hold values beyond black
     // and white, which only fit a line at half their size.
     bool halvesMatrix() const {
-        return from_.hasBytePixels() && to_.model != Model::Rgb && !isWide(to_) &&
+        return readsThroughMatrix() && to_.model != Model::Rgb && !isWide(to_) &&
                setup_.conversion.input.colour.range == Range::Limited;
     }
 
@@ -167,7 +169,7 @@ private:
         Refs results;
         Resampling& rgb = addResampling(Grid::Luma, to, keepsAlpha() ? 4 : 3, results);
         if (from_.isMosaic()) {
-            rgb.reads = {{nullptr, 0, rgb.firstInput}};
+            rgb.reads = {{nullptr, 0, rgb.firstInput, formatKernels_.demosaic[0]}};
         } else if (from_.hasBytePixels()) {
             rgb.coding = readRgbCoding(from_);
             rgb.reads = {{&kernels_.readRgb, 0, rgb.firstInput}};
@@ -185,7 +187,7 @@ private:
 
     // The components of `to`'s grid: luma, or Cb and Cr.
     Refs encodeRgb(Grid to) {
-        if (from_.hasBytePixels())
+        if (readsThroughMatrix())
             return resampleRgbAsYuv(to);
         const Refs rgb = resampleRgb(to);
         Refs results;
@@ -208,9 +210,13 @@ private:
         const int count = to == Grid::Luma ? 1 : 2;
         Refs results;
         Resampling& yuv = addResampling(Grid::Luma, to, count, results);
-        yuv.coding = readRgbCoding(from_);
-        yuv.reads = {
-            {to == Grid::Luma ? &kernels_.readRgbAsLuma : &kernels_.readRgbAsChroma, 0, yuv.firstInput}};
+        if (from_.isMosaic()) {
+            yuv.reads = {{nullptr, 0, yuv.firstInput, formatKernels_.demosaic[count]}};
+        } else {
+            yuv.coding = readRgbCoding(from_);
+            yuv.reads = {
+                {to == Grid::Luma ? &kernels_.readRgbAsLuma : &kernels_.readRgbAsChroma, 0, yuv.firstInput}};
+        }
         const int one = halvesMatrix() ? 16384 : 32768;
         for (int i = 0; i < count; ++i) {
             const LineMap map = lineMap(setup_, count - 1 + i);

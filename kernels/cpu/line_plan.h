@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/codings.h"
 #include "kernels/cpu/columns.h"
+#include "kernels/cpu/simd/format_kernels.h"
 
 #include <optional>
 
@@ -18,9 +19,10 @@ struct LineRef {
 };
 
 struct ReadStep {
-    const ReadLoops* loops;  ///< Null for a mosaic, which a Demosaicer reads.
+    const ReadLoops* loops;
     int plane;
     int firstLine;
+    DemosaicLoop demosaic = nullptr;  ///< For a mosaic, instead of `loops`.
 };
 
 /// Filters in floats, for results that 16 bits would not keep within the tolerance. Each input row is read

@@ -15,6 +15,7 @@ namespace {
 struct BoundRead {
     const RowTaps* down;
     const ReadLoops* loops;
+    DemosaicLoop demosaic;
     int plane;
     int later;  // How many rows below the one being made.
     ReadJob job;
@@ -92,7 +93,7 @@ private:
                                   .matrix = resampling.matrix.data(),
                                   .lines = {line(first), line(first + 1), line(first + 2), line(first + 3)},
                                   .count = resampling.inputs};
-                bound.reads.push_back({&resampling.down, read.loops, read.plane, later, job});
+                bound.reads.push_back({&resampling.down, read.loops, read.demosaic, read.plane, later, job});
             }
         }
         for (int i = 0; resampling.across && i < resampling.lineCount; i += 2) {
@@ -159,7 +160,7 @@ private:
 
     void filterDown(BoundRead& read, std::span<const RowTaps::Tap> taps) {
         if (demosaicer_)
-            return demosaicer_->filterDown(taps, read.job, lookahead_);
+            return demosaicer_->filterDown(read.demosaic, taps, read.job, lookahead_);
         for (size_t k = 0; k < taps.size(); ++k)
             taps_[k] = {reader_.row(read.plane, taps[k].row), taps[k].weight};
         read.job.taps = std::span(taps_).first(taps.size());

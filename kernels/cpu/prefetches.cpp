@@ -57,7 +57,7 @@ void Prefetches::list(const Resampling& resampling, int y, std::vector<bool>& li
     const int rows = int(listed.size()) / kMaxFormatPlanes;
     for (const ReadStep& read : resampling.reads) {
         // A row of a mosaic is made with the rows above and below it.
-        const int reach = read.loops ? 0 : 1;
+        const int reach = read.demosaic ? 1 : 0;
         for (const RowTaps::Tap& tap : resampling.down.of(y)) {
             for (int row = std::max(tap.row - reach, 0); row <= std::min(tap.row + reach, rows - 1); ++row) {
                 if (!listed[size_t(row) * kMaxFormatPlanes + read.plane])

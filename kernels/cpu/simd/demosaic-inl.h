@@ -147,21 +147,56 @@ HWY_INLINE void addToLine(const DemosaicJob& job, int16_t* line, Two v) {
     put(reinterpret_cast<uint8_t*>(line), false, sum.a, sum.b);
 }
 
-template <bool kOwnIsEven>
+/// One row of an RGB to YUV matrix. It takes and gives unsigned samples.
+struct MosaicMatrix {
+    V own;
+    V green;
+    V other;
+    V offset;
+
+    HWY_INLINE MosaicMatrix(const RgbWeights& row, bool ownIsRed)
+        : own(splat(row.gain[ownIsRed ? 0 : 2])),
+          green(splat(row.gain[1])),
+          other(splat(row.gain[ownIsRed ? 2 : 0])),
+          offset(splat(row.offset >> 15)) {}
+
+    HWY_INLINE V apply(V ownSamples, V greenSamples, V otherSamples) const {
+        const V rest =
+            hn::Add(hn::Add(scale(flipSign(ownSamples), own), scale(flipSign(otherSamples), other)), offset);
+        return flipSign(addSigned(scale(flipSign(greenSamples), green), rest));
+    }
+    HWY_INLINE Two apply(const Demosaiced& v) const {
+        return {apply(v.own.a, v.green.a, v.other.a), apply(v.own.b, v.green.b, v.other.b)};
+    }
+};
+
+template <int kOutputs, bool kOwnIsEven>
 void demosaicToLinesOf(const DemosaicJob& shared, Lookahead& lookahead) {
     const DemosaicJob job = shared;
+    const MosaicMatrix first(job.matrix[0], job.ownIsRed);
+    const MosaicMatrix second(job.matrix[1], job.ownIsRed);
+    int16_t* const own = job.ownIsRed ? job.lines[0] : job.lines[2];
+    int16_t* const other = job.ownIsRed ? job.lines[2] : job.lines[0];
     Lookahead::Pace pace(lookahead);
     for (ptrdiff_t x = 0; x < job.count; x += 2 * kLanes) {
         const Demosaiced pixels = demosaicPairs<kOwnIsEven>(job.rows, x / 2);
-        addToLine(job, job.lines[0] + x, pixels.own);
-        addToLine(job, job.lines[1] + x, pixels.green);
-        addToLine(job, job.lines[2] + x, pixels.other);
+        if constexpr (kOutputs == 0) {
+            addToLine(job, own + x, pixels.own);
+            addToLine(job, job.lines[1] + x, pixels.green);
+            addToLine(job, other + x, pixels.other);
+        } else {
+            addToLine(job, job.lines[0] + x, first.apply(pixels));
+            if constexpr (kOutputs == 2)
+                addToLine(job, job.lines[1] + x, second.apply(pixels));
+        }
         pace.spend(12);
     }
 }
 
-inline void demosaicToLines(const DemosaicJob& job, Lookahead& lookahead) {
-    (job.rows.ownIsEven ? demosaicToLinesOf<true> : demosaicToLinesOf<false>)(job, lookahead);
+template <int kOutputs>
+void demosaicToLines(const DemosaicJob& job, Lookahead& lookahead) {
+    (job.rows.ownIsEven ? demosaicToLinesOf<kOutputs, true> : demosaicToLinesOf<kOutputs, false>)(job,
+                                                                                                  lookahead);
 }
 
 /// The top bytes of even and odd pixels, in the pixels' order.

@@ -35,7 +35,7 @@ constexpr FormatKernels kFormatKernels{
     .applyMatrix = applyMatrix,
     .level = {levelMosaic<MosaicBytes>, levelMosaic<MosaicWords>, levelMosaic<MosaicMipi<10>>,
               levelMosaic<MosaicMipi<12>>},
-    .demosaic = demosaicToLines,
+    .demosaic = {demosaicToLines<0>, demosaicToLines<1>, demosaicToLines<2>},
     .demosaicToRgb24 = demosaicToPixels<3>,
     .demosaicToRgb32 = demosaicToPixels<4>,
     .putAlphaFirst = putAlphaFirst,

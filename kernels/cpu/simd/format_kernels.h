@@ -52,12 +52,15 @@ struct MosaicRows {
 /// Demosaics one of the rows that are filtered down into lines.
 struct DemosaicJob {
     MosaicRows rows;
-    std::array<int16_t*, 3> lines;  ///< The own colour, green and the other colour.
+    bool ownIsRed;
+    const RgbWeights* matrix;
+    std::array<int16_t*, 3> lines;  ///< R, G and B, or the outputs of the matrix.
     uint32_t weight;                ///< As RowTap holds it.
     int tap;
     int taps;
     int count;
 };
+using DemosaicLoop = void (*)(const DemosaicJob&, Lookahead&);
 
 /// Demosaics a row into packed 8-bit RGB. The levels' white is 0xFF00, and their bias does the rounding.
 struct DemosaicRowJob {
@@ -83,7 +86,8 @@ struct FormatKernels {
     MixLoop applyMatrix;
 
     std::array<LevelLoop, kMosaicPackings> level;
-    void (*demosaic)(const DemosaicJob&, Lookahead&);
+    /// By the number of rows of the matrix that it applies. With none it keeps R, G and B.
+    std::array<DemosaicLoop, 3> demosaic;
     DemosaicRowLoop demosaicToRgb24;
     DemosaicRowLoop demosaicToRgb32;
 
