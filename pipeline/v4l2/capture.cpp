@@ -201,6 +201,8 @@ void Capture::plan() {
     choseMode_ = negotiated.chosen;
     for (const std::string& notice : negotiated.notices)
         advise(notice);
+    for (const std::string& warning : stream_->warnings())
+        advise(warning);
     adviseOn(stream_->mode(), signal);
     method_ = fmt::format("{} {}", device_->driver(), stream_->method());
     if (std::exchange(signalLost_, false))

@@ -54,7 +54,10 @@ std::vector<DeviceInfo> listDevices() {
 
 CaptureDevice describeCaptureDevice(const std::string& path) {
     const Device device(path);
-    CaptureDevice description{path, device.card(), {}, currentFormat(device, {})};
+    CaptureDevice description{path, device.card(), {}};
+    // A receiver with no signal may have no format to report.
+    if (v4l2_format format{.type = device.type()}; device.attempt(VIDIOC_G_FMT, &format) == 0)
+        description.current = currentFormat(device, {});
     for (const uint32_t fourcc : offeredFourccs(device))
         std::ranges::move(offeredModes(device, fourcc), std::back_inserter(description.modes));
     return description;

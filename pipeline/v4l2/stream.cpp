@@ -86,8 +86,7 @@ Stream::Stream(const Device& device, const Settings& settings, const Signal& sig
         note = switchToCachedMemory(options);
 
     if (const int given = queue_->pool().size(); given < options.frames && !loopback_)
-        context_.notify(
-            EventKind::Warning,
+        warnings_.push_back(
             fmt::format("{} gives only {} of {} buffers, so a slow stage can cost every branch frames",
                         device.path(), given, options.frames));
 
@@ -126,8 +125,7 @@ std::string Stream::switchToCachedMemory(QueueOptions options) {
         refusal = refusal.empty() ? cause : refusal;
     }
     queue_.emplace(device_, mode_, exporting);
-    context_.notify(
-        EventKind::Warning,
+    warnings_.push_back(
         fmt::format("the buffers of {} are uncached, so the CPU reads them many times slower, and it "
                     "cannot fill cached ones ({}); make allocator=cma work, or process the frames on "
                     "a GPU, or accept this with memory=export",
@@ -208,6 +206,10 @@ bool Stream::wait() {
 
 /// Called after a second without a frame. It queries the input, as not every driver sends events.
 bool Stream::checkSilence() {
+    // A loopback device keeps its format while we hold it, so we let go once its writer has. Only another
+    // STREAMON tells that.
+    if (int type = device_.type(); device_.loopback() && device_.attempt(VIDIOC_STREAMON, &type) == EIO)
+        throw noWriter(device_);
     if (const Signal now = querySignal(device_); !now.usable() || !now.sameShape(signal_)) {
         end_ = End::SourceChanged;
         return false;

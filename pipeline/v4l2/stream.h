@@ -29,6 +29,8 @@ public:
 
     std::string_view method() const { return queue_->method(); }
     const Mode& mode() const { return mode_; }
+    /// What planning had to settle for.
+    const std::vector<std::string>& warnings() const { return warnings_; }
 
     void start();
     bool started() const { return started_; }
@@ -53,6 +55,7 @@ private:
     StageContext& context_;
     Numbering& numbering_;
     Mode mode_;
+    std::vector<std::string> warnings_;
     std::optional<Weaver> weaver_;
     std::optional<LoopbackCopier> loopback_;
     std::optional<Ancillary> ancillary_;

@@ -178,6 +178,20 @@ TEST_F(Guest, CapsChooseAWebcamsModeAmongThoseThatTheProviderLists) {
                 HasSubstr("it offers"));
 }
 
+TEST_F(Guest, AWebcamThatMustChangeSizeKeepsItsRateOrWarns) {
+    // vivid has fewer rates at each larger size, and takes the nearest to this one.
+    const std::string fastest720p = "v4l2-ctl -d1 -v width=1280,height=720,pixelformat=YUYV -p 60";
+    ASSERT_EQ(shell(fastest720p).status, 0);
+    const auto capture = [](const std::string& widths) {
+        Launch launch("framelanesrc device=/dev/video1 ! video/x-raw,format=YUY2,width=" + widths +
+                      " ! appsink name=out");
+        const std::string width = fieldOf(launch.play().pull(), "width");
+        return std::pair(width, launch.texts(GST_MESSAGE_WARNING));
+    };
+    EXPECT_THAT(capture("{1920,320}"), testing::Pair("320", testing::IsEmpty()));
+    EXPECT_THAT(capture("1920"), testing::Pair("1920", testing::Contains(HasSubstr("slows down"))));
+}
+
 TEST_F(Guest, TheManualsWebcamLineShowsAPicture) {
     Launch(
         "framelanesrc device=/dev/video1 ! video/x-raw,format=YUY2,width=320,height=180 ! appsink name=out")

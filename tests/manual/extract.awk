@@ -8,8 +8,8 @@ function names(text, found,    rest) {
 }
 
 function flush(    place, found, name) {
-    # A test neither takes the screen nor calls on the hosts that a page makes up.
-    if (kind == "command" && text ~ /[ "'](display|serve|pull)( |"|'|$)/) {
+    # A test neither takes the screen, a sound card or an output, nor calls on the hosts that a page makes up.
+    if (kind == "command" && text ~ /[ "'](alsa|display|v4l2out|serve|pull)( |"|'|$)/) {
         sub(/^framelane (run|explain) (--[a-z]+ [^ ]+ )*["']?/, "", text)
         sub(/["']?( &)?$/, "", text)
         kind = "description"

@@ -25,7 +25,7 @@ struct CaptureDevice {
     std::string path;
     std::string name;
     std::vector<CaptureMode> modes;  ///< In the driver's order of preference.
-    VideoFormat current{};           ///< The pixel format, size and rate that the device is set to.
+    VideoFormat current{};           ///< The pixel format, size and rate that it is set to, if it says.
 };
 
 /// A setting of the device, such as its brightness. The `v4l2` stage sets it as `control.NAME=VALUE`.

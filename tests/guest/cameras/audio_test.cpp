@@ -116,8 +116,7 @@ TEST(Audio, AnOverrunIsCountedAndCaptureGoesOnAtTheRightTime) {
 }
 
 TEST(Audio, AnUnpluggedCardIsAwaited) {
-    Watched run(kLoopbackAudio + "channels=1 sample-rate=8000",
-                Copies::Forbid);
+    Watched run(kLoopbackAudio + "channels=1 sample-rate=8000", Copies::Forbid);
     const VideoFormat before = run.pull().format();
     tellLoopbackDriver("unbind");
     EXPECT_THAT(run.await(EventKind::Disconnected), HasSubstr("was unplugged"));
