@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 #include "files/codec_library.h"
+#include "files/format_change.h"
+#include "files/name_template.h"
 
 namespace framelane::files {
 
@@ -57,10 +59,12 @@ graph::Contract EncodingMuxer::negotiate(const VideoFormat& input) const {
 
 void EncodingMuxer::expect(const StreamConfig& config) {
     const bool encoded = encodes(config.format);
+    // A recorder starts a file for each mode, so even a new rate needs a stream of its own.
+    const bool newMode = !sameMode(std::exchange(input_, config.format), config.format);
+    if (!encoded || (newMode && NameTemplate::isTemplate(output_.path)))
+        flush();
     if (encoded)
         encoder().prepare(config.format, wantsLowLatency());
-    else
-        flush();
     encodingNow_ = encoded;
     next_->expect(encoded ? StreamConfig{.format = negotiate(config.format).output} : config);
 }

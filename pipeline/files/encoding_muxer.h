@@ -38,6 +38,7 @@ private:
     /// Made on first use, so that frames which are coded already need no encoder to be installed.
     mutable std::unique_ptr<codecs::Encoder> encoder_;
     mutable std::mutex encoderMutex_;
+    VideoFormat input_;
     bool encodingNow_ = false;
     /// After the file has failed, what the encoder still holds would have no references in it.
     bool failed_ = false;

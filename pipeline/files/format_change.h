@@ -11,6 +11,12 @@ inline bool sameGeometry(const VideoFormat& a, const VideoFormat& b) {
     return a.pixels == b.pixels && a.width == b.width && a.height == b.height;
 }
 
+/// Which field comes first may change from frame to frame, and that is no change of mode.
+inline bool sameMode(VideoFormat first, const VideoFormat& second) {
+    first.field = second.field;
+    return first == second;
+}
+
 inline std::string describeChange(const VideoFormat& from, const VideoFormat& to) {
     return fmt::format("the format changed from {} to {}", toString(from), toString(to));
 }

@@ -20,12 +20,6 @@ bool nameIsTaken(const std::string& path) {
     return lstat(path.c_str(), &status) == 0 || lstat(indexPathOf(path).c_str(), &status) == 0;
 }
 
-/// Which field comes first may change from frame to frame, and that is no change of mode.
-bool sameMode(VideoFormat first, const VideoFormat& second) {
-    first.field = second.field;
-    return first == second;
-}
-
 }  // namespace
 
 int64_t Recorder::Grid::segmentOf(const Frame& frame) {
@@ -43,6 +37,11 @@ Recorder::Recorder(OutputOptions output, const RecorderOptions& options, StageCo
       nextNumber_(output_.firstPicture.value_or(0)),
       asked_(options.segmentNs),
       written_(options.segmentNs) {}
+
+// After a failure the last file is still open, and may be a stub that has to go.
+Recorder::~Recorder() {
+    endFile();
+}
 
 void Recorder::start(RunState& run) {
     run_ = &run;

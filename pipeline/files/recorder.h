@@ -13,6 +13,7 @@ class Recorder : public Muxer {
 public:
     /// Throws BadInput if the folder cannot be written. The context outlives it.
     Recorder(OutputOptions output, const RecorderOptions& options, StageContext& context);
+    ~Recorder() override;
 
     void expect(const StreamConfig& config) override { sample_->expect(config); }
     void start(RunState& run) override;

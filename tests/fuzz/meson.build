@@ -4,7 +4,7 @@ endif
 
 # Meson never builds this: libFuzzer needs clang. scripts/fuzz and the linter take its files and flags from
 # compile_commands.json.
-fuzz_targets = files('control.cpp', 'files.cpp', 'mjpeg.cpp', 'publisher.cpp', 'subscriber.cpp', 'target.cpp', 'text.cpp', 'view.cpp')
+fuzz_targets = files('control.cpp', 'files.cpp', 'mjpeg.cpp', 'publisher.cpp', 'recorder.cpp', 'subscriber.cpp', 'target.cpp', 'text.cpp', 'view.cpp')
 fuzz_deps = [framelaned_parts, framelane_private_dep, toml]
 
 # What reads untrusted bytes. These are instrumented; whatever else they call is the ordinary build's.
@@ -19,7 +19,7 @@ fuzzed = {
   'pipeline/control': ['protocol'],
   'pipeline/files': [
     'demuxer', 'frame_reader', 'index', 'index_format', 'input_file', 'numbered_path', 'packing', 'runs',
-    'jpeg_splitter', 'mjpeg_demuxer', 'written_data', 'y4m',
+    'jpeg_splitter', 'mjpeg_demuxer', 'name_template', 'segment_ledger', 'written_data', 'y4m',
   ],
   'pipeline/frame': ['format', 'frame', 'layout', 'lease', 'wire'],
   'pipeline/graph': ['description', 'graph', 'live_change', 'lookup', 'properties', 'queue_rules'],

@@ -10,7 +10,8 @@ import unittest
 import urllib.parse
 from pathlib import Path
 
-from rig import ViewTest, eventually
+from programs import eventually
+from rig import ViewTest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 

@@ -13,7 +13,8 @@ import ssl
 import time
 import unittest
 
-from rig import SMALL, ViewTest, eventually, next_part
+from programs import eventually
+from rig import SMALL, ViewTest, next_part
 
 FFMPEG = "ffmpeg -v error -nostdin -threads 1"
 
@@ -117,6 +118,17 @@ class Pictures(ViewTest):
         self.assertEqual(huffman_tables(served), huffman_tables(whole))
         self.assertEqual(server.stop(), 0)
         self.assertGreater(json.loads((self.folder / "report.json").read_text())["copied_bytes"], 0)
+
+    def test_coded_video_is_decoded_only_while_somebody_watches(self):
+        self.publish("cam", f"{SMALL} ! encode codec=h264")
+        command = self.serve("framelane view cam")
+        stage = self.serve("framelane run subscribe stream=cam ! view name=cam")
+        for server in (command, stage):
+            with server.open("/cam.mjpg") as viewer:
+                pictures = [next_part(viewer)[1] for _ in range(5)]
+            self.assertEqual(len(set(pictures)), 5)
+            self.assertEqual(self.decode(pictures[-1])[:2], (320, 180))
+        eventually(lambda: len(list((self.folder / "streams").glob("*.control"))) == 3, "the decoders end")
 
     def test_audio_and_data_are_summarised(self):
         self.start("view-publisher sound audio")

@@ -7,7 +7,7 @@ view_publisher = executable(
   dependencies: framelane_dep,
   override_options: test_options,
 )
-view_env = environment({'PYTHONDONTWRITEBYTECODE': '1'})
+view_env = environment({'PYTHONDONTWRITEBYTECODE': '1', 'PYTHONPATH': meson.project_source_root() / 'tests/support'})
 view_env.prepend('PATH', meson.project_build_root() / 'apps/framelane', meson.current_build_dir())
 
 test(

@@ -1,52 +1,15 @@
 # SPDX-License-Identifier: MIT
-"""What the viewer's tests share: programs in a scratch folder, and an HTTP client."""
+"""What the viewer's tests share: a viewer's process, and an HTTP client for it."""
 
 import http.client
 import json
-import os
 import re
-import shlex
 import ssl
-import subprocess
-import tempfile
-import time
-import unittest
 import urllib.parse
-from pathlib import Path
 
-PATIENCE = 120
+from programs import PATIENCE, Program, ProgramTest, eventually
+
 SMALL = "pattern live=true kind=moving width=320 height=180"
-
-
-def eventually(condition, what):
-    """Returns the first true result of `condition`."""
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError(f"it never happened: {what}")
-        time.sleep(0.05)
-    return result
-
-
-class Program:
-    def __init__(self, command, folder, environment):
-        handle, name = tempfile.mkstemp(dir=folder, suffix=".log")
-        self.log_path = Path(name)
-        self.process = subprocess.Popen(
-            shlex.split(command), cwd=folder, env=environment, stdout=handle, stderr=handle
-        )
-        os.close(handle)
-
-    def log(self):
-        return self.log_path.read_text()
-
-    def stop(self):
-        self.process.terminate()
-        return self.process.wait(PATIENCE)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 class Server(Program):
@@ -124,23 +87,7 @@ def next_part(response):
     return headers, response.read(int(headers["Content-Length"]))
 
 
-class ViewTest(unittest.TestCase):
-    def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.folder = Path(scratch.name)
-        self.state = self.folder / "state/framelane"
-        self.environment = os.environ | {
-            "FRAMELANE_DIR": str(self.folder / "streams"),
-            "XDG_STATE_HOME": str(self.state.parent),
-            "STATE_DIRECTORY": "",
-        }
-
-    def start(self, command, kind=Program):
-        program = kind(command, self.folder, self.environment)
-        self.addCleanup(program.kill)
-        return program
-
+class ViewTest(ProgramTest):
     def publish(self, name, source=SMALL, options=""):
         return self.start(f"framelane run {source} ! publish stream={name} {options}")
 
@@ -149,20 +96,6 @@ class ViewTest(unittest.TestCase):
         self.addCleanup(lambda: [connection.close() for connection in server.connections])
         server.await_url()
         return server
-
-    def run_program(self, command, check=True, **options):
-        result = subprocess.run(
-            shlex.split(command),
-            cwd=self.folder,
-            env=self.environment,
-            capture_output=True,
-            timeout=PATIENCE,
-            check=False,
-            **options,
-        )
-        if check:
-            self.assertEqual(result.returncode, 0, result.stderr.decode())
-        return result
 
     def subscribers(self, name):
         streams = json.loads(self.run_program("framelane streams --json").stdout)
