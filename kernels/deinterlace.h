@@ -36,14 +36,14 @@ struct FieldChoice {
 
 /// The samples in the column of a missing one, or the rows or vectors that hold them.
 template <class T>
-struct Column {
+struct FieldColumn {
     T farAbove, above, below, farBelow;  ///< Of the field itself, three rows and one row away.
     T otherAbove, otherBelow;            ///< Of the field that is a whole frame away, one row away.
     T beforeAbove, before, beforeBelow;  ///< Of the field before: two rows up, in place, and two rows down.
     T afterAbove, after, afterBelow;     ///< The same, of the field after.
 
     template <class Function>
-    [[gnu::always_inline]] auto map(const Function& f) const -> Column<decltype(f(above))> {
+    [[gnu::always_inline]] auto map(const Function& f) const -> FieldColumn<decltype(f(above))> {
         return {f(farAbove),    f(above),  f(below),       f(farBelow),   f(otherAbove), f(otherBelow),
                 f(beforeAbove), f(before), f(beforeBelow), f(afterAbove), f(after),      f(afterBelow)};
     }
@@ -51,7 +51,7 @@ struct Column {
 
 /// The reference, which simd/deinterlace_kernels.cpp and gpu/deinterlace.inc follow bit for bit. With samples
 /// of up to 12 bits, every value fits 16 signed bits.
-inline int missingSample(const Column<int>& c, int largest, bool adaptive) {
+inline int missingSample(const FieldColumn<int>& c, int largest, bool adaptive) {
     // For moving parts: a cubic through the field's own rows, plus a little of the vertical detail that only
     // the fields before and after have.
     const int near = c.above + c.below;

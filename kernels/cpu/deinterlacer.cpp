@@ -14,7 +14,7 @@ void deinterlaceRowsScalar(const RowPair& rows) {
     const SamplePacking& packing = rows.packing;
     const auto bytes = size_t(packing.elementBytes);
     for (size_t at = 0; at < rows.bytes; at += bytes) {
-        const Column<uint32_t> elements = rows.from.map([&](const uint8_t* row) {
+        const FieldColumn<uint32_t> elements = rows.from.map([&](const uint8_t* row) {
             uint32_t element = 0;
             for (size_t byte = 0; byte < bytes; ++byte)
                 element |= uint32_t{row[at + byte]} << 8 * byte;
@@ -22,7 +22,7 @@ void deinterlaceRowsScalar(const RowPair& rows) {
         });
         uint32_t result = 0;
         for (int sample = 0, shift = packing.shift; sample < packing.count; ++sample, shift += packing.bits) {
-            const Column<int> column =
+            const FieldColumn<int> column =
                 elements.map([&](uint32_t element) { return int(element >> shift) & packing.largest(); });
             result |= uint32_t(missingSample(column, packing.largest(), Adaptive)) << shift;
         }

@@ -83,7 +83,7 @@ HWY_INLINE Vector heldBetween(Vector value, Vector low, Vector high) {
 
 /// `at` gives a vector's samples, in signed lanes that have room to spare.
 template <bool Adaptive, class D, class Samples>
-HWY_INLINE V movingEstimate(const Column<V>& c, const Samples& at, int largest) {
+HWY_INLINE V movingEstimate(const FieldColumn<V>& c, const Samples& at, int largest) {
     const auto near = at(c.above) + at(c.below);
     auto correction = near - at(c.farAbove) - at(c.farBelow);
     if constexpr (Adaptive)
@@ -97,7 +97,7 @@ HWY_INLINE V movingEstimate(const Column<V>& c, const Samples& at, int largest) 
 
 /// `at` gives a vector's samples, in unsigned lanes that they may fill. Saturation changes no result.
 template <class D, class Samples>
-HWY_INLINE V heldNearStill(V moving, const Column<V>& c, const Samples& at) {
+HWY_INLINE V heldNearStill(V moving, const FieldColumn<V>& c, const Samples& at) {
     using Vector = hn::Vec<D>;
     const auto gap = [&](V a, V b)
                          HWY_ATTR { return hn::SaturatedSub(at(a), at(b)) | hn::SaturatedSub(at(b), at(a)); };
@@ -114,7 +114,7 @@ HWY_INLINE V heldNearStill(V moving, const Column<V>& c, const Samples& at) {
 }
 
 template <int Part, bool Adaptive, class Parts>
-HWY_INLINE V missingPart(const Column<V>& column, const Parts& parts, int largest) {
+HWY_INLINE V missingPart(const FieldColumn<V>& column, const Parts& parts, int largest) {
     using D = typename Parts::Lanes;
     V result = movingEstimate<Adaptive, D>(
         column, [&](V v) HWY_ATTR { return as<D>(parts.part(v, Part)); }, largest);
@@ -125,11 +125,11 @@ HWY_INLINE V missingPart(const Column<V>& column, const Parts& parts, int larges
 
 template <bool Adaptive, class Parts>
 HWY_INLINE void deinterlaceVector(const RowPair& rows, const Parts& parts, size_t at, bool stream) {
-    const Column<const uint8_t*>& r = rows.from;
-    const Column<V> column{load(r.farAbove + at),    load(r.above + at),      load(r.below + at),
-                           load(r.farBelow + at),    load(r.otherAbove + at), load(r.otherBelow + at),
-                           load(r.beforeAbove + at), load(r.before + at),     load(r.beforeBelow + at),
-                           load(r.afterAbove + at),  load(r.after + at),      load(r.afterBelow + at)};
+    const FieldColumn<const uint8_t*>& r = rows.from;
+    const FieldColumn<V> column{load(r.farAbove + at),    load(r.above + at),      load(r.below + at),
+                                load(r.farBelow + at),    load(r.otherAbove + at), load(r.otherBelow + at),
+                                load(r.beforeAbove + at), load(r.before + at),     load(r.beforeBelow + at),
+                                load(r.afterAbove + at),  load(r.after + at),      load(r.afterBelow + at)};
 #pragma GCC unroll 4
     for (const uint8_t* row : rows.upcoming)
         __builtin_prefetch(row + at);

@@ -8,7 +8,7 @@ namespace framelane::kernels::cpu {
 
 /// Computes one missing row, and copies one of the field's own.
 struct RowPair {
-    Column<const uint8_t*> from;
+    FieldColumn<const uint8_t*> from;
     uint8_t* missing = nullptr;
     const uint8_t* keptFrom = nullptr;
     uint8_t* kept = nullptr;

@@ -143,9 +143,10 @@ TEST(Mjpeg, ScalingInTheDctIsAtLeast40DecibelsFromAFullDecode) {
     for (size_t index = 0; index < jpegs.size(); ++index) {
         const Frame frame = mjpegFrame(jpegs[index], 1920, 1080);
         int scaledInTheDct = 0;
-        for (const std::string size : {"width=960", "width=900", "width=640 height=640 fit=letterbox",
-                                       "width=544", "width=470", "width=224", "width=190", "width=94",
-                                       "crop=256,128,640,480 width=160", "crop=1,1,640,480 width=160"}) {
+        for (const std::string size :
+             {"width=960", "width=900", "width=640 height=640 fit=letterbox", "width=544", "width=470",
+              "width=224", "width=190", "width=94", "crop=256,128,640,480 height=160 rotate=90",
+              "crop=1,1,640,480 width=160"}) {
             const Frame reduced = Processor("convert format=rgb " + size).process(frame);
             const Frame full = Processor("convert format=rgb filter=area " + size).process(frame);
             const double decibels = psnr(bytesOf(reduced)[0], bytesOf(full)[0]);
