@@ -93,11 +93,22 @@ void takeVersion2Fields(std::string_view& bytes, Metadata& metadata) {
         metadata.placement = placement;
 }
 
-bool isPossibleEntry(const IndexEntry& entry) {
+// Release 0.1 recorded the formats that it did not know, such as 10-bit Bayer, with the device's padding and
+// with no stride. A size that is not a whole number of rows has padding at its end too.
+Packing paddedPacking(const IndexEntry& entry, const Packing& tight) {
+    const size_t rowBytes = tight.layout.planes[0].stride;
+    const size_t rows = tight.bytes / rowBytes;
+    const size_t stride = entry.bytes % rows == 0 ? entry.bytes / rows : entry.bytes / rows / 16 * 16;
+    return packingOf(entry.format,
+                     {.strides = {int64_t(std::max(stride, rowBytes))}, .frameBytes = int64_t(entry.bytes)});
+}
+
+bool isPossibleEntry(const IndexEntry& entry, uint32_t version) {
     try {
         checkSize(entry.format);
+        const bool mayBePadded = version == 1 || !hasRows(entry.format);
         return entry.bytes <= kMaxFrameBytes && entry.offset <= uint64_t{INT64_MAX} &&
-               entry.packing().bytes == entry.bytes;
+               (mayBePadded ? entry.packing() : packingOf(entry.format)).bytes == entry.bytes;
     } catch (const Error&) {
         return false;
     }
@@ -106,7 +117,10 @@ bool isPossibleEntry(const IndexEntry& entry) {
 }  // namespace
 
 Packing IndexEntry::packing() const {
-    return hasRows(format) ? packingOf(format) : opaquePacking(bytes);
+    if (!hasRows(format))
+        return opaquePacking(bytes);
+    const Packing tight = packingOf(format);
+    return bytes > tight.bytes ? paddedPacking(*this, tight) : tight;
 }
 
 void encodeIndexHeader(const Checkpoint& synced, std::string& bytes) {
@@ -204,7 +218,7 @@ std::optional<IndexRecord> decodeIndexRecord(const IndexHeader& header, std::str
     }
     if (entry.metadata.clock == Clock::Monotonic && entry.metadata.clockId == 0)
         entry.metadata.clockId = kUnknownClockId;
-    return isPossibleEntry(entry) ? std::optional(record) : std::nullopt;
+    return isPossibleEntry(entry, header.version) ? std::optional(record) : std::nullopt;
 }
 
 }  // namespace framelane::files

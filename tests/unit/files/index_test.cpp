@@ -234,6 +234,23 @@ TEST_F(Indexed, RecordingsOfTheFirstReleaseOpenWhole) {
     EXPECT_EQ(changed.metadata.timestampNs, 80'000'000);
 }
 
+TEST_F(Indexed, AFormatThatTheFirstReleaseRecordedWithItsPaddingLosesThePadding) {
+    copyOldRecordings();
+    // Each frame's 48 bytes become four rows of four 10-bit Bayer samples, 12 bytes apart.
+    std::string index = contents("live.raw.index");
+    for (size_t record = 16; record < index.size(); record += 64) {
+        index.replace(record + 28, 8, std::string("RG10\4\0\4\0", 8));
+        index.replace(record + 60, 4, crcOf(index.substr(record, 60)));
+    }
+    put("live.raw.index", index);
+    std::string padded;
+    for (int row = 0; row < 16; ++row)
+        padded += std::string(8, char(row)) + "pads";
+    put("live.raw", padded);
+    for (const std::string properties : {"", "map=true"})
+        EXPECT_EQ(run("read path=live.raw " + properties + " ! write path=-"), counted(16, 8));
+}
+
 TEST_F(Indexed, LoopingKeepsItsGapsAndGoesOnRising) {
     record({{kOnePixel, {5, 1'000'000}, "a"}, {kOnePixel, {7, 3'000'000}, "b"}});
     EXPECT_THAT(times("loop=true frames=5"),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Bayer input against OpenCV, and what users see of the tensor layouts, RGB565 and `align`.
 #include <framelane/processor.h>
+#include <framelane/stages.h>
 #include <gmock/gmock.h>
 
 #include <cstring>
@@ -188,6 +189,24 @@ TEST(Bayer, BlackIsSubtractedAndThenTheGainsApply) {
             << on;
         EXPECT_THAT(convertedSamples(properties, {P::Rggb8, 2, 2}, {0, 54, 55, 20}), Each(0)) << on;
     }
+}
+
+TEST(Bayer, TheTypedStageTakesTheSameProperties) {
+    const VideoFormat format{P::Rggb8, 2, 2};
+    Bytes mosaic{75, 215, 215, 135};
+    const stage::Convert convert{.format = P::Rgbp,
+                                 .width = 2,
+                                 .height = 3,
+                                 .fit = Fit::Letterbox,
+                                 .align = Align::TopLeft,
+                                 .black = 55,
+                                 .gains = {2, 1, 1.5}};
+    const Frame output =
+        Processor(convert).process(Frame::wrap(format, Layout::packed(format), Buffer::wrap(mosaic)));
+    const ReadView view = output.read();
+    EXPECT_THAT(view.plane(0).row(0), ElementsAre(51, 51));
+    EXPECT_THAT(view.plane(2).row(1), ElementsAre(153, 153));
+    EXPECT_THAT(view.plane(2).row(2), ElementsAre(0, 0));
 }
 
 TEST(Bayer, ASaturatedHighlightStaysWhiteInYuv) {
