@@ -27,11 +27,12 @@ class Pipeline:
     report().
     """
 
+    _run: "futures.Future[None] | None" = None
+
     def __init__(self, description: str) -> None:
-        self._native: _native.Pipeline | None = _native.Pipeline(os.fsencode(description))
+        self._handle: _native.Pipeline | None = _native.Pipeline(os.fsencode(description))
         self._process = os.getpid()
         self._failures: list[BaseException] = []
-        self._run: futures.Future[None] | None = None
         self._last_report = ""
         self._awaited = False
 
@@ -113,7 +114,7 @@ class Pipeline:
             finally:
                 self._last_report = native.report()
                 # The garbage collector cannot see the functions in it, which may refer to this object.
-                self._native = None
+                self._handle = None
 
         self._run = in_background(run)
         open_pipelines.add(self)
@@ -139,12 +140,12 @@ class Pipeline:
 
     def stop(self) -> None:
         """Stops the sources. Frames on their way are still delivered."""
-        if native := self._native:
+        if native := self._handle:
             native.stop()
 
     def cancel(self) -> None:
         """As stop(), and abandons the frames on their way."""
-        if native := self._native:
+        if native := self._handle:
             native.cancel()
 
     def set(self, *changes: Any) -> None:
@@ -159,7 +160,7 @@ class Pipeline:
 
     def report(self) -> Report:
         """Returns the figures so far, as `framelane run --report` writes them."""
-        native = self._native
+        native = self._handle
         return dict(json.loads(native.report() if native else self._last_report))
 
     def __enter__(self) -> "Pipeline":
@@ -168,8 +169,13 @@ class Pipeline:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._close(is_failure(error))
 
+    def __del__(self) -> None:
+        # Its thread refers to it while it runs, so this only shows a failure that nobody has waited for.
+        if self._run and self._run.done():
+            self._close(failed=False)
+
     def _open(self) -> _native.Pipeline:
-        if not (native := self._native):
+        if not (native := self._handle):
             raise BadInputError("the pipeline has ended", "make a new one")
         return native
 

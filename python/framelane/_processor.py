@@ -19,7 +19,7 @@ class Processor:
     """
 
     def __init__(self, description: str, **options: Any) -> None:
-        self._native = _native.Processor(os.fsencode(description), run_options(**options))
+        self._handle = _native.Processor(os.fsencode(description), run_options(**options))
 
     def __call__(
         self, source: Any, *, format: str | None = None, size: tuple[int, int] | None = None, out: Any = None
@@ -30,12 +30,12 @@ class Processor:
         `source`, if no pixel had to move; or it is in `out`, an array of the result's shape. A stage that gives
         no frame, as for a damaged JPEG, raises Error.
         """
-        frame = as_frame(source, format, size, self._native.declare_copy)
+        frame = as_frame(source, format, size, self._handle.declare_copy)
         if out is None:
-            result = self._native.process(frame)
+            result = self._handle.process(frame)
         else:
-            wanted = self._native.output_format(frame)
-            result = self._native.process_into(frame, wanted, output_planes(out, wanted))
+            wanted = self._handle.output_format(frame)
+            result = self._handle.process_into(frame, wanted, output_planes(out, wanted))
         if result is None:
             raise Error(
                 "the stage gave no frame", "the input is damaged; or the stage is a sink, which takes send()"
@@ -44,19 +44,19 @@ class Processor:
 
     def send(self, source: Any, *, format: str | None = None, size: tuple[int, int] | None = None) -> None:
         """Gives a frame or an array to a sink, such as "write path=out.y4m"."""
-        self._native.process(as_frame(source, format, size, self._native.declare_copy))
+        self._handle.process(as_frame(source, format, size, self._handle.declare_copy))
 
     def set(self, key: str, value: Any) -> None:
         """Changes a property between frames, where the stage allows it."""
-        self._native.set(key, property_text(value))
+        self._handle.set(key, property_text(value))
 
     def finish(self) -> None:
         """Ends the stream, so that a sink closes its file. The end of a `with` block does that too."""
-        self._native.finish()
+        self._handle.finish()
 
     def report(self) -> Report:
         """Returns the figures so far."""
-        return dict(json.loads(self._native.report()))
+        return dict(json.loads(self._handle.report()))
 
     def __enter__(self) -> "Processor":
         return self

@@ -39,7 +39,7 @@ class Publisher:
     stream to return instead. docs/python.md lists the options.
     """
 
-    _native: _native.Publisher | None = None
+    _handle: _native.Publisher | None = None
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Publisher:
         self._turn = threading.RLock()
         self._process = os.getpid()
         self._last_report = ""
-        self._native = _native.Publisher(
+        self._handle = _native.Publisher(
             stream, live, _rate(fps), wait, list(editors), checked_hold(hold), run_options(**options)
         )
         open_publishers.add(self)
@@ -97,7 +97,7 @@ class Publisher:
 
     def report(self) -> Report:
         """Returns the figures so far."""
-        native = self._native
+        native = self._handle
         return dict(json.loads(native.report() if native else self._last_report))
 
     def close(self) -> None:
@@ -111,7 +111,7 @@ class Publisher:
         self._close(is_failure(error))
 
     def __del__(self) -> None:
-        if self._native:
+        if self._handle:
             self._close(program_has_failed())
 
     def _open(self) -> _native.Publisher:
@@ -120,16 +120,16 @@ class Publisher:
                 "the publisher belongs to the process that this one was forked from",
                 "publish another stream here",
             )
-        if not (native := self._native):
+        if not (native := self._handle):
             raise BadInputError("the stream has been closed", "make a new Publisher")
         return native
 
     def _close(self, failed: bool) -> None:
-        native = self._native
+        native = self._handle
         if not native or self._process != os.getpid():
             return
         self._last_report = native.report()
-        native, self._native = self._native, None
+        native, self._handle = self._handle, None
         if native:
             native.interrupt()
             with self._turn:
