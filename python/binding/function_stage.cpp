@@ -90,7 +90,7 @@ private:
             {
                 py::tuple arguments(frames.size());
                 for (size_t index = 0; index < frames.size(); ++index)
-                    arguments[index] = py::cast(std::move(frames[index]));
+                    arguments[index] = py::cast(std::exchange(frames[index], nullptr));
                 passes = !callFromLibrary(*function_.function, arguments).is(*function_.drop);
             }
             function_.account->settle();

@@ -32,6 +32,8 @@ public:
     Frame& frame();
     bool writable() const { return writeView_ != nullptr; }
     std::optional<bool> live() const { return terms_.live; }
+    const std::shared_ptr<void>& holdToken() const { return terms_.holdToken; }
+    void countTowards(const Hold& hold) { terms_.holdToken = hold.token(); }
 
     /// Throws if the CPU cannot reach the pixels.
     std::span<const Plane<uint8_t>> hostPlanes();

@@ -8,6 +8,7 @@
 #include <framelane/plugin.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <condition_variable>
 
 #include "reader.h"
@@ -26,6 +27,8 @@ public:
         if (offered_.empty() && !std::exchange(wanted_, true))
             changed_.notify_all();
         changed_.wait_for(lock, timeout, [&] { return !offered_.empty() || ended_; });
+        for (const std::shared_ptr<Lease>& frame : offered_)
+            frame->countTowards(hold);
         return std::exchange(offered_, {});
     }
 
@@ -49,15 +52,16 @@ public:
         wakeLoop();
     }
 
-    /// Hands the frames to the loop, which has asked for them.
-    void offer(Frames frames) {
+    /// Hands the frames to the loop. Returns true if they replace some that it has not taken.
+    bool offer(Frames frames) {
         const std::lock_guard lock(mutex_);
         if (ended_)
-            return;
+            return false;
         inputs = frames.size();
-        offered_ = std::move(frames);
+        offered_.swap(frames);
         wanted_ = false;
         wakeLoop();
+        return !frames.empty();
     }
 
     void awaitRequest(const std::stop_token& stop) {
@@ -99,7 +103,9 @@ public:
     }
 
     graph::Contract negotiateInputs(std::span<const VideoFormat> inputs) const override {
-        return {.output = inputs[0], .inputRequirements = {.frames = reader_->hold.frames()}};
+        // A join may also have a set on offer, while the loop works on another.
+        return {.output = inputs[0],
+                .inputRequirements = {.frames = reader_->hold.frames() + (inputs.size() > 1 ? 2 : 0)}};
     }
 
     Routes prepareInputs(std::span<const StreamConfig> inputs, const StreamConfig* /*output*/) override {
@@ -120,8 +126,11 @@ public:
             for (const Frame& input : work.inputs)
                 frames.push_back(lend(input, Access::Read));
         }
-        reader_->offer(std::move(frames));
-        reader_->awaitRequest(context_->stopToken());
+        const bool replaceable = mayReplace(work.inputs);
+        if (reader_->offer(std::move(frames)))
+            context_->countDropped(1);
+        if (!replaceable)
+            reader_->awaitRequest(context_->stopToken());
         return {};
     }
 
@@ -129,9 +138,20 @@ public:
     void abandon() noexcept override { reader_->end(); }
 
 private:
+    /// A live join goes on matching during the loop's body, and offers the newest set. Its queue may be long,
+    /// for an input that comes late, and a slow loop would otherwise fall that far behind.
+    bool mayReplace(std::span<const Frame> inputs) const {
+        const auto standsAlone = [](const Frame& frame) {
+            const PixelFormat pixels = frame.format().pixels;
+            return kindOf(pixels) != StreamKind::CodedVideo || pixels == PixelFormat::Mjpeg;
+        };
+        return inputs.size() > 1 && isLive(*context_) && context_->position().policy != Policy::Queue &&
+               std::ranges::all_of(inputs, standsAlone);
+    }
+
     std::shared_ptr<Lease> lend(Frame frame, Access access) const {
         return makeShared<Lease>(std::move(frame),
-                                 Terms{reader_->account, reader_->hold.token(), access, isLive(*context_)});
+                                 Terms{reader_->account, nullptr, access, isLive(*context_)});
     }
 
     std::shared_ptr<LoopReader> reader_;

@@ -29,15 +29,18 @@ auto useProcessor(const ProcessorHandle& self, Function function) {
     });
 }
 
-std::shared_ptr<Lease> processFrame(const ProcessorHandle& self, Lease& input) {
-    const Terms terms{.account = self.get()->account, .live = input.live()};
+/// If the result `standsIn` for its input, it counts towards the hold of the input's reader.
+std::shared_ptr<Lease> processFrame(const ProcessorHandle& self, Lease& input, bool standsIn) {
+    Terms terms{.account = self.get()->account,
+                .holdToken = standsIn ? input.holdToken() : nullptr,
+                .live = input.live()};
     Frame frame = input.reference();
     return useProcessor(self, [&](Processor& processor) -> std::shared_ptr<Lease> {
         Frame result = processor.process(std::move(frame));
         if (!result)
             return nullptr;
-        const Access access = widestAccess(result);
-        return makeShared<Lease>(std::move(result), Terms{terms.account, nullptr, access, terms.live});
+        terms.access = widestAccess(result);
+        return makeShared<Lease>(std::move(result), terms);
     });
 }
 

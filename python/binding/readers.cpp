@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // The class Reader, and the reader of one stream.
-#include <framelane/processor.h>
 #include <framelane/share.h>
 
 #include <cmath>
@@ -11,56 +10,43 @@
 namespace framelane::python {
 namespace {
 
-/// Takes and converts frames on the caller's thread, so it converts none that the program is too slow for.
+/// Takes frames on the caller's thread.
 class StreamReader : public Reader {
 public:
-    StreamReader(const std::string& stream, SubscriberOptions options,
-                 const std::optional<std::string>& converter, const RunOptions& run)
-        : Reader(std::make_shared<Account>(run), options.hold) {
-        if (converter)
-            processor_.emplace(*converter, run);
-        // The program may ask for a frame while it keeps all that it may.
-        ++options.hold;
-        subscriber_.emplace(stream, options, run);
-    }
+    StreamReader(const std::string& stream, SubscriberOptions options, const RunOptions& run)
+        : Reader(std::make_shared<Account>(run), options.hold),
+          subscriber_(stream, withSpareFrame(options), run) {}
 
     Frames take(std::chrono::nanoseconds timeout) override {
         const std::unique_lock lock(mutex_, timeout);
-        Frame frame = lock ? subscriber_->next(timeout, closed_.get_token()) : Frame();
-        if (frame && processor_ && kindOf(frame.format().pixels) != StreamKind::Data)
-            frame = processor_->process(std::move(frame));
+        Frame frame = lock ? subscriber_.next(timeout, closed_.get_token()) : Frame();
         if (!frame)
             return {};
-        const Terms terms{account, hold.token(), widestAccess(frame), subscriber_->live()};
-        return {makeShared<Lease>(std::move(frame), terms)};
+        return {makeShared<Lease>(std::move(frame),
+                                  Terms{account, hold.token(), Access::Read, subscriber_.live()})};
     }
 
-    bool ended() const override { return subscriber_->ended() || closed_.stop_requested(); }
+    bool ended() const override { return subscriber_.ended() || closed_.stop_requested(); }
 
     int fd() override {
         const std::lock_guard lock(mutex_);
-        return subscriber_->fd();
+        return subscriber_.fd();
     }
 
     void close() override { closed_.request_stop(); }
 
-    std::string report() const {
-        Report report = subscriber_->report();
-        if (processor_) {
-            const Report converted = processor_->report();
-            report.stages.push_back(converted.stages.front());
-            report.dropped += converted.dropped;
-            report.copiedBytes += converted.copiedBytes;
-            report.dmaBytes += converted.dmaBytes;
-        }
-        return account->toJson(report);
-    }
+    std::string report() const { return account->toJson(subscriber_.report()); }
 
 private:
+    /// The program may ask for a frame while it keeps all that it may.
+    static SubscriberOptions withSpareFrame(SubscriberOptions options) {
+        ++options.hold;
+        return options;
+    }
+
     std::timed_mutex mutex_;
     std::stop_source closed_;
-    std::optional<Subscriber> subscriber_;
-    std::optional<Processor> processor_;
+    Subscriber subscriber_;
 };
 
 /// Returns a frame or a tuple of frames; or None after `timeout` seconds, and at the end.
@@ -113,13 +99,12 @@ void bindReaders(py::module_& module) {
         });
 
     module.def("subscribe", [](const std::string& stream, int hold, std::optional<bool> inOrder,
-                               bool reconnect, const std::string& name,
-                               const std::optional<std::string>& converter, const RunOptions& run) {
+                               bool reconnect, const std::string& name, const RunOptions& run) {
         SubscriberOptions options{.hold = hold, .reconnect = reconnect, .name = name};
         if (inOrder)
             options.policy = *inOrder ? Policy::Queue : Policy::Latest;
         const GilReleased released;
-        return Handle<Reader>(makeShared<StreamReader>(stream, options, converter, run));
+        return Handle<Reader>(makeShared<StreamReader>(stream, options, run));
     });
 }
 

@@ -32,7 +32,7 @@ class Processor:
         """
         frame = as_frame(source, format, size, self._handle.declare_copy)
         if out is None:
-            result = self._handle.process(frame)
+            result = self._handle.process(frame, False)
         else:
             wanted = self._handle.output_format(frame)
             result = self._handle.process_into(frame, wanted, output_planes(out, wanted))
@@ -44,7 +44,7 @@ class Processor:
 
     def send(self, source: Any, *, format: str | None = None, size: tuple[int, int] | None = None) -> None:
         """Gives a frame or an array to a sink, such as "write path=out.y4m"."""
-        self._handle.process(as_frame(source, format, size, self._handle.declare_copy))
+        self._handle.process(as_frame(source, format, size, self._handle.declare_copy), False)
 
     def set(self, key: str, value: Any) -> None:
         """Changes a property between frames, where the stage allows it."""

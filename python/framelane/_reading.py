@@ -31,11 +31,16 @@ class Frames(Generic[Item]):
     """
 
     def __init__(
-        self, reader: _native.Reader, timeout: float | None, pipeline: Pipeline | None = None
+        self,
+        reader: _native.Reader,
+        timeout: float | None,
+        pipeline: Pipeline | None = None,
+        converters: Sequence[_native.Processor | None] = (),
     ) -> None:
         self._reader: _native.Reader | None = reader
         self._timeout = timeout
         self._pipeline = pipeline
+        self._converters = converters if any(converters) else ()
         self._process = os.getpid()
         self._last_report = ""
 
@@ -43,12 +48,14 @@ class Frames(Generic[Item]):
         return self
 
     def __next__(self) -> Item:
-        reader = self._reader
-        item: Item | None = reader.next(self._timeout) if reader else None
-        if item is not None:
-            return item
-        if reader and not reader.ended():
-            raise self._timed_out()
+        while reader := self._reader:
+            item: Item | None = reader.next(self._timeout)
+            if item is None:
+                if reader.ended():
+                    break
+                raise self._timed_out()
+            if not self._converters or (item := self._converted(item)) is not None:
+                return item
         self._finish()
         raise StopIteration
 
@@ -64,6 +71,8 @@ class Frames(Generic[Item]):
         while reader := self._reader:
             fd = reader.fd()
             item: Item | None = reader.next(0)
+            if item is not None and self._converters:
+                item = self._converted(item)
             if item is not None:
                 return item
             if reader.ended():
@@ -87,9 +96,15 @@ class Frames(Generic[Item]):
     def report(self) -> Report:
         """Returns the figures so far. `dropped` counts the frames that the loop was too slow for."""
         if self._pipeline:
-            return self._pipeline.report()
-        reader = self._reader
-        return dict(json.loads(reader.stream_report() if reader else self._last_report))
+            report = self._pipeline.report()
+        else:
+            reader = self._reader
+            report = json.loads(reader.stream_report() if reader else self._last_report)
+        for converter in filter(None, self._converters):
+            part = json.loads(converter.report())
+            for key in "stages", "dropped", "copied_bytes", "dma_bytes":
+                report[key] += part[key]
+        return report
 
     def close(self) -> None:
         """Leaves the stream, or stops the pipeline. Any thread may call it, and that ends the loop."""
@@ -104,6 +119,18 @@ class Frames(Generic[Item]):
     def __del__(self) -> None:
         if self._reader and not sys.is_finalizing():
             self._close(program_has_failed())
+
+    def _converted(self, item: Any) -> Any:
+        """Converts on the loop's thread, and so only the frames that it takes. None if one was damaged."""
+        frames = [
+            converter.process(frame, True) if converter and frame.format != "none" else frame
+            for frame, converter in zip(
+                item if isinstance(item, tuple) else [item], self._converters, strict=True
+            )
+        ]
+        if None in frames:
+            return None
+        return tuple(frames) if isinstance(item, tuple) else frames[0]
 
     def _timed_out(self) -> TimeoutError:
         return TimeoutError(
@@ -208,6 +235,7 @@ def subscribe(
     reconnect: bool = ...,
     match: Literal["timestamp", "latest"] | None = ...,
     tolerance: float | None = ...,
+    backlog: int = ...,
     **options: Any,
 ) -> Frames[tuple[Frame, ...]]: ...
 
@@ -222,6 +250,7 @@ def subscribe(
     reconnect: bool = True,
     match: Literal["timestamp", "latest"] | None = None,
     tolerance: float | None = None,
+    backlog: int = 8,
     **options: Any,
 ) -> Frames[Any]:
     """Gives the frames that another process publishes, in its memory and read-only.
@@ -230,51 +259,51 @@ def subscribe(
     in time, within `tolerance` seconds. With match="latest" it takes their newest instead.
 
     convert: the properties of a `convert` stage, such as "format=rgb width=640"; or those for each stream, with
-        None for one that stays as it is.
+        None for one that stays as it is. Data streams always do.
     hold, timeout: as for frames().
     policy: "latest" takes the newest frame, and "queue" takes them in order. By default a live stream is read
         as "latest", and any other as "queue".
     reconnect: wait for a stream that is absent, and come back after its publisher's crash.
+    backlog: how many frames of the first stream may wait for a partner that comes late, as a detection does.
 
     docs/python.md lists the options.
     """
     timeout, hold = _checked_timeout(timeout), checked_hold(hold)
     if policy not in (None, "latest", "queue"):
         raise BadInputError(f"policy={policy!r} is not a choice", "use 'latest' or 'queue'")
-    if isinstance(stream, str):
-        if match is not None or tolerance is not None or not isinstance(convert, str | None):
-            raise BadInputError(
-                "match=, tolerance= and a list for convert= apply to several streams",
-                "pass a list of streams",
-            )
-        converter = None if convert is None else os.fsencode(f"convert {convert}")
-        in_order = None if policy is None else policy == "queue"
-        name = os.fsencode(
-            options.get("name") or os.path.basename(getattr(sys.modules["__main__"], "__file__", ""))
-        )
-        return Frames(
-            _native.subscribe(stream, hold, in_order, reconnect, name, converter, run_options(**options)),
-            timeout,
-        )
-
-    converts = [convert] * len(stream) if convert is None or isinstance(convert, str) else convert
-    if not stream or len(converts) != len(stream):
+    names = [stream] if isinstance(stream, str) else stream
+    converts = [convert] * len(names) if convert is None or isinstance(convert, str) else convert
+    if not names or len(converts) != len(names):
         raise BadInputError(
-            f"there are {len(stream)} streams, and {len(converts)} entries in convert=",
-            "name a stream for each",
+            f"there are {len(names)} streams, and {len(converts)} entries in convert=",
+            "name one stream or more, with an entry for each",
         )
-    first, *others = (
-        _chain({"stream": name, "policy": policy, "reconnect": reconnect}, properties)
-        for name, properties in zip(stream, converts, strict=True)
-    )
+    chosen = run_options(**options)
+    converters = [
+        None if each is None else _native.Processor(os.fsencode(f"convert {each}"), chosen)
+        for each in converts
+    ]
+
+    if isinstance(stream, str):
+        if match is not None or tolerance is not None:
+            raise BadInputError("match= and tolerance= apply to several streams", "pass a list of streams")
+        name = options.get("name") or os.path.basename(getattr(sys.modules["__main__"], "__file__", ""))
+        in_order = None if policy is None else policy == "queue"
+        reader = _native.subscribe(stream, hold, in_order, reconnect, os.fsencode(name), chosen)
+        return Frames(reader, timeout, None, converters)
+
+    first, *others = (_stage("subscribe", stream=name, policy=policy, reconnect=reconnect) for name in names)
     pipeline = Pipeline(first)
+    if others and match != "latest":
+        pipeline.then(_stage("queue", hold=backlog))
     reader = pipeline._open().then_reader(hold, given({"name": "python", **matching(match, tolerance)}))
     reader.give_tuples()
-    for chain in others:
-        pipeline.add(chain).join("python")
-    return Frames(reader, timeout, pipeline.start(**options))
+    for other in others:
+        pipeline.add(other).join("python")
+    return Frames(reader, timeout, pipeline.start(**options), converters)
 
 
-def _chain(subscription: dict[str, Any], convert: str | None) -> str:
-    words = [f"{key}={os.fsdecode(_native.quote(value))}" for key, value in given(subscription)]
-    return " ".join(["subscribe", *words] + ([] if convert is None else ["! convert", convert]))
+def _stage(kind: str, **properties: Any) -> str:
+    return " ".join(
+        [kind, *(f"{key}={os.fsdecode(_native.quote(value))}" for key, value in given(properties))]
+    )
