@@ -17,5 +17,8 @@ subdir('share')
 subdir('fabric')
 subdir('gst')
 subdir('graph')
+if have_python
+  subdir('python')
+endif
 subdir('view')
 subdir('record')

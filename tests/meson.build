@@ -48,6 +48,9 @@ subdir('unit/fabric')
 subdir('daemon')
 subdir('recorder')
 subdir('gst')
+if have_python
+  subdir('python')
+endif
 subdir('fuzz')
 subdir('manual')
 subdir('field-kit')

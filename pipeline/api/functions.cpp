@@ -4,6 +4,8 @@
 #include <framelane/adapter.h>
 #include <framelane/plugin.h>
 
+#include <algorithm>
+
 #include "frame/lease.h"
 #include "graph/node.h"
 #include "stages/placement.h"
@@ -102,7 +104,8 @@ void scalePlacement(const VideoFormat& input, Frame& output) {
 
 bool isLive(const StageContext& context) {
     const auto* node = dynamic_cast<const graph::Node*>(&context);
-    return node && !node->inputs.empty() && node->live();
+    return node &&
+           std::ranges::any_of(node->inputs, [](const graph::Link* link) { return link->from->live(); });
 }
 
 StageSpec inspect(std::function<void(const Frame&)> function, int hold) {

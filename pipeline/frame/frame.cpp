@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "frame/layout.h"
 #include "frame/lease.h"
+#include "frame/supply.h"
 
 namespace framelane {
 namespace {
@@ -40,6 +41,16 @@ std::span<const uint8_t> findEntry(std::span<const uint8_t> packed, std::string_
     }
     return {};
 }
+
+/// Frames without pixels use no memory that could run out or be overwritten, so readers may hold any number.
+class DataSupply : public Supply, public BufferRetirer {
+public:
+    void reserve(int /*frames*/, const std::stop_token& /*stop*/) override {}
+    void unreserve(int /*frames*/) noexcept override {}
+    BufferRetirer& retirer() override { return *this; }
+    Support retirementSupport() const override { return Support::ShrinksPool; }
+    void retire(const Frame& /*frame*/) override {}
+};
 
 }  // namespace
 
@@ -123,7 +134,11 @@ std::vector<std::string_view> Frame::attachmentKeys() const {
 Frame Frame::withoutPixels() {
     // An empty plane in a real buffer lets these frames be shared and recorded like any other.
     static const std::shared_ptr<Buffer> kEmpty = Buffer::allocate(1, Allocator::Memfd);
-    return wrap({.pixels = PixelFormat::None, .width = 1, .height = 1}, {.planeCount = 1}, kEmpty);
+    static const auto kSupply = std::make_shared<DataSupply>();
+    Frame frame = wrap({.pixels = PixelFormat::None, .width = 1, .height = 1}, {.planeCount = 1}, kEmpty);
+    frame.data_->lease->lender = kSupply;
+    frame.data_->lease->supply = kSupply.get();
+    return frame;
 }
 
 void inheritDescription(const Frame& from, Frame& to) {

@@ -189,9 +189,11 @@ bool Matcher::settleOn(size_t input, double targetNs) {
             return true;
         } else {
             // A live input's next frame is not awaited if it cannot be nearer, or if input 0 would overflow.
-            return node_.live() && (inbox_.nearlyFull(0) || inbox_.ended(0) ||
-                                    (held.frame && !inOrder &&
-                                     2 * (targetNs - heldNs) <= double(held.frame.metadata().durationNs)));
+            // A subscription counts as live until its first frame, so input 0 decides.
+            const bool live = continuous_ ? node_.live() : node_.inputs[0]->from->live();
+            return live && (inbox_.nearlyFull(0) || inbox_.ended(0) ||
+                            (held.frame && !inOrder &&
+                             2 * (targetNs - heldNs) <= double(held.frame.metadata().durationNs)));
         }
         advance(input);
     }

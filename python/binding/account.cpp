@@ -60,7 +60,7 @@ void Hold::check(size_t inputs, const std::shared_ptr<Lease>& own) const {
     const std::string copies = "keep copies instead, as np.array(frame) or tensor.clone() makes";
     if (frames_ == 0)
         setError("HoldError", "the function keeps a frame, or an array of it, that must go on after the call",
-                 copies);
+                 copies + "; a function that only reads, outside an editor, may also have hold=N");
     else
         setError("HoldError",
                  fmt::format("the program keeps {} frames, or arrays of them, and its hold is {}", kept(),

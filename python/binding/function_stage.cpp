@@ -28,7 +28,7 @@ public:
                 : function_.edits.value_or(inEditor) ? graph::Flow::InPlace
                                                      : graph::Flow::Pass;
         // An editor's frame reaches the readers only once nothing refers to it.
-        inputHold_ = Hold(inEditor ? 0 : function_.hold);
+        inputHold_ = Hold(inEditor ? 0 : *function_.hold);
     }
 
     graph::Contract negotiateInputs(std::span<const VideoFormat> inputs) const override {

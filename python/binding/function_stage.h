@@ -22,7 +22,8 @@ struct StageFunction {
     std::shared_ptr<py::object> failures;
     /// The result that leaves a frame out.
     std::shared_ptr<py::object> drop;
-    int hold = 0;
+    /// It is read when the stage opens.
+    std::shared_ptr<int> hold;
     /// Whether it writes to input 0. By default it does in an editor.
     std::optional<bool> edits;
     std::optional<OutputFormat> output;

@@ -24,6 +24,7 @@ public:
         std::unique_lock lock(mutex_);
         if (eventfd_t count = 0; ready_)
             eventfd_read(ready_.get(), &count);
+        asked_ = true;
         if (offered_.empty() && !std::exchange(wanted_, true))
             changed_.notify_all();
         changed_.wait_for(lock, timeout, [&] { return !offered_.empty() || ended_; });
@@ -64,6 +65,9 @@ public:
         return !frames.empty();
     }
 
+    /// Whether the loop has begun.
+    bool hasAsked() const { return asked_; }
+
     void awaitRequest(const std::stop_token& stop) {
         std::unique_lock lock(mutex_);
         changed_.wait(lock, stop, [&] { return wanted_ || ended_; });
@@ -85,6 +89,7 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable_any changed_;
     Frames offered_;
+    std::atomic<bool> asked_ = false;
     bool wanted_ = false;
     bool ended_ = false;
     Fd ready_;
@@ -114,10 +119,8 @@ public:
         return {};
     }
 
-    /// The first frame would go stale while the program gets ready.
-    void awaitReady() override { reader_->awaitRequest(context_->stopToken()); }
-
     Fence process(graph::Work& work) override {
+        const bool replaceable = mayReplace(work.inputs);
         Reader::Frames frames;
         if (unshared_) {
             const Access access = widestAccess(work.input);
@@ -126,7 +129,6 @@ public:
             for (const Frame& input : work.inputs)
                 frames.push_back(lend(input, Access::Read));
         }
-        const bool replaceable = mayReplace(work.inputs);
         if (reader_->offer(std::move(frames)))
             context_->countDropped(1);
         if (!replaceable)
@@ -139,14 +141,15 @@ public:
 
 private:
     /// A live join goes on matching during the loop's body, and offers the newest set. Its queue may be long,
-    /// for an input that comes late, and a slow loop would otherwise fall that far behind.
+    /// for an input that comes late, and a slow loop would otherwise fall that far behind. Until the loop
+    /// begins, the newest frame is on offer too.
     bool mayReplace(std::span<const Frame> inputs) const {
         const auto standsAlone = [](const Frame& frame) {
             const PixelFormat pixels = frame.format().pixels;
             return kindOf(pixels) != StreamKind::CodedVideo || pixels == PixelFormat::Mjpeg;
         };
-        return inputs.size() > 1 && isLive(*context_) && context_->position().policy != Policy::Queue &&
-               std::ranges::all_of(inputs, standsAlone);
+        return (inputs.size() > 1 || !reader_->hasAsked()) && isLive(*context_) &&
+               context_->position().policy != Policy::Queue && std::ranges::all_of(inputs, standsAlone);
     }
 
     std::shared_ptr<Lease> lend(Frame frame, Access access) const {

@@ -14,6 +14,15 @@ struct Run {
 
     std::shared_ptr<Account> account = std::make_shared<Account>();
     Pipeline pipeline;
+    /// The hold of the last stage, if that is a function with the default.
+    std::shared_ptr<int> defaultHold;
+
+    /// A stage that follows one that keeps frames cannot work in place, so a function keeps them by default
+    /// only at the end of its branch.
+    void extendBranch() {
+        if (const std::shared_ptr<int> hold = std::exchange(defaultHold, nullptr))
+            *hold = 0;
+    }
 };
 
 using StageProperties = std::vector<StageSpec::Property>;
@@ -26,13 +35,13 @@ void append(const Handle<Run>& self, StageSpec stage, const StageProperties& pro
 }
 
 void appendFunction(const Handle<Run>& self, const py::object& callable, const py::list& failures,
-                    const py::object& drop, int hold, std::optional<bool> edits,
+                    const py::object& drop, int hold, bool holdIsDefault, std::optional<bool> edits,
                     const std::optional<OutputTuple>& output, const StageProperties& properties) {
     Run* const run = self.get().get();
     StageFunction function{.function = shareObject(callable),
                            .failures = shareObject(failures),
                            .drop = shareObject(drop),
-                           .hold = hold,
+                           .hold = std::make_shared<int>(hold),
                            .edits = edits,
                            .account = run->account,
                            .stopPipeline = [run] { run->pipeline.stop(); }};
@@ -40,12 +49,19 @@ void appendFunction(const Handle<Run>& self, const py::object& callable, const p
         const auto& [pixels, width, height] = *output;
         function.output = {pixels ? std::optional(parsePixelFormat(*pixels)) : std::nullopt, width, height};
     }
-    append(self, makeFunctionStage(std::move(function)), properties);
+    append(self, makeFunctionStage(function), properties);
+    run->extendBranch();
+    if (holdIsDefault)
+        run->defaultHold = function.hold;
 }
 
-auto withText(Pipeline& (Pipeline::*method)(std::string_view)) {
-    return [method](const Handle<Run>& self, const std::string& text) {
+auto withText(Pipeline& (Pipeline::*method)(std::string_view), bool extendsBranch) {
+    return [=](const Handle<Run>& self, const std::string& text) {
         self.use([&](Run& run) { (run.pipeline.*method)(text); });
+        if (extendsBranch)
+            self.get()->extendBranch();
+        else
+            self.get()->defaultHold.reset();
     };
 }
 
@@ -61,10 +77,10 @@ void bindPipeline(py::module_& module) {
             const GilReleased released;
             return Handle<Run>(makeShared<Run>(description));
         }))
-        .def("then", withText(&Pipeline::then))
-        .def("add", withText(&Pipeline::add))
-        .def("branch", withText(&Pipeline::branch))
-        .def("join", withText(&Pipeline::join))
+        .def("then", withText(&Pipeline::then, true))
+        .def("add", withText(&Pipeline::add, false))
+        .def("branch", withText(&Pipeline::branch, false))
+        .def("join", withText(&Pipeline::join, true))
         .def("then_function", appendFunction)
         .def("then_reader",
              [](const Handle<Run>& self, int hold, const StageProperties& properties) {

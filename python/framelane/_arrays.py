@@ -18,8 +18,8 @@ Planes = list[NDArray[Any]]
 DeclareCopy = Callable[[int, str], None]
 
 _STRIDED = (
-    "an array's rows are not contiguous and in order, as after [..., ::-1] or a transpose; pass the array as it "
-    "was, with the format that it has, and let convert reorder it"
+    "an array's rows are not contiguous and in order, as after [..., ::-1] or a transpose; pass the array "
+    "as it was, with the format that it has, and let convert reorder it"
 )
 _AUDIO_TYPES = {"pcm-s16": "h", "pcm-s32": "i", "pcm-f32": "f"}
 
@@ -53,8 +53,9 @@ def _check_planes(planes: Planes, format: Format) -> None:
     def listed(types: Sequence[Any], shapes: Sequence[tuple[int, ...]]) -> str:
         return ", ".join(f"{np.dtype(kind)} {shape}" for kind, shape in zip(types, shapes, strict=True))
 
+    given = listed([plane.dtype for plane in planes], [plane.shape for plane in planes])
     raise BadInputError(
-        f"{listed([plane.dtype for plane in planes], [plane.shape for plane in planes])} is not a frame of {format[0]}",
+        f"{given} is not a frame of {format[0]}",
         f"at {format[1]}x{format[2]} its planes are {listed([code] * len(shapes), shapes)}",
     )
 

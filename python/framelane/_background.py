@@ -49,14 +49,15 @@ class Closable(Protocol):
     def _close(self, failed: bool) -> None: ...
 
 
-# Pipelines close first, as their functions may still send to a publisher.
+# They close in this order, as a pipeline waits for its loop, and its functions may send to a publisher.
+open_loops: "weakref.WeakSet[Closable]" = weakref.WeakSet()
 open_pipelines: "weakref.WeakSet[Closable]" = weakref.WeakSet()
 open_publishers: "weakref.WeakSet[Closable]" = weakref.WeakSet()
 
 
 @atexit.register
 def _close_all() -> None:
-    for closable in [*open_pipelines, *open_publishers]:
+    for closable in [*open_loops, *open_pipelines, *open_publishers]:
         try:
             closable._close(program_has_failed())
         except Exception:
@@ -64,6 +65,7 @@ def _close_all() -> None:
 
 
 def _forget_all() -> None:
+    open_loops.clear()
     open_pipelines.clear()
     open_publishers.clear()
 

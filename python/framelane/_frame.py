@@ -42,8 +42,8 @@ def encode_attachment(key: str, value: Any) -> bytes:
 class Attachments(Mapping[str, Any]):
     """A frame's attachments, up to 16 KiB in all.
 
-    Bytes are stored as they are, and other values as JSON; arrays, tensors and their scalars count as lists and
-    numbers. A value that is JSON is read back decoded, and any other as bytes.
+    Bytes are stored as they are, and other values as JSON; arrays, tensors and their scalars count as lists
+    and numbers. A value that is JSON is read back decoded, and any other as bytes.
     """
 
     def __init__(self, frame: "Frame") -> None:

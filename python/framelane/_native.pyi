@@ -104,6 +104,7 @@ class Pipeline:
         failures: list[BaseException],
         drop: object,
         hold: int,
+        hold_is_default: bool,
         edits: bool | None,
         output: tuple[str | None, int | None, int | None] | None,
         properties: _Properties,

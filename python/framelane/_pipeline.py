@@ -44,7 +44,7 @@ class Pipeline:
         format: str | None = None,
         width: int | None = None,
         height: int | None = None,
-        hold: int = DEFAULT_HOLD,
+        hold: int | None = None,
         name: str | None = None,
         match: str | None = None,
         tolerance: float | None = None,
@@ -57,7 +57,8 @@ class Pipeline:
         edit: the first frame is writable. That is the default in an editor.
         format, width, height: it makes new frames, which differ from its input in these. It gets each as its
             last argument, to fill.
-        hold: how many read-only frames it may keep between calls.
+        hold: how many read-only frames it may keep between calls. By default 8 at the end of a branch, and
+            else none, so that later stages can work in place.
         name: for join(), and in reports.
         match, tolerance: how several inputs are paired: "timestamp", within `tolerance` seconds, or "latest".
         """
@@ -69,9 +70,16 @@ class Pipeline:
                     "a function cannot both edit frames and make new ones", "leave out edit=True"
                 )
             self._open().then_function(
-                stage, self._failures, DROP, checked_hold(hold, 0), edit, output, properties
+                stage,
+                self._failures,
+                DROP,
+                DEFAULT_HOLD if hold is None else checked_hold(hold, 0),
+                hold is None,
+                edit,
+                output,
+                properties,
             )
-        elif output or properties or edit is not None or hold != DEFAULT_HOLD:
+        elif output or properties or edit is not None or hold is not None:
             raise BadInputError(
                 "keyword arguments apply to a function", "write a stage's properties in its description"
             )
@@ -126,8 +134,8 @@ class Pipeline:
     def wait(self, timeout: float | None = None) -> Report:
         """Waits for the end of the stream, and returns the report. It raises the first failure.
 
-        After `timeout` seconds it raises TimeoutError, and the pipeline goes on. Ctrl-C stops the pipeline, and
-        is raised once its files are complete.
+        After `timeout` seconds it raises TimeoutError, and the pipeline goes on. Ctrl-C stops the pipeline,
+        and is raised once its files are complete.
         """
         self._await(self._started(), timeout=timeout)
         if not self._started().done():
@@ -149,7 +157,7 @@ class Pipeline:
             native.cancel()
 
     def set(self, *changes: Any) -> None:
-        """Changes properties while it runs: set("convert", "crop", (0, 0, 64, 48)), or set("rate.fps=5", ...).
+        """Changes properties while it runs: set("rate", "fps", 5), or set("rate.fps=5", ...).
 
         If any change is refused, nothing changes. A value of None restores the default.
         """

@@ -27,8 +27,8 @@ class Processor:
         """Returns the stage's result for a frame, or for an array of the given `format`.
 
         The result is in the processor's pool, which grows to as many frames as you keep; or it is a view of
-        `source`, if no pixel had to move; or it is in `out`, an array of the result's shape. A stage that gives
-        no frame, as for a damaged JPEG, raises Error.
+        `source`, if no pixel had to move; or it is in `out`, an array of the result's shape. A stage that
+        gives no frame, as for a damaged JPEG, raises Error.
         """
         frame = as_frame(source, format, size, self._handle.declare_copy)
         if out is None:

@@ -10,7 +10,7 @@ from concurrent import futures
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from . import _native
-from ._background import is_failure, program_has_failed
+from ._background import is_failure, open_loops, program_has_failed
 from ._errors import BadInputError
 from ._native import Frame
 from ._options import DEFAULT_HOLD, Report, checked_hold, given, matching, run_options
@@ -43,6 +43,7 @@ class Frames(Generic[Item]):
         self._converters = converters if any(converters) else ()
         self._process = os.getpid()
         self._last_report = ""
+        open_loops.add(self)
 
     def __iter__(self) -> "Frames[Item]":
         return self
@@ -117,11 +118,11 @@ class Frames(Generic[Item]):
         self._close(is_failure(error))
 
     def __del__(self) -> None:
-        if self._reader and not sys.is_finalizing():
+        if self._reader:
             self._close(program_has_failed())
 
     def _converted(self, item: Any) -> Any:
-        """Converts on the loop's thread, and so only the frames that it takes. None if one was damaged."""
+        """Converts on the loop's thread, and so only the frames that it takes. None if damaged."""
         frames = [
             converter.process(frame, True) if converter and frame.format != "none" else frame
             for frame, converter in zip(
@@ -134,7 +135,7 @@ class Frames(Generic[Item]):
 
     def _timed_out(self) -> TimeoutError:
         return TimeoutError(
-            f"no frame came within {self._timeout} s\n  check that the source is running; `framelane streams` "
+            f"no frame came within {self._timeout} s\n  check that the source runs; `framelane streams` "
             "lists the streams"
         )
 
@@ -197,7 +198,7 @@ def frames(
 ) -> Frames[Frame]:
     """Runs a description or a Pipeline that lacks its sink, and gives its frames.
 
-    A loop that is too slow for a live source gets the newest frame, and any other source waits for it. A frame
+    A loop that is too slow for a live source gets the newest frame. Any other source waits for it. A frame
     is writable unless another branch or process shares it.
 
     hold: how many frames, or arrays of them, the program may keep while it asks for another.
@@ -255,16 +256,16 @@ def subscribe(
 ) -> Frames[Any]:
     """Gives the frames that another process publishes, in its memory and read-only.
 
-    For a list of streams it gives tuples: each frame of the first, with the frame of every other that is nearest
-    in time, within `tolerance` seconds. With match="latest" it takes their newest instead.
+    For a list of streams it gives tuples: each frame of the first, with the frame of every other that is
+    nearest in time, within `tolerance` seconds. With match="latest" it takes their newest instead.
 
-    convert: the properties of a `convert` stage, such as "format=rgb width=640"; or those for each stream, with
-        None for one that stays as it is. Data streams always do.
+    convert: the properties of a `convert` stage, such as "format=rgb width=640"; or those for each stream,
+        with None for one that stays as it is. Data streams always do.
     hold, timeout: as for frames().
     policy: "latest" takes the newest frame, and "queue" takes them in order. By default a live stream is read
         as "latest", and any other as "queue".
     reconnect: wait for a stream that is absent, and come back after its publisher's crash.
-    backlog: how many frames of the first stream may wait for a partner that comes late, as a detection does.
+    backlog: how many frames of the first stream may wait for a late partner, such as a detection.
 
     docs/python.md lists the options.
     """

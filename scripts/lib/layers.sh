@@ -24,7 +24,7 @@ function folder(path) {
 /^#include [<"][a-z0-9]+\// {
     from = folder(FILENAME)
     to = folder(substr($2, 2))
-    if (from == "samples" || from == "plugins" || from == "modules")
+    if (from == "samples" || from == "plugins" || from == "modules" || from == "python")
         wrong = (to in rank) && to != "framelane"
     else
         wrong = (from in rank) && from != to && (to == "tests" || ((to in rank) && rank[to] >= rank[from]))
