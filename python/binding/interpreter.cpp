@@ -7,6 +7,7 @@
 #include <atomic>
 #include <csignal>
 #include <future>
+#include <thread>
 
 namespace framelane::python {
 namespace {
