@@ -95,7 +95,9 @@ void Subscription::follow() {
     if (snapshot_.format && snapshot_.format != planned_) {
         if (planner_) {
             const Request request = planner_(*snapshot_.format);
-            session_->claim(request.hold, request.dmaBuf);
+            const bool hasSmaller = request.smallerHold > 0 && request.smallerHold < request.hold;
+            canAskForLess_ = hasSmaller && !asksForLess_;
+            session_->claim(hasSmaller && asksForLess_ ? request.smallerHold : request.hold, request.dmaBuf);
         }
         planned_ = snapshot_.format;
         const std::lock_guard lock(mutex_);
@@ -108,7 +110,12 @@ void Subscription::follow() {
         std::exchange(session_, {})->leave(/*clean=*/ending.why == Session::Ending::Why::Ended);
         snapshot_ = {.live = snapshot_.live};
         planned_.reset();
-        admitted_ = false;
+        const bool wasAdmitted = std::exchange(admitted_, false);
+        if (ending.why == Session::Ending::Why::Refused && !wasAdmitted &&
+            std::exchange(canAskForLess_, false)) {
+            asksForLess_ = true;
+            return reconnection_.retrySoon();
+        }
         disconnect(ending);
     }
 }

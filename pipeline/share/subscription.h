@@ -17,6 +17,8 @@ public:
     struct Request {
         int hold = 0;
         bool dmaBuf = false;
+        /// What to claim instead if the publisher refuses `hold`, or 0.
+        int smallerHold = 0;
     };
     /// What to claim for frames of a format. It may throw.
     using Planner = std::function<Request(const VideoFormat&)>;
@@ -82,6 +84,8 @@ private:
     uint64_t dropped_ = 0;
     bool readSocket_ = false;
     bool willReturn_ = false;
+    bool canAskForLess_ = false;
+    bool asksForLess_ = false;
 
     std::atomic<bool> live_ = false;
     mutable std::mutex mutex_;

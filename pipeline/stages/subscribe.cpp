@@ -18,6 +18,8 @@ namespace {
 constexpr int kQueueHold = 8;
 /// Enough for its stages to overlap. More would only add to the readers' latency.
 constexpr int kEditorHold = 4;
+/// For a publisher whose pool cannot cover what our stages could use.
+constexpr int kSmallestUsefulHold = 4;
 
 class SubscribeStage : public graph::Source {
 public:
@@ -85,7 +87,8 @@ private:
                 fmt::format("later stages keep {} past frames, so hold={} leaves no room for a new one",
                             requirements.kept, hold),
                 fmt::format("use hold={} or more, or leave it out", requirements.kept + 1));
-        return {hold, dmaBuf_.value_or(requirements.dmaBuf)};
+        return {hold, dmaBuf_.value_or(requirements.dmaBuf),
+                hold_ ? 0 : requirements.kept + kSmallestUsefulHold};
     }
 
     std::string stream_;

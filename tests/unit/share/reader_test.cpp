@@ -144,6 +144,21 @@ TEST_F(Readers, TheLastToComeGoWhenANewPoolCannotCoverAll) {
     EXPECT_TRUE(heard("the publisher's `hold` is 16"));
 }
 
+TEST_F(Readers, ARecorderTakesASmallerHoldWhereThePoolCannotCoverItsOwn) {
+    Publisher source = publisher();
+    Pool fixed(kSmall, Layout::packed(kSmall));
+    for (int count = 0; count < 8; ++count)
+        fixed.add(std::array{Buffer::allocate(fixed.layout().extent())});
+    source.publish(numbered(fixed, 0));
+    Pipeline recorder = parse("subscribe stream=STREAM ! write path=" + directory / "cam.raw");
+    recorder.start(run);
+    ASSERT_TRUE(awaitSubscribers(1));
+    EXPECT_EQ(source.status().refusals, 1);
+    source.publish(numbered(fixed, 1));
+    source.close();
+    EXPECT_EQ(recorder.wait().frames, 1);
+}
+
 TEST_F(Readers, FollowAFormatChangeAndLetTheOldPoolGo) {
     const int baseline = countMappings("memfd:framelane");
     Publisher source = publisher();
