@@ -20,5 +20,6 @@ subdir('graph')
 if have_python
   subdir('python')
 endif
+subdir('overlay')
 subdir('view')
 subdir('record')

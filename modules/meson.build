@@ -6,6 +6,7 @@ linked_modules = []
 subdir('alsa')
 subdir('cuda')
 subdir('ffmpeg')
+subdir('overlay')
 subdir('view')
 
 # The library looks in framelane/ beside itself.

@@ -11,6 +11,7 @@ library_sources += files(
   'lease.cpp',
   'downstream_allocator.cpp',
   'placement_mapping.cpp',
+  'pixel_packing.cpp',
   'pool.cpp',
   'pool_slots.cpp',
   'view.cpp',

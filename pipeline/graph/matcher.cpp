@@ -227,7 +227,20 @@ bool Matcher::exhausted() const {
     return true;
 }
 
+bool Matcher::livenessUnknown(size_t input) const {
+    return !held_[input].firstTimestampNs && !knownToBeLive(*node_.inputs[input]->from) &&
+           !inbox_.peek(int(input)) && !inbox_.ended(int(input));
+}
+
 Matcher::Status Matcher::pairWithLead(bool& complete) {
+    // Frames that are not live can wait to learn whether a subscription's are, which keeps the result
+    // repeatable.
+    if (node_.type.inputs.othersOptional && !node_.inputs[0]->from->live() && held_.size() > 1) {
+        for (size_t input = 1; input < held_.size() && !impatient_; ++input)
+            if (livenessUnknown(input))
+                return waitFor(input);
+        node_.followLivenessOfInputs();
+    }
     const double targetNs = timeOf(0, held_[0].frame);
     complete = true;
     for (size_t input = 1; input < held_.size(); ++input) {

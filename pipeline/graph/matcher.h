@@ -57,6 +57,7 @@ private:
     bool settleOn(size_t input, double targetNs);
     bool pairs(size_t input, double targetNs) const;
     void checkClocks(size_t input, const Frame& frame) const;
+    bool livenessUnknown(size_t input) const;
     Status pairWithLead(bool& complete);
     Status waitFor(size_t input);
     void warnOfUnpairedInputs();

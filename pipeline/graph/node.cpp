@@ -62,6 +62,10 @@ void Node::rethrowNamed() const {
     }
 }
 
+void Node::followLivenessOfInputs() {
+    segment->live = std::ranges::any_of(inputs, [](const Link* link) { return link->from->live(); });
+}
+
 std::unique_lock<std::mutex> Node::lockStage() {
     const std::lock_guard turn(turnstile_);
     return std::unique_lock(stageMutex_);

@@ -62,6 +62,8 @@ public:
 
     RunContext& run() const { return context_; }
     bool live() const { return segment->live; }
+    /// For a node with several inputs, which is live if any of them is.
+    void followLivenessOfInputs();
 
     /// The stage's thread holds this while it calls a stage with inputs, so that changes come between frames.
     std::unique_lock<std::mutex> lockStage();

@@ -101,8 +101,7 @@ void assignSegment(Node& node) {
     if (const Source* source = node.source())
         node.segment->live = source->live();
     else
-        node.segment->live =
-            std::ranges::any_of(node.inputs, [](const Link* link) { return link->from->live(); });
+        node.followLivenessOfInputs();
 }
 
 }  // namespace

@@ -144,8 +144,7 @@ void ConsumerTask::work() {
         if (guestFailure_)
             std::rethrow_exception(std::exchange(guestFailure_, nullptr));
         if (node.inputs.size() > 1)
-            node.segment->live =
-                std::ranges::any_of(node.inputs, [](const Link* link) { return link->from->live(); });
+            node.followLivenessOfInputs();
     }
     if (guestFailure_)
         std::rethrow_exception(std::exchange(guestFailure_, nullptr));

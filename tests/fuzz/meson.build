@@ -4,7 +4,7 @@ endif
 
 # Meson never builds this: libFuzzer needs clang. scripts/fuzz and the linter take its files and flags from
 # compile_commands.json.
-fuzz_targets = files('control.cpp', 'files.cpp', 'mjpeg.cpp', 'publisher.cpp', 'recorder.cpp', 'subscriber.cpp', 'target.cpp', 'text.cpp', 'view.cpp')
+fuzz_targets = files('boxes.cpp', 'control.cpp', 'files.cpp', 'mjpeg.cpp', 'publisher.cpp', 'recorder.cpp', 'subscriber.cpp', 'target.cpp', 'text.cpp', 'view.cpp')
 fuzz_deps = [framelaned_parts, framelane_private_dep, toml]
 
 # What reads untrusted bytes. These are instrumented; whatever else they call is the ordinary build's.
@@ -12,6 +12,7 @@ fuzzed = {
   'apps/framelane': ['arguments'],
   'apps/framelaned': ['completed_pipeline', 'config', 'described_stage', 'stand_in'],
   'kernels': ['formats'],
+  'modules/overlay': ['boxes'],
   'modules/view': ['listener', 'mjpeg'],
   'pipeline/base': ['text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],
