@@ -23,3 +23,15 @@ if is_variable('framelaned') and have_opencl and have_vulkan
     timeout: 1200,
   )
 endif
+
+if is_variable('framelaned') and have_opencl and have_vulkan and have_python and have_gstreamer
+  test(
+    'cookbook',
+    find_program('cookbook'),
+    args: python.full_path(),
+    depends: [framelane_cli, framelaned, linked_modules, python_package, gst_plugin],
+    env: {'FRAMELANE_BUILD': meson.project_build_root()},
+    suite: ['manual', 'no-sanitizer'],
+    timeout: 900,
+  )
+endif

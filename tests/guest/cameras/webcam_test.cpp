@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The `v4l2` stage on Linux's uvcvideo, with the model webcam.
 #include <cmath>
+#include <csignal>
 
 #include "devices.h"
 #include "uvc_camera.h"
@@ -72,6 +73,25 @@ TEST_F(Webcam, TheManualsFirstCommandsRecordTheRightPictureAt30Fps) {
     EXPECT_THAT(readFile(folder / "camera.y4m"), testing::StartsWith("YUV4MPEG2 W320 H180 F30:1 "));
     Watched replay("read path=" + folder / "camera.y4m" + " ! convert format=rgb");
     expectBars(packedPixels(replay.pull()), "320x180");
+}
+
+TEST_F(Webcam, TheCookbooksVirtualWebcamShowsItsPicture) {
+    // run-guest has loaded v4l2loopback as the recipe does.
+    const Outcome recipe =
+        shell("sed -n '/^sudo modprobe v4l2loopback/{n;s/ &$//p}' " + sourcePath("docs/cookbook.md"));
+    ASSERT_THAT(recipe.out, HasSubstr("v4l2out device=" + kExclusiveLoopback));
+    Child pipeline("exec " + recipe.out);
+    ASSERT_TRUE(eventually([] { return shell("v4l2-ctl -V -d " + kExclusiveLoopback).status == 0; }))
+        << pipeline.err();
+    EXPECT_THAT(control(kExclusiveLoopback, "-V --stream-mmap --stream-count=1 --stream-to=/tmp/virtual"),
+                AllOf(HasSubstr("640/360"), HasSubstr("YUYV")));
+    pipeline.signal(SIGINT);
+    EXPECT_EQ(pipeline.wait().status, 0);
+
+    Watched seen(
+        "read path=/tmp/virtual format=yuyv width=640 height=360 matrix=bt601 ! convert format=rgb "
+        "width=320");
+    expectBars(packedPixels(seen.pull()), "320x180");
 }
 
 TEST_F(Webcam, ARawFormatGetsTheLargestSizeThatKeepsTheRate) {
