@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The messages between `serve` and `pull`. docs/hosts.md says what they mean.
+// The messages between `serve` and `pull`. docs/protocol.md says what they mean.
 #pragma once
 
 #include <bit>
