@@ -152,18 +152,35 @@ private:
         ended_ = !frame;
         if (ended_)
             return {};
-        // B-frames are paced, and looped, by the times at which they are decoded.
-        const int64_t delayNs = codecs::decodeDelayNs(frame);
+        const std::optional<Metadata> metadata =
+            awaitTurn(frame.metadata(), codecs::decodeDelayNs(frame), frame.format().rate);
+        if (!metadata)
+            return {};
+        frame.metadata() = *metadata;
+        return frame;
+    }
+
+    /// Returns the next frame's metadata when it is due, or nothing if the run has been stopped. B-frames are
+    /// paced and looped by the times at which they are decoded, `delayNs` before they are shown.
+    std::optional<Metadata> awaitTurn(std::optional<Metadata> recorded, int64_t delayNs, Fraction rate) {
         if (rate_ && delayNs != 0)
             throw Error(ErrorCode::BadInput,
                         fmt::format("fps cannot retime the B-frames of {}", file_->name()),
-                        "leave out fps, or decode=false");
-        frame.metadata().timestampNs -= delayNs;
-        Metadata metadata = nextMetadata(frame.metadata(), frame.format().rate);
-        ended_ = !pacer_.await(metadata, frame.format().rate, context_->cancel());
+                        "leave fps out, or decode the frames first");
+        if (recorded)
+            recorded->timestampNs = int64_t(uint64_t(recorded->timestampNs) - uint64_t(delayNs));
+        Metadata metadata = nextMetadata(recorded, rate);
+        ended_ = !pacer_.await(metadata, rate, context_->cancel());
         metadata.timestampNs = int64_t(uint64_t(metadata.timestampNs) + uint64_t(delayNs));
-        frame.metadata() = metadata;
-        return ended_ ? Frame() : frame;
+        return ended_ ? std::nullopt : std::optional(metadata);
+    }
+
+    int64_t recordedDecodeDelayNs() const {
+        if (kindOf(demuxer_->format().pixels) != StreamKind::CodedVideo || demuxer_->attachments().empty())
+            return 0;
+        Frame description = Frame::withoutPixels();
+        setPackedAttachments(description, demuxer_->attachments());
+        return codecs::decodeDelayNs(description);
     }
 
     /// The file's format, with the user's tags applied.
@@ -208,13 +225,13 @@ private:
         if (ended_)
             return {};
         const VideoFormat current = format();
-        Metadata metadata = nextMetadata(demuxer_->recorded(), current.rate);
-        ended_ = !pacer_.await(metadata, current.rate, context_->cancel());
-        if (ended_)
+        const std::optional<Metadata> metadata =
+            awaitTurn(demuxer_->recorded(), recordedDecodeDelayNs(), current.rate);
+        if (!metadata)
             return {};
         Frame frame = pages_ ? mapFrame(current) : readFrame(current);
         if (frame) {
-            frame.metadata() = metadata;
+            frame.metadata() = *metadata;
             setPackedAttachments(frame, demuxer_->attachments());
         }
         return frame;

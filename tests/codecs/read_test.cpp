@@ -73,10 +73,12 @@ TEST_F(ReadingCoded, AStageThatWorksInPlaceDoesNotSpoilTheDecodersReferences) {
 
 TEST_F(ReadingCoded, LoopsRiseInNumberAndTimeAndUseABoundedPool) {
     sh(kTestSource + "-pix_fmt yuv420p -bf 3 a.mkv");
-    for (const std::string stages : {"", "decode=false ! decode"}) {
+    run("read path=a.mkv decode=false ! write path=a.h264");
+    for (const auto& [name, stages] :
+         {std::pair{"a.mkv", ""}, {"a.mkv", "decode=false ! decode"}, {"a.h264", "! decode"}}) {
         uint64_t count = 0;
         std::set<const Buffer*> buffers;
-        Pipeline::parse(fmt::format("read path={} loop=true frames=150 {}", folder / "a.mkv", stages))
+        Pipeline::parse(fmt::format("read path={} loop=true frames=150 {}", folder / name, stages))
             .then([&](const Frame& frame) {
                 EXPECT_EQ(frame.metadata().sequence, count);
                 EXPECT_EQ(frame.metadata().timestampNs, int64_t(count++) * kPeriodNs);
