@@ -22,6 +22,7 @@ namespace {
 constexpr const char* kFragmented =
     "movflags=frag_keyframe+delay_moov+default_base_moof+write_colr:frag_duration=500000:"
     "min_frag_duration=250000";
+constexpr int64_t kFragmentNs = 500'000'000;
 /// How long one stream waits for the other. The library has put them in order already.
 constexpr int64_t kInterleavingUs = 200'000;
 
@@ -114,6 +115,10 @@ public:
         packet_->duration = std::max<int64_t>(ticks(durationNs), 1);
         lastDts_ = packet_->dts;
         mux(*packet_);
+        // A cluster ends when the frame after it comes, which in a time-lapse is late. MP4 has to wait for
+        // that frame, since its time gives this one's duration.
+        if (durationNs > kFragmentNs && !fragmented_ && av_write_frame(file_.get(), nullptr) >= 0)
+            commit();
         return !cancelled_;
     }
 
@@ -199,6 +204,10 @@ private:
         log.check(
             audio_ ? av_interleaved_write_frame(file_.get(), &packet) : av_write_frame(file_.get(), &packet),
             "cannot add a frame to the file");
+        commit();
+    }
+
+    void commit() {
         // A header alone would not play, so it waits for the first frame.
         if (!cancelled_ && output_.size() > headerBytes_)
             cancelled_ = !output_.commit();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "files/interleaver.h"
 
+#include <framelane/adapter.h>
 #include <framelane/codecs.h>
 
 #include "files/file_timeline.h"
@@ -26,11 +27,6 @@ double spanNs(const std::deque<Frame>& frames) {
 }
 
 }  // namespace
-
-void Interleaver::start(RunState& run) {
-    run_ = &run;
-    next_->start(run);
-}
 
 void Interleaver::expectAudio(const VideoFormat& format) {
     expectsAudio_ = true;
@@ -59,7 +55,7 @@ bool Interleaver::writeAudio(const Frame& frame) {
         audio_.pop_back();
     audio_.push_back(keptCopy(frame));
     release(false);
-    while (run_->live && spanNs(audio_) > kLiveAudioPatienceNs) {
+    while (isLive(context_) && spanNs(audio_) > kLiveAudioPatienceNs) {
         passAudio(audio_.front());
         audio_.pop_front();
     }
@@ -78,7 +74,8 @@ void Interleaver::release(bool all) {
         videoEndNs_ = std::max(videoEndNs_, endTimeNs(next));
         const Frame frame = std::move(video_.front());
         video_.pop_front();
-        next_->write(frame);
+        if (!next_->write(frame) && !context_.cancel().requested())
+            context_.countDropped(1);
     }
     if (all)
         releaseAudioBefore(videoEndNs_);

@@ -12,9 +12,10 @@ namespace framelane::files {
 /// stalled.
 class Interleaver : public MuxerFilter {
 public:
-    using MuxerFilter::MuxerFilter;
+    /// The context outlives it.
+    Interleaver(std::unique_ptr<Muxer> next, StageContext& context)
+        : MuxerFilter(std::move(next)), context_(context) {}
 
-    void start(RunState& run) override;
     void expectAudio(const VideoFormat& format) override;
     bool write(const Frame& frame) override;
     bool writeAudio(const Frame& frame) override;
@@ -26,7 +27,7 @@ private:
     void releaseAudioBefore(int64_t timestampNs);
     void passAudio(const Frame& frame);
 
-    const RunState* run_ = nullptr;
+    StageContext& context_;
     bool expectsAudio_ = false;
     std::deque<Frame> video_;
     std::deque<Frame> audio_;

@@ -60,7 +60,7 @@ public:
         context_ = &context;
         muxer_ = openFiles(context);
         if (files::isMultimedia(options_.container()))
-            muxer_ = std::make_unique<files::Interleaver>(std::move(muxer_));
+            muxer_ = std::make_unique<files::Interleaver>(std::move(muxer_), context);
         if (mayEncode_) {
             auto encoder =
                 std::make_unique<files::EncodingMuxer>(std::move(muxer_), options_, encoding_, context);
@@ -204,7 +204,9 @@ private:
 
     /// Unless the user asked, only for frames that are live, or were when they were recorded.
     bool fillsGaps(const Frame& frame) const {
-        return filler_ && (repeat_.has_value() || run_->live || frame.metadata().clock != Clock::Stream);
+        const Metadata& metadata = frame.metadata();
+        const bool captured = metadata.clock != Clock::Stream || metadata.wallClockOffsetNs != 0;
+        return filler_ && (repeat_.has_value() || run_->live || captured);
     }
 
     files::OutputOptions options_;

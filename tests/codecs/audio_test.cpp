@@ -115,6 +115,14 @@ TEST_F(WritingAudio, PcmIsBitExactAndEndsWithTheVideo) {
         record(name, steps(0, 30), blocks);
         EXPECT_TRUE(sh(fmt::format("{}-i {} -f s16le -", kFfmpeg, name)) == expected) << name;
     }
+
+    // A recorder's segments of 0.4 s have those very samples between them.
+    record("part-{n}.mov segment=0.4s", steps(0, 30), blocks);
+    const size_t third = expected.size() / 3;
+    for (size_t part = 0; part < 3; ++part)
+        EXPECT_TRUE(sh(fmt::format("{}-i part-00000{}.mov -f s16le -", kFfmpeg, part)) ==
+                    expected.substr(part * third, third))
+            << part;
 }
 
 TEST_F(WritingAudio, AudioThatDriftsStaysWithinTheTolerance) {

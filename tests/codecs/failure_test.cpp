@@ -30,6 +30,20 @@ TEST_F(CodedFailures, AtEveryMomentTheFilePlaysUpToItsLastHalfSecond) {
     }
 }
 
+TEST_F(CodedFailures, EachFrameOfATimeLapseIsInTheFileAtOnce) {
+    VideoFormat format = kSmall;
+    format.rate = {1, 4};
+    for (const std::string name : {"a.ts", "a.mkv"}) {
+        Input input(true);
+        Pipeline pipeline(input.stage());
+        pipeline.then("write path=" + folder / name).start({.onEvent = [](const Event&) {}});
+        for (const int number : {0, 99, 300})
+            input.push(cameraFrame(number, format));
+        ASSERT_TRUE(eventually([&] { return pipeline.report().stages.back().frames == 3; }));
+        EXPECT_THAT(times(name), Pointwise(DoubleNear(0.001), {0.0, 3.96, 12.0})) << name;
+    }
+}
+
 TEST_F(CodedFailures, AKilledRecordingPlaysAndWasSyncedAndLocked) {
     const std::string record = "framelane run " + kMoving + "live=true ! write path=a.mp4";
     Child recorder(

@@ -72,6 +72,11 @@ TEST_F(WritingCoded, DropsLeaveGapsAndTheRecordingKeepsItsTrueLength) {
         send(frames, "write path=$/a." + container);
         EXPECT_THAT(times("a." + container), Pointwise(DoubleNear(0.001), expected)) << container;
     }
+    // Y4M has no timestamps, so it gets repeats.
+    for (const std::string name : {"a.mp4", "a.ts"}) {
+        run(fmt::format("read path={} ! write path=a.y4m", name));
+        EXPECT_NEAR(duration("a.y4m"), 4, 0.041) << name;
+    }
     EXPECT_NEAR(duration("a.mp4"), 4, 0.002);
     EXPECT_NEAR(duration("a.mkv"), 4, 0.002);
     EXPECT_THAT(probe("a.mkv", "format_tags"), HasSubstr("creation_time=2023-11-14T22:13:20.250000Z"));
