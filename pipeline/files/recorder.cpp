@@ -15,6 +15,9 @@
 namespace framelane::files {
 namespace {
 
+/// Long enough for a new look at the free space. A quota or a limit on file size does not show in that.
+constexpr int64_t kRetryPauseNs = 1'000'000'000;
+
 bool nameIsTaken(const std::string& path) {
     struct stat status {};
     return lstat(path.c_str(), &status) == 0 || lstat(indexPathOf(path).c_str(), &status) == 0;
@@ -79,7 +82,8 @@ void Recorder::pausingIfFull(const Step& step) {
         if (!run_->live)
             throw;
         pause();
-        closer_->forgetFreeSpace();
+        closer_->makeRoom();
+        retryAtNs_ = monotonicNs() + kRetryPauseNs;
         if (!missed_)
             context_.notify(
                 EventKind::Warning,
@@ -147,7 +151,9 @@ bool Recorder::fitsFile(const VideoFormat& format) const {
 bool Recorder::hasRoomFor(const Frame& frame) const {
     constexpr uint64_t kLeastBytes = 1 << 20;
     constexpr uint64_t kLeastFrames = 4;
-    return !missed_ || closer_->freeBytes() >= std::max(kLeastBytes, kLeastFrames * frame.layout().extent());
+    return !missed_ ||
+           (monotonicNs() >= retryAtNs_ &&
+            closer_->freeBytes() >= std::max(kLeastBytes, kLeastFrames * frame.layout().extent()));
 }
 
 std::string Recorder::freePath(int64_t timeMs) {

@@ -81,6 +81,7 @@ private:
 
     /// While the disk is full: the frames that have been left out so far.
     std::optional<uint64_t> missed_;
+    int64_t retryAtNs_ = 0;
 };
 
 }  // namespace framelane::files

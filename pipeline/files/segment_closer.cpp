@@ -40,9 +40,14 @@ void SegmentCloser::rethrowFailure() {
 
 void SegmentCloser::setRecording(bool recording) {
     const std::lock_guard lock(mutex_);
-    hasRecorded_ |= recording;
+    mayDelete_ |= recording;
     if (std::exchange(report_.recording, recording) != recording)
         context_.describeRecorder(report_);
+}
+
+void SegmentCloser::makeRoom() {
+    const std::lock_guard lock(mutex_);
+    mayDelete_ = true;
 }
 
 void SegmentCloser::run() {
@@ -53,7 +58,7 @@ void SegmentCloser::run() {
         std::deque<OpenSegment> segments = std::exchange(waiting_, {});
         last = stopping_;
         // A run that never gets a frame changes no file.
-        const bool mayDelete = hasRecorded_;
+        const bool mayDelete = mayDelete_;
         changed_.notify_all();
         lock.unlock();
         for (OpenSegment& segment : segments)

@@ -33,10 +33,10 @@ public:
 
     /// Tells the report whether frames are being recorded.
     void setRecording(bool recording);
-    /// The free space at the last look, which is taken every second. 0 after forgetFreeSpace(), until the
-    /// next.
+    /// Lets old files be deleted although no frame has been recorded yet, as they may be what fills the disk.
+    void makeRoom();
+    /// The free space at the last look, which is taken every second.
     uint64_t freeBytes() const { return freeBytes_; }
-    void forgetFreeSpace() { freeBytes_ = 0; }
 
 private:
     void run();
@@ -57,7 +57,7 @@ private:
     std::deque<OpenSegment> waiting_;
     std::exception_ptr failure_;
     RecorderReport report_;
-    bool hasRecorded_ = false;
+    bool mayDelete_ = false;
     bool stopping_ = false;
     std::jthread thread_;
 };

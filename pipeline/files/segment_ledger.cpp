@@ -48,7 +48,18 @@ uint64_t indexBytesOf(const std::string& path) {
     return index && mayReplaceWithIndex(indexPathOf(path)) ? index->size : 0;
 }
 
+int64_t bootTimeNs() {
+    timespec time{};
+    clock_gettime(CLOCK_BOOTTIME, &time);
+    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
+
 }  // namespace
+
+int64_t SegmentLedger::Segment::ageNs() const {
+    return finishedNs ? bootTimeNs() - *finishedNs
+                      : monotonicNs() + wallClockOffsetNs() - std::max<int64_t>(entry.timeNs, 0);
+}
 
 // It starts with a line break too, so that it cannot be joined to a line that was cut short.
 std::string SegmentLedger::Entry::line() const {
@@ -169,7 +180,7 @@ void SegmentLedger::finish(const std::string& path, bool hasFrames) {
     if (!keep_.limited())
         return;
     finishedBytes_ += segment->bytes;
-    finished_.push_back(*segment);
+    finished_.emplace_back(*segment).finishedNs = bootTimeNs();
     lock.lock();
     note(segment->entry);
 }
@@ -183,7 +194,7 @@ bool SegmentLedger::exceedsLimit() {
     if (keep_.files)
         return finished_.size() > *keep_.files;
     if (keep_.ageNs)
-        return finished_.front().entry.timeNs < monotonicNs() + wallClockOffsetNs() - *keep_.ageNs;
+        return finished_.front().ageNs() > *keep_.ageNs;
     uint64_t bytes = finishedBytes_;
     for (const auto& [name, entry] : unfinished)
         bytes += finished(entry).value_or(Segment{}).bytes;

@@ -112,6 +112,25 @@ class Keep(RecorderTest):
         expected = ["000003.y4m", "000004.y4m"]
         eventually(lambda: [path.name for path in self.files()] == expected, "the old files go")
 
+    def test_a_clock_that_is_set_forward_expires_none_of_this_runs_files(self):
+        recorder = self.start_fed("! write path=disk/{n}.y4m segment=0.2s keep=7d")
+        recorder.feed(y4m(range(5)))
+        self.await_frames(5)
+        # So it looks on a board that has no clock of its own, once the network has told it the time.
+        os.utime(self.files()[0], (0, 0))
+        recorder.feed(y4m(range(5, 15)))
+        recorder.process.stdin.close()
+        self.assertEqual(recorder.process.wait(PATIENCE), 0)
+        self.assert_spans(self.files(), 0, 5, 10, 15)
+
+    def test_a_lower_limit_makes_room_on_a_disk_that_is_full_from_the_start(self):
+        self.mount_small_disk()
+        self.record(y4m(range(1000)), "path=disk/{n}.y4m segment=8s keep=100")
+        with self.full_disk():
+            recorder = self.start_live("! write path=disk/{n}.y4m keep=1")
+            eventually(lambda: "recording goes on" in recorder.log(), "it records")
+            self.assertEqual(self.play(self.files()[:1]), [list(range(800, 1000))])
+
     def test_a_file_that_was_taken_away_or_changed_is_no_longer_counted(self):
         self.record(y4m(range(15)), "path=disk/{n}.y4m segment=0.2s keep=3")
         recorder = self.start_fed("! write path=disk/{n}.y4m segment=0.2s keep=3")
@@ -194,6 +213,13 @@ class Unattended(RecorderTest):
                 self.assertIn(b"free some space", result.stderr)
                 self.assertEqual(result.returncode, 1)
         self.assertEqual(self.files(), [])
+
+    def test_a_limit_on_file_size_starts_a_new_file(self):
+        recorder = self.start_live("! write path=disk/{n}.y4m")
+        self.await_frames(1)
+        self.run_program(f"prlimit --pid {recorder.process.pid} --fsize=100000")
+        eventually(lambda: len(self.files()) >= 3, "it goes on")
+        self.assertTrue(all(self.play(self.files()[:2])))
 
     def test_a_killed_recorder_loses_two_seconds_at_most(self):
         recorder = self.start_live("! write path=disk/{n}.mp4 segment=1h")
