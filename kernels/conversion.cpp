@@ -52,7 +52,8 @@ void checkSize(std::string_view side, const FormatInfo& info, int width, int hei
 void checkFormats(const VideoFormat& input, const FormatInfo& from, const FormatInfo& to) {
     if (from.model == Model::Opaque)
         refuse(fmt::format("cannot convert from {}", nameOf(from)),
-               "record or publish it as it is, or ask the source for one of: " + convertibleNames());
+               "put decode before it if it is coded video, or ask the source for one of: " +
+                   convertibleNames());
     if (to.model == Model::Opaque)
         refuse(fmt::format("cannot convert to {}", nameOf(to)), "the formats are: " + convertibleNames());
     if (input.modifier != 0)

@@ -153,8 +153,12 @@ void checkPngHolds(const VideoFormat& format) {
     const char* nearest = grey                                                  ? "gray16"
                           : info.model == kernels::Model::Rgb && info.depth > 8 ? "rgb48"
                                                                                 : "rgb";
+    const std::string cause = "PNG cannot hold " + toString(format.pixels);
+    if (kindOf(format.pixels) == StreamKind::CodedVideo)
+        throw Error(ErrorCode::BadInput, cause,
+                    "try decode ! convert format=rgb ! write, or record it as it is, in .mkv or in a raw file");
     throw Error(
-        ErrorCode::BadInput, "PNG cannot hold " + toString(format.pixels),
+        ErrorCode::BadInput, cause,
         info.model == kernels::Model::Opaque || info.isFloat
             ? "record it as it is, in a raw file: write path=out.raw"
             : fmt::format("it takes RGB or grey of 8 or 16 bits; try: convert format={} ! write", nearest));

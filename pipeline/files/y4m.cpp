@@ -206,6 +206,9 @@ void checkY4mHolds(const VideoFormat& format) {
         return;
     const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
     const std::string cause = "Y4M cannot hold " + toString(format.pixels);
+    if (kindOf(format.pixels) == StreamKind::CodedVideo)
+        throw Error(ErrorCode::BadInput, cause,
+                    "put decode before write, or record it as it is, in .mkv or in a raw file");
     if (info.model == kernels::Model::Opaque || info.isFloat)
         throw Error(ErrorCode::BadInput, cause, "record it as it is, in a raw file: write path=out.raw");
     // The nearest in depth and subsampling.

@@ -23,7 +23,7 @@ public:
             throw Error(ErrorCode::BadInput,
                         "frames of " + toString(input.pixels) +
                             " depend on each other, so none can be dropped or repeated",
-                        "set the rate at the source");
+                        "set the rate at the source, or put decode before rate");
         graph::Contract contract{.output = input, .inputRequirements = BufferRequirements::none()};
         contract.output.rate = wanted_;
         contract.inputRequirements.frames = contract.inputRequirements.kept = mayRepeat(input) ? 1 : 0;

@@ -4,6 +4,8 @@
 #include <framelane/share.h>
 #include <framelane/stages.h>
 
+#include <regex>
+
 #include "tests/codecs/fixture.h"
 
 namespace framelane::test {
@@ -92,7 +94,9 @@ TEST_F(Encoding, WrongSettingsAreRefusedWithTheirRemedy) {
     EXPECT_TRUE(ends(start + "encode bitrate=4000 ! discard", 2, {"bitrate=4M"}));
     EXPECT_TRUE(ends(start + "encode codec=ffv1 bitrate=4M ! discard", 2, {"no bitrate"}));
     EXPECT_TRUE(ends(start + "encode format=rgb ! discard", 2, {"cannot encode rgb"}));
-    EXPECT_TRUE(ends(start + "encode ! encode ! discard", 2, {"decode before"}));
+    for (const char* stage : {"encode ! discard", "convert format=rgb ! discard", "rate fps=5 ! discard",
+                              "write path=a.y4m", "write path=a.png"})
+        EXPECT_TRUE(ends(start + "encode ! " + stage, 2, {"decode"})) << stage;
     EXPECT_TRUE(ends(start + "write path=a.ts codec=ffv1", 2, {"cannot hold ffv1", ".mkv"}));
     EXPECT_TRUE(ends(start + "write path=a.y4m bitrate=4M", 2, {"not encoded"}));
     EXPECT_EQ(sh("ls -A"), "");
@@ -142,6 +146,20 @@ TEST_F(Encoding, DecodedAndCodedFramesReachAnotherProcessWithNoCopy) {
         "write path=b.mkv && wait $!",
         run));
     EXPECT_TRUE(contents("a.raw") == pictures("b.mkv"));
+}
+
+TEST_F(Encoding, ACodedStreamIsServedAndRecordedAsItIs) {
+    sh(kFfmpeg + "-f lavfi -i testsrc=s=100x70:d=1 -pix_fmt yuv420p -bf 3 a.mp4");
+    Child server("FRAMELANE_DIR=$PWD framelane run read path=a.mp4 decode=false ! serve listen=127.0.0.1:0",
+                 folder.path());
+    std::smatch address;
+    std::string said;
+    ASSERT_TRUE(eventually(
+        [&] { return std::regex_search(said = server.err(), address, std::regex("127.0.0.1:[0-9]+")); }));
+    sh(fmt::format("FRAMELANE_DIR=$PWD framelane run pull from={} ! write path=b.mp4", address.str()));
+    EXPECT_EQ(server.wait().status, 0);
+    EXPECT_TRUE(pictures("a.mp4") == pictures("b.mp4"));
+    EXPECT_EQ(times("a.mp4"), times("b.mp4"));
 }
 
 }  // namespace
