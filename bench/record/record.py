@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 """The CPU time of recording 1080p UYVY as H.264 and of decoding, beside FFmpeg's, and the start-up time.
 
-usage: record.py FRAMELANE X264-TIMER [ROUNDS]
+usage: record.py FRAMELANE X264-TIMER [ROUNDS [recording|decoding|start-up]]
 """
 
 import os
@@ -16,8 +16,9 @@ from dataclasses import dataclass
 
 CLIP = "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4"
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
-# A short run is subtracted from a long one, which leaves out loading libraries and making pools.
-SHORT, LONG = 12, 132
+# A short run is subtracted from a long one, which leaves out loading libraries and making pools. Both
+# are whole passes through the clip.
+SHORT, LONG = 41, 123
 
 
 @dataclass
@@ -124,10 +125,14 @@ def start_up(framelane: str, folder: str) -> None:
 def main() -> None:
     framelane, timer = (os.path.abspath(path) for path in sys.argv[1:3])
     rounds = int(sys.argv[3]) if len(sys.argv) > 3 else 7
+    parts = sys.argv[4:] or ["recording", "decoding", "start-up"]
     with tempfile.TemporaryDirectory() as folder:
-        recording(framelane, timer, rounds, folder)
-        decoding(framelane, timer, rounds)
-        start_up(framelane, folder)
+        if "recording" in parts:
+            recording(framelane, timer, rounds, folder)
+        if "decoding" in parts:
+            decoding(framelane, timer, rounds)
+        if "start-up" in parts:
+            start_up(framelane, folder)
 
 
 if __name__ == "__main__":
