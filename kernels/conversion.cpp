@@ -51,9 +51,9 @@ void checkSize(std::string_view side, const FormatInfo& info, int width, int hei
 
 void checkFormats(const VideoFormat& input, const FormatInfo& from, const FormatInfo& to) {
     if (from.model == Model::Opaque)
-        refuse(fmt::format("cannot convert from {}", nameOf(from)),
-               "put decode before it if it is coded video, or ask the source for one of: " +
-                   convertibleNames());
+        refuse(
+            fmt::format("cannot convert from {}", nameOf(from)),
+            "put decode before it if it is coded video, or ask the source for one of: " + convertibleNames());
     if (to.model == Model::Opaque)
         refuse(fmt::format("cannot convert to {}", nameOf(to)), "the formats are: " + convertibleNames());
     if (input.modifier != 0)

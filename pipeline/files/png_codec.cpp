@@ -155,8 +155,9 @@ void checkPngHolds(const VideoFormat& format) {
                                                                                 : "rgb";
     const std::string cause = "PNG cannot hold " + toString(format.pixels);
     if (kindOf(format.pixels) == StreamKind::CodedVideo)
-        throw Error(ErrorCode::BadInput, cause,
-                    "try decode ! convert format=rgb ! write, or record it as it is, in .mkv or in a raw file");
+        throw Error(
+            ErrorCode::BadInput, cause,
+            "try decode ! convert format=rgb ! write, or record it as it is, in .mkv or in a raw file");
     throw Error(
         ErrorCode::BadInput, cause,
         info.model == kernels::Model::Opaque || info.isFloat

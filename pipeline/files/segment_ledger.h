@@ -55,8 +55,8 @@ private:
     struct Segment {
         Entry entry;
         uint64_t bytes = 0;  ///< With its index.
-        /// When this run finished it, on CLOCK_BOOTTIME. The wall clock may be set meanwhile, and a file server
-        /// has a clock of its own.
+        /// When this run finished it, on CLOCK_BOOTTIME. The wall clock may be set meanwhile, and a file
+        /// server has a clock of its own.
         std::optional<int64_t> finishedNs{};
 
         int64_t ageNs() const;
