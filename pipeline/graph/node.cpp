@@ -150,10 +150,13 @@ void Node::replaceStage(const std::function<void(Stage&)>& open) {
 
 void Node::releaseStage() {
     services_.reset();
+    // A thread of an earlier stage, such as a decoder's, may still be asking what this one needs.
+    std::unique_lock lock(context_.negotiation);
+    std::unique_ptr<Stage> stage = std::move(stage_);
+    lock.unlock();
     // Destroying a stage waits for its device.
     if (unfinishedWork.timeline())
-        releaseAfter(std::exchange(unfinishedWork, {}), std::move(stage_));
-    stage_.reset();
+        releaseAfter(std::exchange(unfinishedWork, {}), std::move(stage));
 }
 
 Link& Node::linkAt(Side side, int input) const {

@@ -134,6 +134,8 @@ private:
 Contract negotiate(const Node& node, std::span<const VideoFormat> inputs) {
     const std::lock_guard lock(node.run().negotiation);
     return node.guarded([&] {
+        if (!node.stage())
+            throw Error(ErrorCode::Failed, "the run has ended");
         for (size_t input = 0; input < inputs.size(); ++input)
             checkInput(node, input, inputs[input]);
         Contract contract = node.consumer()->negotiateInputs(inputs);
@@ -167,6 +169,7 @@ std::vector<VideoFormat> knownInputFormats(const Node& node) {
 
 BufferRequirements downstreamRequirements(const Node& node, const VideoFormat& output) {
     checkSize(output);
+    const std::lock_guard lock(node.run().negotiation);
     BufferRequirements requirements = RequirementsQuery().below(node, output);
     ++requirements.frames;
     return requirements;

@@ -292,5 +292,32 @@ TEST(Planner, APoolGivesEveryUserItsPitchAndSparePage) {
     EXPECT_EQ(pipeline.run().stages.back().frames, 1U);
 }
 
+// The threads of a decoder do so, since they end only with their stage.
+TEST(Scheduler, AStageThatAsksThoseBehindItAfterTheyHaveGoneGetsAnError) {
+    class Late : public graph::Source {
+    public:
+        explicit Late(bool& refused) : refused_(refused) {}
+        ~Late() override {
+            if (context_)
+                refused_ = fails([&] { context_->downstreamRequirements(kSmall); }, ErrorCode::Failed,
+                                 {"the run has ended"});
+        }
+        bool live() const override { return false; }
+        void open(graph::SourceContext& context) override { context_ = &context; }
+        Frame next() override { return {}; }
+
+    private:
+        bool& refused_;
+        graph::SourceContext* context_ = nullptr;
+    };
+    bool refused = false;
+    Pipeline(graph::customStage({.name = "source",
+                                 .role = graph::Role::Source,
+                                 .make = [&](const Properties&) { return std::make_unique<Late>(refused); }}))
+        .then("discard")
+        .run();
+    EXPECT_TRUE(refused);
+}
+
 }  // namespace
 }  // namespace framelane::test
