@@ -37,6 +37,7 @@ binding_sources = files(
   'binding/processor.cpp',
   'binding/publisher.cpp',
   'binding/readers.cpp',
+  'binding/timing.cpp',
   'binding/write_guard.cpp',
 )
 subdir('framelane')

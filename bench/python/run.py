@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What a frame costs in Python, in CPU time, beside the usual ways. usage: run.py READER [share|tensor]
+"""What a frame costs in Python, in CPU time, beside the usual ways. usage: run.py READER [share|tensor|boxes]
 
 READER is bench-python-reader. Contenders take turns, and each figure is the median of its rounds.
 """
@@ -178,6 +178,42 @@ def tensor(format: str, code: int, shape: tuple[int, ...]) -> None:
     )
 
 
+def boxes(format: str, shape: tuple[int, ...]) -> None:
+    random = np.random.default_rng(1)
+
+    def box() -> dict[str, Any]:
+        x, y, width, height = random.integers((0, 0, 100, 100), (3200, 1500, 600, 600)).tolist()
+        label, score = str(random.choice(["person", "car", "dog"])), int(random.integers(50, 99)) / 100
+        return {"x": x, "y": y, "width": width, "height": height, "label": label, "score": score}
+
+    # No frame is in cache, and each has other boxes than the last.
+    count = 200 * 2**20 // int(np.prod(shape))
+    images, copies = (itertools.cycle(np.full((count, *shape), 128, np.uint8)) for _ in range(2))
+    results = itertools.cycle([[box() for _ in range(10)] for _ in range(97)])
+    overlay = fl.Processor("overlay", copies="forbid")
+
+    def draw() -> None:
+        image = next(images)
+        overlay(image, format=format, attachments={"boxes": next(results)}, out=image)
+
+    def draw_with_opencv() -> None:
+        image = next(images)
+        for each in next(results):
+            cv2.rectangle(image, [each[key] for key in ("x", "y", "width", "height")], (0, 255, 0), 4)
+            text = f"{each['label']} {each['score']:.2f}"
+            cv2.putText(image, text, (each["x"], each["y"]), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 255, 0), 3)
+
+    # Each label and score is rendered once, which a running detector has behind it.
+    cpu_us(draw, 97, 1)
+    contenders: dict[str, Callable[[], float]] = {
+        "Framelane's overlay": partial(cpu_us, draw, 2, 40),
+        "A copy of the frame": partial(cpu_us, lambda: np.copyto(next(copies), next(images)), 2, 16),
+    }
+    if format == "bgr":
+        contenders["cv2.rectangle and putText"] = partial(cpu_us, draw_with_opencv, 2, 40)
+    compare(f"Ten boxes with labels on a 4K {format} frame, in place", contenders)
+
+
 def main(reader: str, *parts: str) -> None:
     cv2.setNumThreads(1)
     if not parts or "share" in parts:
@@ -185,6 +221,9 @@ def main(reader: str, *parts: str) -> None:
     if not parts or "tensor" in parts:
         tensor("nv12", cv2.COLOR_YUV2RGB_NV12, (1620, 1920))
         tensor("yuyv", cv2.COLOR_YUV2RGB_YUYV, (1080, 1920, 2))
+    if not parts or "boxes" in parts:
+        boxes("nv12", (HEIGHT * 3 // 2, WIDTH))
+        boxes("bgr", (HEIGHT, WIDTH, 3))
 
 
 if __name__ == "__main__":

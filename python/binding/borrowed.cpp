@@ -5,6 +5,11 @@
 
 namespace framelane::python {
 
+void attachAll(Frame& frame, const Attachments& attachments) {
+    for (const auto& [key, value] : attachments)
+        frame.attach(key, {reinterpret_cast<const uint8_t*>(value.data()), value.size()});
+}
+
 VideoFormat toFormat(const FormatTuple& format) {
     const auto& [name, width, height] = format;
     return {parsePixelFormat(name), width, height};

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-// A program's own arrays as a frame.
+// A program's own arrays and values as a frame.
 #pragma once
+
+#include <map>
 
 #include "lease.h"
 
@@ -8,6 +10,9 @@ namespace framelane::python {
 
 /// A pixel format's name, a width and a height.
 using FormatTuple = std::tuple<std::string, int, int>;
+using Attachments = std::map<std::string, std::string>;
+
+void attachAll(Frame& frame, const Attachments& attachments);
 
 VideoFormat toFormat(const FormatTuple& format);
 

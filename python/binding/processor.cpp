@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 // The class Processor.
+#include <framelane/adapter.h>
 #include <framelane/processor.h>
 
 #include "bindings.h"
 #include "borrowed.h"
+#include "timing.h"
 
 namespace framelane::python {
 namespace {
@@ -16,6 +18,8 @@ struct LockedProcessor {
     std::shared_ptr<Account> account;
     std::mutex mutex;
     Processor processor;
+    /// How many frames a sink has been given. The GIL guards it.
+    uint64_t sent = 0;
 };
 
 using ProcessorHandle = Handle<LockedProcessor>;
@@ -30,11 +34,13 @@ auto useProcessor(const ProcessorHandle& self, Function function) {
 }
 
 /// If the result `standsIn` for its input, it counts towards the hold of the input's reader.
-std::shared_ptr<Lease> processFrame(const ProcessorHandle& self, Lease& input, bool standsIn) {
+std::shared_ptr<Lease> processFrame(const ProcessorHandle& self, Lease& input, const Attachments& attachments,
+                                    bool standsIn) {
     Terms terms{.account = self.get()->account,
                 .holdToken = standsIn ? input.holdToken() : nullptr,
                 .live = input.live()};
     Frame frame = input.reference();
+    attachAll(frame, attachments);
     return useProcessor(self, [&](Processor& processor) -> std::shared_ptr<Lease> {
         Frame result = processor.process(std::move(frame));
         if (!result)
@@ -44,13 +50,39 @@ std::shared_ptr<Lease> processFrame(const ProcessorHandle& self, Lease& input, b
     });
 }
 
-std::shared_ptr<Lease> processInto(const ProcessorHandle& self, Lease& input, const FormatTuple& format,
-                                   const py::sequence& planes) {
+void sendFrame(const ProcessorHandle& self, Lease& input, Lease* like, std::pair<uint32_t, uint32_t> rate,
+               const Attachments& attachments) {
+    Frame frame = input.reference();
+    attachAll(frame, attachments);
+    const uint64_t sequence = self.get()->sent++;
+    if (like)
+        takeTiming(frame, like->frame());
+    if (!(like ? *like : input).live())
+        stamp(frame, sequence, {rate.first, rate.second}, false);
+    useProcessor(self, [&](Processor& processor) { processor.process(std::move(frame)); });
+}
+
+/// `output` is the memory of `input`, opened for writing.
+Frame processInPlace(Processor& processor, const Frame& input, Frame output) {
+    if (processor.makesNewFrames(input.format()))
+        throw Error(ErrorCode::BadInput, "the stage makes new frames, so it cannot write them over its input",
+                    "leave out out=, or pass other memory");
+    output.reinterpret(input.format(), output.layout());
+    copyDescription(input, output);
+    return processor.process(std::move(output));
+}
+
+std::shared_ptr<Lease> processInto(const ProcessorHandle& self, Lease& input, const Attachments& attachments,
+                                   const FormatTuple& format, const py::sequence& planes, bool inPlace) {
     const Terms terms{.account = self.get()->account, .access = Access::ReadWrite, .live = input.live()};
     Frame frame = input.reference();
+    attachAll(frame, attachments);
     Frame output = borrowFrame(toFormat(format), planes, Access::ReadWrite);
     return useProcessor(self, [&](Processor& processor) {
-        processor.process(std::exchange(frame, {}), output);
+        if (const Frame source = std::move(frame); inPlace)
+            output = processInPlace(processor, source, std::move(output));
+        else
+            processor.process(source, output);
         return output ? makeShared<Lease>(std::move(output), terms) : nullptr;
     });
 }
@@ -65,6 +97,7 @@ void bindProcessor(py::module_& module) {
         }))
         .def("process", processFrame)
         .def("process_into", processInto)
+        .def("send", sendFrame)
         .def("output_format",
              [](const ProcessorHandle& self, Lease& input) {
                  const VideoFormat given = input.frame().format();

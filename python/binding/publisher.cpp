@@ -2,11 +2,9 @@
 // The class Publisher.
 #include <framelane/share.h>
 
-#include <cmath>
-#include <map>
-
 #include "bindings.h"
 #include "borrowed.h"
+#include "timing.h"
 
 namespace framelane::python {
 namespace {
@@ -43,7 +41,7 @@ public:
     }
 
     /// Without a `source`, this sends a frame of a data stream.
-    void send(Lease* source, Lease* like, const std::map<std::string, std::string>& attachments) {
+    void send(Lease* source, Lease* like, const Attachments& attachments) {
         Frame frame = source ? source->share() : Frame::withoutPixels();
         Lease* const origin = like ? like : source;
         const std::optional<bool> originLive = origin ? origin->live() : std::nullopt;
@@ -51,9 +49,8 @@ public:
         if (like)
             takeTiming(frame, like->frame());
         if (!originLive)
-            stamp(frame, live);
-        for (const auto& [key, value] : attachments)
-            frame.attach(key, {reinterpret_cast<const uint8_t*>(value.data()), value.size()});
+            stamp(frame, sent_, rate_, live);
+        attachAll(frame, attachments);
 
         const auto publish = [&](const std::stop_token& stop) {
             publisher.setLive(live);
@@ -86,37 +83,6 @@ private:
         });
     }
 
-    static void takeTiming(Frame& frame, const Frame& like) {
-        VideoFormat format = frame.format();
-        const Metadata own = frame.metadata();
-        Metadata& metadata = frame.metadata() = like.metadata();
-        metadata.keyFrame = own.keyFrame;
-        // Pixels of the same size are taken to show the same part of the source, in the same colours.
-        const bool sameSize = format.width == like.format().width && format.height == like.format().height;
-        if (own.placement || !sameSize)
-            metadata.placement = own.placement;
-        if (format.pixels == like.format().pixels && format.colour == Colour{})
-            format.colour = like.format().colour;
-        if (kindOf(format.pixels) != StreamKind::Audio && kindOf(like.format().pixels) != StreamKind::Audio)
-            format.rate = like.format().rate;
-        frame.reinterpret(format, frame.layout());
-    }
-
-    /// Numbers and times a frame that the program made.
-    void stamp(Frame& frame, bool live) const {
-        VideoFormat format = frame.format();
-        format.rate = rate_;
-        frame.reinterpret(format, frame.layout());
-        Metadata& metadata = frame.metadata();
-        const double periodNs = rate_.num == 0 ? 0 : 1e9 * rate_.den / rate_.num;
-        metadata.sequence = sent_;
-        metadata.durationNs = std::llround(periodNs);
-        metadata.clock = live ? Clock::Monotonic : Clock::Stream;
-        metadata.timestampNs =
-            live ? std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count()
-                 : std::llround(double(sent_) * periodNs);
-    }
-
     std::optional<bool> live_;
     Fraction rate_;
     Hold hold_;
@@ -143,11 +109,8 @@ void bindPublisher(py::module_& module) {
         }))
         .def("acquire", [](const WriterHandle& self,
                            const FormatTuple& format) { return self.get()->acquire(toFormat(format)); })
-        .def("send",
-             [](const WriterHandle& self, Lease* source, Lease* like,
-                const std::map<std::string, std::string>& attachments) {
-                 self.get()->send(source, like, attachments);
-             })
+        .def("send", [](const WriterHandle& self, Lease* source, Lease* like,
+                        const Attachments& attachments) { self.get()->send(source, like, attachments); })
         .def("declare_copy",
              [](const WriterHandle& self, uint64_t bytes, const std::string& reason) {
                  self.get()->account->declareCopy(bytes, reason);

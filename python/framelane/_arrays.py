@@ -126,3 +126,11 @@ def output_planes(out: Any, format: Format) -> Planes:
     if not all(plane.flags.writeable and _has_plain_rows(plane) for plane in planes):
         raise BadInputError("out= is read-only, or its rows are not contiguous", "make it with np.empty()")
     return planes
+
+
+def check_apart(frame: Frame, planes: Planes) -> None:
+    """Refuses memory to fill that is also part of the input, which a stage would overwrite as it reads."""
+    if any(np.shares_memory(read, written) for read in frame.planes for written in planes):
+        raise BadInputError(
+            "out= overlaps the input", "pass other memory; or the input itself, for a stage that works in place"
+        )

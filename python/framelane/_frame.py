@@ -39,6 +39,10 @@ def encode_attachment(key: str, value: Any) -> bytes:
         ) from None
 
 
+def encode_attachments(values: Mapping[str, Any] | None) -> dict[bytes, bytes]:
+    return {os.fsencode(key): encode_attachment(key, value) for key, value in (values or {}).items()}
+
+
 class Attachments(Mapping[str, Any]):
     """A frame's attachments, up to 16 KiB in all.
 

@@ -3,6 +3,7 @@
 
 import os
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, Literal
 
 from . import _native
@@ -48,6 +49,21 @@ def checked_hold(hold: int, least: int = 1) -> int:
             "to keep more frames, keep copies, as np.array(frame) makes",
         )
     return hold
+
+
+def checked_rate(fps: float | Fraction | None) -> tuple[int, int]:
+    if fps is None:
+        return 0, 1
+    if not 0.001 <= fps <= 1e6:
+        raise BadInputError(f"fps={fps} is not a frame rate", "use from 0.001 to 1000000")
+    return Fraction(fps).limit_denominator(1001).as_integer_ratio()
+
+
+def check_like(like: object) -> None:
+    if like is not None and not isinstance(like, _native.Frame):
+        raise BadInputError(
+            f"like= takes a frame, not a {type(like).__name__}", "pass the frame that it came from"
+        )
 
 
 def property_text(value: object) -> bytes:

@@ -5,11 +5,15 @@ import json
 import os
 from collections.abc import Callable
 from concurrent import futures
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, Final
+
+import numpy as np
 
 from . import _native
 from ._background import in_background, is_failure, open_pipelines
 from ._errors import BadInputError
+from ._native import Frame
 from ._options import DEFAULT_HOLD, Report, checked_hold, given, matching, property_text, run_options
 
 DROP: Final = object()
@@ -18,6 +22,38 @@ DROP: Final = object()
 # How long a pipeline that has to end may take to deliver its frames, and then to give up on them.
 _DRAIN_SECONDS = 5
 _CANCEL_SECONDS = 1
+
+
+def _is_new_picture(result: Any, frame: Frame) -> bool:
+    if isinstance(result, Frame):
+        return result is not frame
+    return (
+        isinstance(result, np.ndarray)
+        and result.shape[:2] == (frame.height, frame.width)
+        and not any(np.may_share_memory(result, plane) for plane in frame.planes)
+    )
+
+
+def _checked(function: Callable[..., object], output: int) -> Callable[..., object]:
+    """Refuses a result that holds the function's work, as the frame would go on without that."""
+
+    def call(*frames: Frame) -> object:
+        result = function(*frames)
+        if isinstance(result, CoroutineType | GeneratorType | AsyncGeneratorType):
+            if isinstance(result, CoroutineType):
+                result.close()
+            raise BadInputError(
+                "a stage's function cannot be async or yield", "use a plain def, or `async for` on frames()"
+            )
+        if _is_new_picture(result, frames[output]):
+            raise BadInputError(
+                "the function returned a new picture, which would be lost",
+                "write into the frame, as in np.asarray(frame)[:] = picture, with edit=True; "
+                "or return nothing",
+            )
+        return result
+
+    return call
 
 
 class Pipeline:
@@ -52,7 +88,8 @@ class Pipeline:
         """Adds a description's stages, or a function, after the last stage.
 
         The function gets one frame of each input, and may add attachments to the first, which then goes on
-        unless it returns DROP. Any other result is ignored. What it raises comes out of run() or wait().
+        unless it returns DROP. It changes pixels by writing to a frame, and may not return new ones. What it
+        raises comes out of run() or wait().
 
         edit: the first frame is writable. That is the default in an editor.
         format, width, height: it makes new frames, which differ from its input in these. It gets each as its
@@ -70,7 +107,7 @@ class Pipeline:
                     "a function cannot both edit frames and make new ones", "leave out edit=True"
                 )
             self._open().then_function(
-                stage,
+                _checked(stage, -1 if output else 0),
                 self._failures,
                 DROP,
                 DEFAULT_HOLD if hold is None else checked_hold(hold, 0),

@@ -12,17 +12,9 @@ from . import _native
 from ._arrays import as_frame
 from ._background import is_failure, open_publishers, program_has_failed
 from ._errors import BadInputError
-from ._frame import encode_attachment
+from ._frame import encode_attachments
 from ._native import Frame
-from ._options import DEFAULT_HOLD, Report, checked_hold, run_options
-
-
-def _rate(fps: float | Fraction | None) -> tuple[int, int]:
-    if fps is None:
-        return 0, 1
-    if not 0.001 <= fps <= 1e6:
-        raise BadInputError(f"fps={fps} is not a frame rate", "use from 0.001 to 1000000")
-    return Fraction(fps).limit_denominator(1001).as_integer_ratio()
+from ._options import DEFAULT_HOLD, Report, check_like, checked_hold, checked_rate, run_options
 
 
 class Publisher:
@@ -56,7 +48,7 @@ class Publisher:
         self._process = os.getpid()
         self._last_report = ""
         self._handle = _native.Publisher(
-            stream, live, _rate(fps), wait, list(editors), checked_hold(hold), run_options(**options)
+            stream, live, checked_rate(fps), wait, list(editors), checked_hold(hold), run_options(**options)
         )
         open_publishers.add(self)
 
@@ -74,10 +66,7 @@ class Publisher:
         `like` gives it the sequence number, timestamp and liveness of another frame. An array is copied into
         shared memory, and that copy is declared: fill a frame from acquire() to avoid it.
         """
-        if like is not None and not isinstance(like, Frame):
-            raise BadInputError(
-                f"like= takes a frame, not a {type(like).__name__}", "pass the frame that it came from"
-            )
+        check_like(like)
         native = self._open()
         values = dict(attachments or {})
         if isinstance(item, Mapping):
@@ -85,7 +74,7 @@ class Publisher:
             frame = None
         else:
             frame = as_frame(item, format, size, native.declare_copy)
-        encoded = {os.fsencode(key): encode_attachment(key, value) for key, value in values.items()}
+        encoded = encode_attachments(values)
         with self._turn:
             native.send(frame, like, encoded)
 

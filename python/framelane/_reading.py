@@ -124,7 +124,7 @@ class Frames(Generic[Item]):
     def _converted(self, item: Any) -> Any:
         """Converts on the loop's thread, and so only the frames that it takes. None if damaged."""
         frames = [
-            converter.process(frame, True) if converter and frame.format != "none" else frame
+            converter.process(frame, {}, True) if converter and frame.format != "none" else frame
             for frame, converter in zip(
                 item if isinstance(item, tuple) else [item], self._converters, strict=True
             )

@@ -5,6 +5,7 @@ python_suites = ['python', 'no-sanitizer']
 python_tests = {
   'python': ['test_arrays.py', 'test_pipeline.py', 'test_publisher.py', 'test_reading.py'],
   'python-process': ['test_process.py'],
+  'python-daemon': ['test_daemon.py'],
   'python-libraries': ['test_libraries.py', 'test_samples.py'],
   'python-cuda': ['test_cuda.py'],
 }
@@ -13,7 +14,7 @@ foreach name, files : python_tests
     name, find_program('run'),
     args: [meson.project_build_root(), python.full_path(), files],
     env: name == 'python-cuda' ? {'LD_LIBRARY_PATH': meson.project_build_root() / 'tests/cuda'} : {},
-    depends: [python_package, framelane_cli, inode_reader, cuda_module, cuda_stand_in],
+    depends: [python_package, framelane_cli, framelaned, inode_reader, cuda_module, cuda_stand_in, linked_modules],
     suite: python_suites,
     timeout: 600,
   )

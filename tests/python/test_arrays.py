@@ -199,6 +199,45 @@ def test_a_processor_fills_one_item_of_a_batch():
         processor(image, format="rgb", out=np.zeros((3, 16, 32)))
 
 
+def test_a_processor_draws_on_an_array_or_a_writable_frame_in_place():
+    draw = fl.Processor("overlay", copies="forbid")
+    boxes = {"boxes": [{"x": 4, "y": 2, "width": 20, "height": 10}]}
+    expected = np.zeros((16, 32, 3), np.uint8)
+    expected[2:12, 4:24] = 0, 255, 0
+    expected[4:10, 6:22] = 0
+
+    image = np.zeros_like(expected)
+    draw(image, format="bgr", attachments=boxes, out=image)
+    frame = next(fl.frames(counter(1, "bgr")))
+    assert dict(draw(frame, attachments=boxes, out=frame).attachments) == boxes
+    assert np.array_equal(image, expected) and np.array_equal(frame, expected)
+
+
+def test_a_processor_does_not_write_over_what_it_reads():
+    image, flip = noise(16, 32, 3), fl.Processor("convert flip=horizontal")
+    before = image.copy()
+    with pytest.raises(fl.BadInputError, match="over its input"):
+        flip(image, format="rgb", out=image)
+    with pytest.raises(fl.BadInputError, match="overlaps"):
+        flip(image[:, :16], format="rgb", out=image[:, 8:24])
+    assert np.array_equal(image, before)
+    flip(image[:, :16], format="rgb", out=image[:, 16:])
+    assert np.array_equal(image[:, 16:], before[:, 15::-1])
+
+
+def test_a_sink_times_arrays_by_its_rate_or_like_a_frame():
+    image = noise(16, 32)
+    with fl.Processor("write path=own.raw", fps=25) as own, fl.Processor("write path=like.raw") as like:
+        for frame in fl.frames(counter(3, more="fps=50")):
+            own.send(image, format="gray8")
+            like.send(image, format="gray8", like=frame, attachments={"n": frame.sequence})
+    for path, fps in ("own.raw", 25), ("like.raw", 50):
+        frames = list(fl.frames(f"read path={path}"))
+        timing = [(frame.sequence, frame.timestamp_ns, frame.fps) for frame in frames]
+        assert timing == [(n, n * 10**9 // fps, fps) for n in range(3)]
+    assert [frame.attachments["n"] for frame in frames] == [0, 1, 2]
+
+
 def test_yuv_is_taken_as_planes_or_as_opencv_stacks_it():
     stacked = noise(24, 32)
     luma, chroma = stacked[:16], stacked[16:].reshape(8, 16, 2)

@@ -121,6 +121,22 @@ def test_a_function_may_not_keep_a_frame_that_it_edits():
     assert len(kept) == 1
 
 
+async def invert_later(frame):
+    np.invert(frame, out=np.asarray(frame))
+
+
+@pytest.mark.parametrize("function", [np.invert, fl.Processor("convert flip=vertical"), invert_later])
+def test_no_frame_goes_on_without_the_work_that_a_function_returned(function):
+    with pytest.raises(fl.BadInputError, match=r"new picture|async"):
+        fl.Pipeline(counter(3)).then(function, edit=True).then("write path=out.raw").run()
+    assert not Path("out.raw").exists() or not Path("out.raw").read_bytes()
+
+
+def test_a_function_may_return_the_array_that_it_drew_on():
+    pipeline = fl.Pipeline(counter(1)).then(lambda frame: np.invert(frame, out=np.asarray(frame)), edit=True)
+    assert np.asarray(next(fl.frames(pipeline))).min() == 255
+
+
 def test_a_function_runs_on_one_ordinary_python_thread():
     local, counts = threading.local(), []
 
