@@ -49,6 +49,7 @@ void checkConfig(const Config& config) {
         if (!stream.standIn.value.empty())
             planStandIn(stream.standIn);
         std::vector<std::string> words;
+        words.reserve(stream.launch.command.size());
         for (const std::string& word : stream.launch.command)
             words.push_back(quote(word));
         text += fmt::format("{}: {}{}\n", name, printable(stream.launch.description), fmt::join(words, " "));

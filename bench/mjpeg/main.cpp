@@ -55,6 +55,7 @@ std::vector<uint8_t> cameraFrame(const char* clip) {
     setenv("CLIP", clip, 1);
     std::vector<uint8_t> rgb(size_t{3} * kCamera.width * kCamera.height);
     FILE* ffmpeg =
+        // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
         popen("ffmpeg -v error -i \"$CLIP\" -frames:v 1 -s 1920x1080 -pix_fmt rgb24 -f rawvideo -", "r");
     if (!ffmpeg || fread(rgb.data(), 1, rgb.size(), ffmpeg) != rgb.size() || pclose(ffmpeg) != 0)
         throw std::runtime_error(fmt::format("FFmpeg cannot decode {}", clip));
@@ -98,6 +99,7 @@ private:
 
 std::vector<Frame> framesIn(const Ring& ring, const VideoFormat& format, const Layout& layout) {
     std::vector<Frame> frames;
+    frames.reserve(ring.count());
     for (size_t slot = 0; slot < ring.count(); ++slot)
         frames.push_back(
             Frame::wrap(format, layout, Buffer::wrap(std::span(ring.slot(slot), ring.slotBytes()))));

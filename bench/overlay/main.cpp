@@ -30,6 +30,7 @@ void compareOverlay(PixelFormat pixels) {
     const Ring frames(layout.extent());
     const Ring copies(layout.extent());
     std::vector<std::shared_ptr<Buffer>> buffers;
+    buffers.reserve(frames.count());
     for (size_t slot = 0; slot < frames.count(); ++slot)
         buffers.push_back(Buffer::wrap({frames.slot(slot), layout.extent()}));
     std::mt19937 random(1);

@@ -77,7 +77,7 @@ void AudioTrack::write(const Frame& frame, int64_t timeNs) {
     if (frame.format() != input_)
         openResampler(frame.format());
     const ReadView view = frame.read();
-    const auto sampleBytes = size_t(av_get_bytes_per_sample(sampleFormatOf(input_.pixels)) * input_.width);
+    const auto sampleBytes = size_t(av_get_bytes_per_sample(sampleFormatOf(input_.pixels))) * input_.width;
     const auto count = int64_t(view.plane(0).rowBytes / sampleBytes);
 
     const int64_t next = position_ + swr_get_delay(resampler_.get(), codec_->sample_rate);

@@ -43,7 +43,8 @@ private:
             if (bytes.empty() ||
                 splitter.feed({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}))
                 break;
-            if ((scanned += bytes.size()) > kLongestJpeg)
+            scanned += bytes.size();
+            if (scanned > kLongestJpeg)
                 throw Error(ErrorCode::BadInput,
                             fmt::format("after {} frames of {}, no JPEG picture ends within {} MiB", found_,
                                         file_.name(), kLongestJpeg >> 20),

@@ -6,8 +6,11 @@
 namespace framelane::files {
 
 Frame VideoAndAudio::take(graph::Ports& ports) {
-    if (!video_ && (video_ = ports.take(kVideo)))
-        lastVideo_ = video_.metadata();
+    if (!video_) {
+        video_ = ports.take(kVideo);
+        if (video_)
+            lastVideo_ = video_.metadata();
+    }
     if (!audio_)
         audio_ = ports.take(kAudio);
     if (audio_ && lastVideo_ && !audioShiftNs_)

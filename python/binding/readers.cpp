@@ -13,7 +13,7 @@ namespace {
 /// Takes frames on the caller's thread.
 class StreamReader : public Reader {
 public:
-    StreamReader(const std::string& stream, SubscriberOptions options, const RunOptions& run)
+    StreamReader(const std::string& stream, const SubscriberOptions& options, const RunOptions& run)
         : Reader(std::make_shared<Account>(run), options.hold),
           subscriber_(stream, withSpareFrame(options), run) {}
 

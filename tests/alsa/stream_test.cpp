@@ -264,7 +264,7 @@ TEST(AudioStream, AfterAnHourOfDriftDropsAndSignalLossEachBeepIsStillAtItsFlash)
     const test::TempDir folder;
     const std::string path = folder / "hour.mkv";
     const auto beep = [](double seconds, int) {
-        const double sinceFlash = seconds - std::floor(seconds) - double(kFps / 2) / kFps;
+        const double sinceFlash = seconds - std::floor(seconds) - std::floor(kFps / 2.0) / kFps;
         return sinceFlash >= 0 && sinceFlash < 0.05 ? 0.5 : 0;
     };
 
@@ -285,7 +285,7 @@ TEST(AudioStream, AfterAnHourOfDriftDropsAndSignalLossEachBeepIsStillAtItsFlash)
     const std::vector<double> beeps = beepsIn(path);
     ASSERT_EQ(flashes.size(), kSeconds - 3U);
     ASSERT_EQ(beeps.size(), flashes.size());
-    EXPECT_NEAR(flashes.back(), kSeconds - 1 + double(kFps / 2) / kFps, 0.002);
+    EXPECT_NEAR(flashes.back(), kSeconds - 1 + std::floor(kFps / 2.0) / kFps, 0.002);
     double worst = 0;
     for (size_t i = 0; i < flashes.size(); ++i)
         worst = std::max(worst, std::abs(beeps[i] - flashes[i]));

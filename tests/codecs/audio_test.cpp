@@ -81,8 +81,8 @@ protected:
 template <class T>
 std::vector<T> steps(T from, T to, T step = 1) {
     std::vector<T> values;
-    for (T value = from; value < to; value += step)
-        values.push_back(value);
+    for (int count = 0; from + count * step < to; ++count)
+        values.push_back(from + count * step);
     return values;
 }
 
@@ -92,6 +92,7 @@ TEST_F(WritingAudio, BeepsStayInStepThroughDropsAndHoles) {
     std::vector<int64_t> blocks = steps<int64_t>(-35'000'000, 6'000'000'000, kBlockNs);
     std::erase_if(blocks, [](int64_t atNs) { return atNs > 2'600'000'000 && atNs < 3'700'000'000; });
     std::vector<double> expectedTimes;
+    expectedTimes.reserve(frames.size());
     for (const int number : frames)
         expectedTimes.push_back(number * 0.04);
     for (const std::string& container : kMainContainers) {

@@ -59,6 +59,7 @@ TEST_F(Encoding, AChangeOfSizePassesThroughBothStagesAndLosesNoFrame) {
     VideoFormat larger = kSmall;
     larger.width = 96;
     std::vector<Frame> frames;
+    frames.reserve(12);
     for (int number = 0; number < 12; ++number)
         frames.push_back(cameraFrame(number, number / 4 == 1 ? larger : kSmall));
     send(frames, "encode ! decode ! write path=$/a.raw");
@@ -77,7 +78,7 @@ TEST_F(Encoding, NoiseLargerThanTheFirstBuffersIsNotCutShort) {
 TEST_F(Encoding, BitrateAndOptionsReachTheEncoder) {
     const std::string noise = "pattern kind=noise width=96 height=64 frames=60 ! ";
     run(noise + "encode bitrate=200k encoder=libx264 ! write path=a.h264");
-    EXPECT_NEAR(double(sizeOf("a.h264")), 2 * 200'000 / 8, 15'000);
+    EXPECT_NEAR(double(sizeOf("a.h264")), 2 * 200'000 / 8.0, 15'000);
     run(kMoving + "frames=5 ! tee name=t ! write path=a.raw t. ! write path=a.mkv option.qp=0");
     EXPECT_TRUE(pictures("a.mkv") == contents("a.raw"));
     run(kMoving + "format=uyvy frames=1 ! write path=a.mp4 format=yuv422p");

@@ -137,8 +137,8 @@ TEST_F(Drivers, ANodeThatOpensButCannotStreamIsOneDisconnection) {
 
 TEST_F(Drivers, DeepBayerKeepsItsPaddedRows) {
     for (const std::string format : {"rggb10", "bggr12"}) {
-        const std::string source =
-            kVividCamera + " control.osd_text_mode=none control.test_pattern=4 format=" + format;
+        const std::string source = fmt::format(
+            "{} control.osd_text_mode=none control.test_pattern=4 format={}", kVividCamera, format);
         const Bytes expected = packedPixels(Watched(source).pull());
         ASSERT_EQ(expected.size(), 320U * 180 * 2);
         const Tap tap([](const Ioctl& call) {

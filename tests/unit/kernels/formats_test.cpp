@@ -254,7 +254,7 @@ TEST(Bayer, IsComposedAsRgbAndNeverAsAMosaic) {
 TEST(Tensors, HaveTheirChannelsWhereTheirNamesSay) {
     const VideoFormat format{P::Rgb, 2, 1};
     const Bytes pixels{255, 51, 0, 102, 153, 204};
-    const auto near = [](std::vector<float> values) { return Pointwise(FloatNear(1e-4F), values); };
+    const auto near = [](const std::vector<float>& values) { return Pointwise(FloatNear(1e-4F), values); };
     for (const std::string& on : backEnds()) {
         SCOPED_TRACE(on);
         // The mean and std are red's, green's and blue's in every layout.

@@ -294,6 +294,7 @@ TEST(Mjpeg, AGpuFinishesWhatTheCpuDecodes) {
     for (const std::string on : {"opencl", "vulkan", "vulkan access=dma"}) {
         const auto run = [](const std::string& where) {
             std::vector<Frame> frames;
+            frames.reserve(8);
             for (int view = 0; view < 8; ++view)
                 frames.push_back(mjpegFrame(
                     view == 2

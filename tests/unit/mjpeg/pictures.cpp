@@ -87,7 +87,7 @@ Frame mjpegFrame(const std::string& bytes, int width, int height) {
     const size_t size = std::max<size_t>(bytes.size(), 1);
     auto guarded = std::make_shared<model::Image>(VideoFormat{PixelFormat::Gray8, int(size), 1});
     uint8_t* const memory = guarded->out().data[0];
-    std::memcpy(memory, bytes.data(), bytes.size());
+    std::ranges::copy(bytes, memory);
     return Frame::wrap({PixelFormat::Mjpeg, width, height}, {1, {{{.length = bytes.size()}}}},
                        Buffer::wrap(std::span(memory, size)), [guarded] {});
 }

@@ -48,10 +48,10 @@ TEST_F(PlainMjpeg, FramesAreFoundThroughPaddingHeadersAndThumbnails) {
         2, std::string{'\xff', '\xe1', char(length >> 8), char(length)} + thumbnail + "stray");
     const std::string large = jpegOf({.width = 1280, .height = 720, .quality = 100});
     const std::string boundary = "\r\n--frame\r\nContent-Type: image/jpeg\r\n\r\n";
+    const std::string file =
+        boundary + exif + std::string(70000, 0) + b_ + "\xff\xd9" + large + boundary + a_ + "\n";
     for (const std::string more : {"", "map=true"}) {
-        EXPECT_TRUE(
-            split(boundary + exif + std::string(70000, 0) + b_ + "\xff\xd9" + large + boundary + a_ + "\n",
-                  more) == (Texts{exif, b_, large, a_}));
+        EXPECT_TRUE(split(file, more) == (Texts{exif, b_, large, a_}));
         EXPECT_THAT(widths_, testing::ElementsAre(131, 131, 1280, 131));
         EXPECT_EQ(report_.dropped, 0U);
     }
@@ -60,7 +60,7 @@ TEST_F(PlainMjpeg, FramesAreFoundThroughPaddingHeadersAndThumbnails) {
 TEST_F(PlainMjpeg, AFrameThatIsCutShortCostsNoOther) {
     for (size_t length = 3; length < a_.size(); length += length < 700 ? 1 : 97) {
         const std::string cut = a_.substr(0, length);
-        ASSERT_TRUE(split(b_ + cut + a_ + cut) == (Texts{b_, cut, a_, cut})) << length;
+        ASSERT_TRUE(split(fmt::format("{}{}{}{}", b_, cut, a_, cut)) == (Texts{b_, cut, a_, cut})) << length;
         ASSERT_THAT(widths_, testing::Each(131)) << length;
     }
 }
