@@ -53,24 +53,34 @@ public:
         wakeLoop();
     }
 
-    /// Hands the frames to the loop. Returns true if they replace some that it has not taken.
-    bool offer(Frames frames) {
+    /// Hands the frames to the loop, and leaves in `frames` any that it has not taken.
+    void offer(Frames& frames) {
+        Frames unwanted;  // Released after the lock.
         const std::lock_guard lock(mutex_);
         if (ended_)
-            return false;
-        inputs = frames.size();
-        offered_.swap(frames);
-        wanted_ = false;
-        wakeLoop();
-        return !frames.empty();
+            unwanted.swap(frames);
+        else
+            swapOffer(frames);
     }
 
-    /// Whether the loop has begun.
-    bool hasAsked() const { return asked_; }
+    /// As offer(), unless the loop has begun. Then it returns false.
+    bool offerEarly(Frames& frames) {
+        const std::lock_guard lock(mutex_);
+        if (asked_ || ended_)
+            return false;
+        swapOffer(frames);
+        return true;
+    }
 
-    void awaitRequest(const std::stop_token& stop) {
+    /// Returns how long it waited, which is zero if the loop had already asked.
+    std::chrono::nanoseconds awaitRequest(const std::stop_token& stop) {
         std::unique_lock lock(mutex_);
-        changed_.wait(lock, stop, [&] { return wanted_ || ended_; });
+        const auto requested = [&] { return wanted_ || ended_; };
+        if (requested())
+            return {};
+        const auto start = std::chrono::steady_clock::now();
+        changed_.wait(lock, stop, requested);
+        return std::chrono::steady_clock::now() - start;
     }
 
     void end() {
@@ -80,6 +90,13 @@ public:
     }
 
 private:
+    void swapOffer(Frames& frames) {
+        inputs = frames.size();
+        offered_.swap(frames);
+        wanted_ = false;
+        wakeLoop();
+    }
+
     void wakeLoop() {
         changed_.notify_all();
         if (ready_)
@@ -89,7 +106,7 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable_any changed_;
     Frames offered_;
-    std::atomic<bool> asked_ = false;
+    bool asked_ = false;
     bool wanted_ = false;
     bool ended_ = false;
     Fd ready_;
@@ -120,7 +137,8 @@ public:
     }
 
     Fence process(graph::Work& work) override {
-        const bool replaceable = mayReplace(work.inputs);
+        const bool skippable = maySkip(work.inputs);
+        const std::chrono::nanoseconds period(work.input.metadata().durationNs);
         Reader::Frames frames;
         if (unshared_) {
             const Access access = widestAccess(work.input);
@@ -129,10 +147,19 @@ public:
             for (const Frame& input : work.inputs)
                 frames.push_back(lend(input, Access::Read));
         }
-        if (reader_->offer(std::move(frames)))
+        if (skippable && frames.size() > 1) {
+            // A live join goes on matching during the loop's body, and offers the newest set. Its queue may
+            // be long, for an input that comes late, and a slow loop would otherwise fall that far behind.
+            reader_->offer(frames);
+        } else if (!skippable || !reader_->offerEarly(frames)) {
+            // A loop that found its first frame on offer may still be at work on it, and this one gets old.
+            if (!skippable || reader_->awaitRequest(context_->stopToken()) <= period) {
+                reader_->offer(frames);
+                reader_->awaitRequest(context_->stopToken());
+            }
+        }
+        if (!frames.empty())
             context_->countDropped(1);
-        if (!replaceable)
-            reader_->awaitRequest(context_->stopToken());
         return {};
     }
 
@@ -140,16 +167,14 @@ public:
     void abandon() noexcept override { reader_->end(); }
 
 private:
-    /// A live join goes on matching during the loop's body, and offers the newest set. Its queue may be long,
-    /// for an input that comes late, and a slow loop would otherwise fall that far behind. Until the loop
-    /// begins, the newest frame is on offer too.
-    bool mayReplace(std::span<const Frame> inputs) const {
+    /// Whether newer frames may take the place of these.
+    bool maySkip(std::span<const Frame> inputs) const {
         const auto standsAlone = [](const Frame& frame) {
             const PixelFormat pixels = frame.format().pixels;
             return kindOf(pixels) != StreamKind::CodedVideo || pixels == PixelFormat::Mjpeg;
         };
-        return (inputs.size() > 1 || !reader_->hasAsked()) && isLive(*context_) &&
-               context_->position().policy != Policy::Queue && std::ranges::all_of(inputs, standsAlone);
+        return isLive(*context_) && context_->position().policy != Policy::Queue &&
+               std::ranges::all_of(inputs, standsAlone);
     }
 
     std::shared_ptr<Lease> lend(Frame frame, Access access) const {

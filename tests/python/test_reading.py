@@ -103,6 +103,14 @@ def test_a_slow_loop_gets_the_newest_live_frame_and_counts_the_rest(reader):
     assert frames.report()["dropped"] >= 30
 
 
+def test_a_loop_that_begins_late_and_is_slow_gets_the_newest_frame_each_time():
+    frames, last = fl.frames(live_counter()), 0
+    for _ in range(3):
+        until(lambda last=last: frames.report()["frames"] > last + 40)
+        before, last = last, next(frames).sequence
+        assert last >= before + 30
+
+
 @pytest.mark.parametrize("stream", ["cam", ["cam"]])
 def test_a_timeout_raises_and_the_iterator_goes_on(stream):
     frames = fl.subscribe(stream, timeout=0.05, on_event=lambda event: None)
