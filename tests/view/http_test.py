@@ -13,6 +13,7 @@ import ssl
 import time
 import unittest
 
+import cv2
 from programs import eventually
 from rig import SMALL, ViewTest, next_part
 
@@ -102,6 +103,15 @@ class Pictures(ViewTest):
         self.assertIn(b"320x180", sums.stdout)
         frames = [line.split()[-1] for line in sums.stdout.splitlines() if not line.startswith(b"#")]
         self.assertEqual(len(set(frames)), 5)
+
+    def test_opencv_opens_the_mjpeg_and_snapshot_urls(self):
+        server = self.serve(f"framelane run {SMALL} ! view name=bars")
+        for path, count in (("/bars.mjpg", 3), ("/bars.jpg", 1)):
+            capture = cv2.VideoCapture(server.url_of(path))
+            pictures = [capture.read()[1] for _ in range(count)]
+            capture.release()
+            self.assertEqual([picture.shape for picture in pictures], [(180, 320, 3)] * count)
+            self.assertEqual(len({picture.tobytes() for picture in pictures}), count)
 
     def test_mjpeg_passes_through_and_gains_the_tables_that_it_lacks(self):
         self.run_program(f"{FFMPEG} -f lavfi -i testsrc2=size=64x48 -frames:v 1 -huffman default whole.jpg")
