@@ -3,9 +3,6 @@
 
 #include "kernels/formats.h"
 
-#include <cmath>
-#include <numbers>
-
 namespace framelane::kernels {
 namespace {
 
@@ -89,50 +86,6 @@ Triple tripleOf(const Vector3& v) {
     return {float(v[0]), float(v[1]), float(v[2])};
 }
 
-double pqOfLight(double light) {
-    const double y = std::pow(light / kPqPeak, double{kPqM1});
-    return std::pow((kPqC1 + kPqC2 * y) / (1 + kPqC3 * y), double{kPqM2});
-}
-
-double lightOfPq(double signal) {
-    const double p = std::pow(signal, 1.0 / kPqM2);
-    return kPqPeak * std::pow((p - kPqC1) / (kPqC2 - kPqC3 * p), 1.0 / kPqM1);
-}
-
-// The EETF of ITU-R BT.2408, annex 5, from kHdrPeak to SDR's white, with black at zero on both sides.
-ToneCurve makeToneCurve() {
-    const double peak = pqOfLight(kHdrPeak);
-    const double white = pqOfLight(1) / peak;
-    const double knee = 1.5 * white - 0.5;
-    const auto eetf = [&](double light) {
-        const double t = (pqOfLight(light) / peak - knee) / (1 - knee);
-        return lightOfPq(peak *
-                         ((2 * t * t * t - 3 * t * t + 1) * knee + (t * t * t - 2 * t * t + t) * (1 - knee) +
-                          (3 * t * t - 2 * t * t * t) * white));
-    };
-
-    // Newton's interpolation at the extrema of a Chebyshev polynomial, which include both ends.
-    ToneCurve curve{.knee = float(lightOfPq(knee * peak))};
-    constexpr int kPoints = ToneCurve{}.coefficients.size();
-    std::array<double, kPoints> at{};
-    std::array<double, kPoints> differences{};
-    for (int i = 0; i < kPoints; ++i) {
-        at[i] = std::lerp(std::log2(double{curve.knee}), std::log2(double{kHdrPeak}),
-                          (1 - std::cos(std::numbers::pi * i / (kPoints - 1))) / 2);
-        differences[i] = eetf(std::exp2(at[i]));
-    }
-    for (int order = 1; order < kPoints; ++order)
-        for (int i = kPoints - 1; i >= order; --i)
-            differences[i] = (differences[i] - differences[i - 1]) / (at[i] - at[i - order]);
-    std::array<double, kPoints> byPower{};
-    for (int i = kPoints - 1; i >= 0; --i)
-        for (int power = kPoints - 1; power >= 0; --power)
-            byPower[power] = (power > 0 ? byPower[power - 1] : differences[i]) - at[i] * byPower[power];
-    for (int power = 0; power < kPoints; ++power)
-        curve.coefficients[kPoints - 1 - power] = float(byPower[power]);
-    return curve;
-}
-
 }  // namespace
 
 Transfer assumedTransfer(const VideoFormat& format) {
@@ -162,7 +115,6 @@ std::shared_ptr<const ColourTransform> makeColourTransform(const VideoFormat& in
     const Rows3 matrix = betweenPrimaries(from, to);
     transform.primariesMatrix = {tripleOf(matrix[0]), tripleOf(matrix[1]), tripleOf(matrix[2])};
     transform.toneMaps = isHdr(transform.from) && !isHdr(transform.to);
-    transform.toneCurve = makeToneCurve();
     return std::make_shared<const ColourTransform>(transform);
 }
 

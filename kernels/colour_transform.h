@@ -49,11 +49,12 @@ inline constexpr float kHlgGamma = 1.2F;
 /// kHdrPeak to the power of -1 / kHlgGamma.
 inline constexpr float kHlgSceneGain = 0.26479719F;
 
-/// Light up to `knee` is kept. From there to kHdrPeak it becomes a polynomial of its base-2 logarithm.
-struct ToneCurve {
-    float knee = 0;
-    std::array<float, 6> coefficients{};  ///< The highest power first.
-};
+/// The EETF of ITU-R BT.2408, annex 5, from kHdrPeak to SDR's white. It keeps light up to its knee. Above,
+/// and in units of the knee, it is within 0.07% of this polynomial of the base-2 logarithm, whose highest
+/// power is first.
+inline constexpr float kToneKnee = 87.836267F / kReferenceWhiteNits;
+inline constexpr std::array kToneCurve{-0.00045820874F, 0.016153035F, -0.10105669F,
+                                       0.086367886F,    0.6864509F,   1.0F};
 
 struct ColourTransform {
     /// If there is a table, it is the whole transform.
@@ -67,7 +68,6 @@ struct ColourTransform {
     bool changesPrimaries = false;
     std::array<Triple, 3> primariesMatrix{};
     bool toneMaps = false;
-    ToneCurve toneCurve{};
 };
 
 constexpr bool isHdr(Transfer transfer) {

@@ -11,9 +11,6 @@
 namespace framelane::kernels::cpu {
 namespace {
 
-// The most floats by which a loop overruns a line.
-constexpr int kColourOverrun = 16;
-
 // The rows of a conversion, made two at a time as they are asked for.
 class RowSupply {
 public:
@@ -63,7 +60,7 @@ public:
                         float(map.low[k]),
                         float(map.high[k])};
         for (int k = 0; k < to.componentCount; ++k)
-            lines_[k].assign(conversion.output.width + kColourOverrun, float(setup_->map.bars[k]));
+            lines_[k].assign(conversion.output.width + kWidestFloats, float(setup_->map.bars[k]));
         bars_ = lines_;
     }
 
@@ -115,16 +112,40 @@ private:
             job.output[k] = pictureOf(first + k).data();
         loops_.transformColours(job);
         for (int k = 0; k < count; ++k)
-            std::fill_n(job.output[k] + job.count, kColourOverrun, float(setup_->map.bars[first + k]));
+            std::fill_n(job.output[k] + job.count, kWidestFloats, float(setup_->map.bars[first + k]));
     }
 
     void write(const FloatLines& lines, const OutputPlanes& output, int y) const {
-        for (int plane = 0; plane < setup_->to.planeCount; ++plane)
-            if (setup_->fills(plane, y))
-                writeSamples(setup_->to, plane,
-                             {lines[0].data(), lines[1].data(), lines[2].data(), lines[3].data()},
-                             setup_->conversion.output.width,
-                             output.row(plane, y >> setup_->to.planes[plane].rowShift));
+        const FormatInfo& to = setup_->to;
+        for (int plane = 0; plane < to.planeCount; ++plane) {
+            if (!setup_->fills(plane, y))
+                continue;
+            uint8_t* row = output.row(plane, y >> to.planes[plane].rowShift);
+            if (!pack(lines, plane, row))
+                writeSamples(to, plane, {lines[0].data(), lines[1].data(), lines[2].data(), lines[3].data()},
+                             setup_->conversion.output.width, row);
+        }
+    }
+
+    // Returns false for a plane that vectors cannot write.
+    bool pack(const FloatLines& lines, int plane, uint8_t* row) const {
+        const FormatInfo& to = setup_->to;
+        const int bytes = to.planes[plane].groupBytes;
+        const int count = int(to.rowBytes(plane, setup_->conversion.output.width)) / bytes;
+        if (to.isFloat || to.hasBitFields() || to.planes[0].groupPixels != 1 || bytes > 4 ||
+            count < kWidestFloats || reinterpret_cast<uintptr_t>(row) % (bytes == 3 ? 1 : bytes) != 0)
+            return false;
+        std::array<PackJob::Sample, 4> samples{};
+        size_t used = 0;
+        uint32_t ones = to.hasSpareBits() ? UINT32_MAX : 0;
+        for (int k = 0; k < to.componentCount; ++k) {
+            if (const ComponentInfo& place = to.components[k]; place.plane == plane) {
+                samples[used++] = {lines[k].data(), 8 * place.offset + to.padBits};
+                ones &= ~(0xFFU << 8 * place.offset);
+            }
+        }
+        loops_.pack[bytes - 1]({std::span(samples).first(used), ones, row, count});
+        return true;
     }
 
     std::shared_ptr<const Setup> setup_;

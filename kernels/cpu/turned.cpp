@@ -108,9 +108,16 @@ private:
         const int length = tileLength(setup_->to, turn_);
         const int total = turn_.transposes ? output.width : output.height;
         const int count = (total + length - 1) / length;
-        for (int tile = count * band / setup_->bands; tile < count * (band + 1) / setup_->bands; ++tile) {
+        const int first = count * band / setup_->bands;
+        const int end = count * (band + 1) / setup_->bands;
+        // Where nothing has to stay in cache, one large tile lets the loops choose their own way through
+        // memory.
+        const bool direct =
+            unturned_.kind != ConversionKind::Compute && tileInfo_.format == setup_->to.format;
+        const int joined = direct ? end - first : 1;
+        for (int tile = first; tile < end; tile += joined) {
             const int from = tile * length;
-            const int size = std::min(length, total - from);
+            const int size = std::min(joined * length, total - from);
             tiles_.push_back(turn_.transposes ? Rect{from, 0, size, output.height}
                                               : Rect{0, from, output.width, size});
         }

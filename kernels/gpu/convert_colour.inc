@@ -118,8 +118,8 @@ FL_FUNCTION fl_pixel fl_change_primaries(fl_job job, fl_pixel pixel) {
 }
 
 FL_FUNCTION fl_pixel fl_tone_map(fl_pixel pixel) {
-    float most = max(max(pixel.component[0], pixel.component[1]), max(pixel.component[2], FL_KNEE));
-    float stops = log2(min(most, FL_HDR_PEAK));
+    float most = max(max(pixel.component[0], pixel.component[1]), max(pixel.component[2], FL_KNEE)) / FL_KNEE;
+    float stops = log2(min(most, FL_HDR_PEAK / FL_KNEE));
     float mapped = 0.0f;
     FL_ALWAYS_UNROLL for (int i = 0; i < FL_TONE_TERMS; ++i)
         mapped = mapped * stops + FL_TONE_CURVE(i);

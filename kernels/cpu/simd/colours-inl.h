@@ -9,9 +9,11 @@
 #endif
 
 #include "kernels/cpu/simd/transform_kernels.h"
+#include "kernels/polynomial.h"
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <cstring>
 #include <numbers>
 
@@ -20,7 +22,7 @@ namespace framelane::kernels::cpu::HWY_NAMESPACE::colours {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Reals = hn::CappedTag<float, 16>;
+using Reals = hn::CappedTag<float, kWidestFloats>;
 using Integers = hn::RebindToSigned<Reals>;
 using R = hn::Vec<Reals>;
 
@@ -129,13 +131,91 @@ HWY_INLINE R fromLight(R light) {
     }
 }
 
+template <R (*kCurve)(R)>
+struct Formula {
+    HWY_INLINE R operator()(R x) const { return kCurve(x); }
+};
+
+#if HWY_TARGET == HWY_AVX3_DL
+// AVX-512 looks up 32 floats in one instruction, so 32 cubics stand in for a curve at a fraction of its cost.
+// They are fitted to the curve's own values, once. A signal's segments are of equal width, and approximate
+// the root of its light, which keeps the shadows exact. Light has a segment for each stop below 2^kTopStop.
+template <R (*kCurve)(R), bool kOfSignal, int kTopStop>
+class Curve {
+public:
+    HWY_INLINE Curve() {
+        static const Cubics kCubics = fit();
+        for (int i = 0; i < 4; ++i)
+            terms_[i] = {hn::LoadU(Reals(), kCubics[i].data()),
+                         hn::LoadU(Reals(), kCubics[i].data() + kStep)};
+    }
+
+    HWY_INLINE R operator()(R x) const {
+        if constexpr (kOfSignal) {
+            const R at = hn::Min(hn::Mul(x, all(kSegments)), all(kSegments - 0x1p-19F));
+            const auto segment = hn::ConvertTo(Integers(), at);
+            const R root = cubic(segment, hn::Sub(at, hn::ConvertTo(Reals(), segment)));
+            return hn::Mul(root, root);
+        } else {
+            const auto bits = hn::BitCast(Integers(), within(x, kLowest, kLowest * 0x1.fffffep31F));
+            const auto mantissa =
+                hn::Or(hn::And(bits, hn::Set(Integers(), 0x7FFFFF)), hn::Set(Integers(), 0x3F800000));
+            return cubic(hn::ShiftRight<23>(bits), hn::BitCast(Reals(), mantissa));
+        }
+    }
+
+private:
+    static constexpr int kSegments = 32;
+    static constexpr float kLowest = float(1 << kTopStop) * 0x1p-32F;
+    using Cubics = std::array<std::array<float, kSegments>, 4>;
+
+    // The index is taken modulo 32.
+    HWY_INLINE R cubic(hn::Vec<Integers> segment, R t) const {
+        R sum{_mm512_permutex2var_ps(terms_[3][0].raw, segment.raw, terms_[3][1].raw)};
+#pragma GCC unroll 3
+        for (int i = 2; i >= 0; --i)
+            sum = hn::MulAdd(sum, t,
+                             R{_mm512_permutex2var_ps(terms_[i][0].raw, segment.raw, terms_[i][1].raw)});
+        return sum;
+    }
+
+    static Cubics fit() {
+        Cubics cubics{};
+        for (int segment = 0; segment < kSegments; ++segment) {
+            std::array<double, 4> at{0, 0.25, 0.75, 1};
+            std::array<double, 4> values{};
+            for (int i = 0; i < 4; ++i) {
+                at[i] += kOfSignal ? 0 : 1;
+                const double x =
+                    kOfSignal ? (segment + at[i]) / kSegments : std::ldexp(at[i] * kLowest, segment);
+                // Black is in the lowest stop, and stays black.
+                const double value = hn::GetLane(kCurve(all(!kOfSignal && segment == 0 ? 0 : float(x))));
+                values[i] = kOfSignal ? std::sqrt(value) : value;
+            }
+            const std::array<double, 4> terms = polynomialThrough(at, values);
+            for (int i = 0; i < 4; ++i)
+                cubics[i][kOfSignal ? segment : (segment + kTopStop + 127) % kSegments] = float(terms[i]);
+        }
+        return cubics;
+    }
+
+    std::array<std::array<R, 2>, 4> terms_;
+};
+#else
+template <R (*kCurve)(R), bool kOfSignal, int kTopStop>
+using Curve = Formula<kCurve>;
+#endif
+
 template <Transfer kTransfer, bool kToLight>
 void applyCurve(const Piece piece) {
+    const Curve<kToLight ? toLight<kTransfer> : fromLight<kTransfer>, kToLight,
+                kTransfer == Transfer::Pq ? 6 : 0>
+        curve{};
     for (int x = 0; x < piece.count; x += kStep) {
         std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
 #pragma GCC unroll 3
         for (int c = 0; c < 3; ++c)
-            piece.set(c, x, kToLight ? toLight<kTransfer>(rgb[c]) : fromLight<kTransfer>(rgb[c]));
+            piece.set(c, x, curve(rgb[c]));
     }
 }
 
@@ -155,11 +235,20 @@ void applyTransfer(Transfer transfer, const Piece& piece) {
     }
 }
 
-// Multiplies each pixel by `gain` times a power of its luminance. This is HLG's OOTF, or the inverse of it.
-inline void applySystemGamma(const Piece piece, const Triple luminance, float exponent, float gain) {
+HWY_INLINE R displayGain(R sceneLuminance) {
+    return hn::Mul(raised(sceneLuminance, kHlgGamma - 1), all(kHdrPeak));
+}
+HWY_INLINE R sceneGain(R displayLuminance) {
+    return hn::Mul(raised(displayLuminance, 1 / kHlgGamma - 1), all(kHlgSceneGain));
+}
+
+// HLG's OOTF, or the inverse of it.
+template <class Gain>
+void applySystemGamma(const Piece piece, const Triple luminance) {
+    const Gain gain{};
     for (int x = 0; x < piece.count; x += kStep) {
         const std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
-        const R factor = hn::Mul(raised(weighted(luminance, rgb[0], rgb[1], rgb[2]), exponent), all(gain));
+        const R factor = gain(weighted(luminance, rgb[0], rgb[1], rgb[2]));
 #pragma GCC unroll 3
         for (int c = 0; c < 3; ++c)
             piece.set(c, x, hn::Mul(rgb[c], factor));
@@ -175,12 +264,17 @@ inline void changePrimaries(const Piece piece, const std::array<Triple, 3> matri
     }
 }
 
-inline void toneMap(const Piece piece, const ToneCurve curve) {
+// In units of the knee, which thus lies between two stops.
+HWY_INLINE R toneMapped(R light) {
+    return polynomial(logBase2(hn::Min(light, all(kHdrPeak / kToneKnee))), kToneCurve);
+}
+
+inline void toneMap(const Piece piece) {
+    const Curve<toneMapped, false, 8> curve{};
     for (int x = 0; x < piece.count; x += kStep) {
         const std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
-        const R most = hn::Max(hn::Max(rgb[0], rgb[1]), hn::Max(rgb[2], all(curve.knee)));
-        const R factor =
-            hn::Div(polynomial(logBase2(hn::Min(most, all(kHdrPeak))), curve.coefficients), most);
+        const R most = hn::Max(hn::Mul(hn::Max(hn::Max(rgb[0], rgb[1]), rgb[2]), all(1 / kToneKnee)), all(1));
+        const R factor = hn::Div(curve(most), most);
 #pragma GCC unroll 3
         for (int c = 0; c < 3; ++c)
             piece.set(c, x, hn::Mul(rgb[c], factor));
@@ -190,13 +284,13 @@ inline void toneMap(const Piece piece, const ToneCurve curve) {
 inline void convertLight(const Piece& piece, const ColourTransform& transform) {
     applyTransfer<true>(transform.from, piece);
     if (transform.from == Transfer::Hlg)
-        applySystemGamma(piece, transform.inputLuminance, kHlgGamma - 1, kHdrPeak);
+        applySystemGamma<Curve<displayGain, false, 1>>(piece, transform.inputLuminance);
     if (transform.changesPrimaries)
         changePrimaries(piece, transform.primariesMatrix);
     if (transform.toneMaps)
-        toneMap(piece, transform.toneCurve);
+        toneMap(piece);
     if (transform.to == Transfer::Hlg)
-        applySystemGamma(piece, transform.outputLuminance, 1 / kHlgGamma - 1, kHlgSceneGain);
+        applySystemGamma<Formula<sceneGain>>(piece, transform.outputLuminance);
     applyTransfer<false>(transform.to, piece);
 }
 
@@ -286,6 +380,36 @@ inline void encodeLine(const Piece piece, const FloatMap map, float* output) {
         const R value = weighted(map.gain, within(piece.get(0, x), 0, 1), within(piece.get(1, x), 0, 1),
                                  within(piece.get(2, x), 0, 1), map.offset);
         hn::StoreU(within(value, map.low, map.high), Reals(), output + x);
+    }
+}
+
+template <int kBytes>
+void packElements(const PackJob job) {
+    const hn::Rebind<uint8_t, Integers> bytes;
+    const hn::Rebind<uint16_t, Integers> words;
+    for (int next = 0; next < job.count; next += kStep) {
+        // The last vector overlaps the one before it.
+        const int x = HWY_MIN(next, job.count - kStep);
+        auto packed = hn::Set(Integers(), int32_t(job.ones));
+        for (const PackJob::Sample& sample : job.samples)
+            packed =
+                hn::Or(packed,
+                       hn::ShiftLeftSame(
+                           hn::ConvertTo(Integers(), hn::Add(hn::LoadU(Reals(), sample.line + x), all(0.5F))),
+                           sample.shift));
+        uint8_t* to = job.row + ptrdiff_t{x} * kBytes;
+        if constexpr (kBytes == 1) {
+            hn::StoreU(hn::DemoteTo(bytes, packed), bytes, to);
+        } else if constexpr (kBytes == 2) {
+            hn::StoreU(hn::DemoteTo(words, packed), words, reinterpret_cast<uint16_t*>(to));
+        } else if constexpr (kBytes == 3) {
+            const auto mask = hn::Set(Integers(), 255);
+            hn::StoreInterleaved3(hn::DemoteTo(bytes, hn::And(packed, mask)),
+                                  hn::DemoteTo(bytes, hn::And(hn::ShiftRight<8>(packed), mask)),
+                                  hn::DemoteTo(bytes, hn::ShiftRight<16>(packed)), bytes, to);
+        } else {
+            hn::StoreU(packed, Integers(), reinterpret_cast<int32_t*>(to));
+        }
     }
 }
 

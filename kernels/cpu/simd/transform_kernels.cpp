@@ -22,7 +22,9 @@ namespace framelane::kernels::cpu::HWY_NAMESPACE {
 
 template <size_t... kSizes>
 constexpr TransformKernels withElementSizes() {
-    TransformKernels kernels{.transformColours = colours::transformColours};
+    TransformKernels kernels{.transformColours = colours::transformColours,
+                             .pack = {colours::packElements<1>, colours::packElements<2>,
+                                      colours::packElements<3>, colours::packElements<4>}};
     ((kernels.transpose[kSizes] = turns::transpose<kSizes>, kernels.mirror[kSizes] = turns::mirror<kSizes>),
      ...);
     return kernels;

@@ -24,6 +24,9 @@ inline constexpr size_t kLargestElement = 12;
 /// By the element's size. Null for a size that no format has.
 using TurnLoops = std::array<TurnLoop, kLargestElement + 1>;
 
+/// The most floats in a vector.
+inline constexpr int kWidestFloats = 16;
+
 /// Transforms a row of floats in place, and maps the result to up to three lines of output. Every line is
 /// overrun to the end of a vector.
 struct ColourJob {
@@ -34,10 +37,25 @@ struct ColourJob {
     int count;
 };
 
+/// Writes exactly one row of a plane from lines of code values, where each element of the row is a
+/// little-endian word of their bits. It needs at least kWidestFloats elements.
+struct PackJob {
+    struct Sample {
+        const float* line;
+        int shift;
+    };
+    std::span<const Sample> samples;
+    uint32_t ones;  ///< Bits that are set in every element.
+    uint8_t* row;
+    int count;
+};
+
 struct TransformKernels {
     TurnLoops transpose;
     TurnLoops mirror;
     void (*transformColours)(const ColourJob&);
+    /// For elements of one to four bytes.
+    std::array<void (*)(PackJob), 4> pack;
 };
 
 /// For the instruction set of `kernels`, or for any processor if that is null.

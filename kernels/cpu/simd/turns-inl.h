@@ -23,12 +23,17 @@ inline constexpr int kLineBytes = 64;
 // Transposes the input's columns from `left` on.
 template <size_t kSize>
 void transposeElements(const TurnJob job, int left) {
-    for (int x = left; x < job.width; ++x) {
-        const uint8_t* from = job.from + x * kSize;
-        uint8_t* to = job.to + x * job.toStride;
+    // The input's cache lines for this many rows stay in cache from one column to the next.
+    constexpr int kRows = 64;
+    for (int top = 0; top < job.height; top += kRows) {
+        const int bottom = HWY_MIN(top + kRows, job.height);
+        for (int x = left; x < job.width; ++x) {
+            const uint8_t* from = job.from + x * kSize;
+            uint8_t* to = job.to + x * job.toStride;
 #pragma GCC unroll 4
-        for (int y = 0; y < job.height; ++y)
-            std::memcpy(to + y * kSize, from + y * job.fromStride, kSize);
+            for (int y = top; y < bottom; ++y)
+                std::memcpy(to + y * kSize, from + y * job.fromStride, kSize);
+        }
     }
 }
 
@@ -92,51 +97,104 @@ inline bool streamsLines(const TurnJob& job) {
     return job.stream && (reinterpret_cast<uintptr_t>(job.to) | uintptr_t(job.toStride)) % kLineBytes == 0;
 }
 
+// Transposes four pixels of three bytes in each of four rows, and reads four bytes beyond each row's.
+HWY_INLINE void transposeTriples(const uint8_t* from, ptrdiff_t fromStride, uint8_t* to, ptrdiff_t toStride) {
+    alignas(kBlockBytes) static constexpr uint8_t kWiden[] = {0, 1, 2, 0, 3, 4,  5,  0,
+                                                              6, 7, 8, 0, 9, 10, 11, 0};
+    alignas(kBlockBytes) static constexpr uint8_t kNarrow[] = {0,  1,  2,  4,  5, 6, 8, 9,
+                                                               10, 12, 13, 14, 0, 0, 0, 0};
+    alignas(kBlockBytes) uint8_t wide[4][kBlockBytes];
+    alignas(kBlockBytes) uint8_t turned[4][kBlockBytes];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+        hn::Store(hn::TableLookupBytes(hn::LoadU(Block(), from + i * fromStride), hn::Load(Block(), kWiden)),
+                  Block(), wide[i]);
+    transposeTile<4, false>(Block(), &wide[0][0], kBlockBytes, &turned[0][0], kBlockBytes);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+        hn::Store(hn::TableLookupBytes(hn::Load(Block(), turned[i]), hn::Load(Block(), kNarrow)), Block(),
+                  wide[i]);
+        std::memcpy(to + i * toStride, wide[i], 12);
+    }
+}
+
+// Transposes the rows from `top` to `bottom`, which make at most a cache line of each output row, in the few
+// columns from `x` on.
+template <size_t kSize>
+HWY_INLINE void transposeColumns(const TurnJob& job, int x, int top, int bottom, bool stream) {
+    constexpr int kSide = kBlockBytes / (kSize == 3 ? 4 : kSize);
+    constexpr int kVectorRows = hn::MaxLanes(Bytes()) / kSize;
+    const ptrdiff_t fromStride = job.fromStride;
+    const ptrdiff_t toStride = job.toStride;
+    const uint8_t* from = job.from + x * kSize;
+    uint8_t* to = job.to + x * toStride;
+    int y = top;
+    if constexpr (kSize != 3) {
+        if (stream && (bottom - top) * kSize == kLineBytes) {
+            if constexpr (kVectorRows * kSize == kLineBytes)
+                return transposeTile<kSize, true>(Bytes(), from + y * fromStride, fromStride, to + y * kSize,
+                                                  toStride);
+            // A streamed line has to be written all at once.
+            alignas(kLineBytes) uint8_t lines[kSide * kLineBytes];
+            for (; y < bottom; y += kVectorRows)
+                transposeTile<kSize, false>(Bytes(), from + y * fromStride, fromStride,
+                                            lines + (y - top) * kSize, kLineBytes);
+            for (size_t at = 0; at < sizeof lines; at += hn::MaxLanes(Bytes()))
+                hn::Stream(hn::Load(Bytes(), lines + at), Bytes(),
+                           to + ptrdiff_t(at / kLineBytes) * toStride + top * kSize + at % kLineBytes);
+            return;
+        }
+        for (; y + kVectorRows <= bottom; y += kVectorRows)
+            transposeTile<kSize, false>(Bytes(), from + y * fromStride, fromStride, to + y * kSize, toStride);
+    }
+    for (; y < bottom; y += kSide) {
+        // The last tile overlaps the one before it.
+        const int row = HWY_MIN(y, bottom - kSide);
+        if constexpr (kSize == 3)
+            transposeTriples(from + row * fromStride, fromStride, to + row * kSize, toStride);
+        else
+            transposeTile<kSize, false>(Block(), from + row * fromStride, fromStride, to + row * kSize,
+                                        toStride);
+    }
+}
+
+// Goes down the input a cache line's width at a time, so that a few rows of the output are written from left
+// to right. The processor's own prefetcher cannot follow that, so each step fetches its share of a later
+// square.
 template <size_t kSize>
 void transposeVectors(const TurnJob job) {
-    constexpr int kSide = kBlockBytes / kSize;
-    constexpr int kVectorRows = hn::MaxLanes(Bytes()) / kSize;
-    constexpr int kLineRows = kLineBytes / kSize;
-    constexpr int kTurnsOfLine = kLineBytes / kBlockBytes;
-    const bool stream = streamsLines(job);
-    const int width = job.width / kSide * kSide;
-    for (int x = 0; x < width; x += kSide) {
-        const uint8_t* from = job.from + x * kSize;
-        uint8_t* to = job.to + x * job.toStride;
-        // The processor's own prefetcher cannot follow so many rows.
-        if ((job.width - x) * kSize > 2 * kLineBytes)
-            for (int y = x / kSide % kTurnsOfLine; y < job.height; y += kTurnsOfLine)
-                __builtin_prefetch(from + y * job.fromStride + 2 * kLineBytes);
-        int y = 0;
-        for (; stream && y + kLineRows <= job.height; y += kLineRows) {
-            if constexpr (kVectorRows == kLineRows) {
-                transposeTile<kSize, true>(Bytes(), from + y * job.fromStride, job.fromStride, to + y * kSize,
-                                           job.toStride);
-            } else {
-                // A streamed line has to be written all at once.
-                alignas(kLineBytes) uint8_t lines[kSide][kLineBytes];
-                for (int part = 0; part < kLineRows; part += kVectorRows)
-                    transposeTile<kSize, false>(Bytes(), from + (y + part) * job.fromStride, job.fromStride,
-                                                &lines[0][0] + part * kSize, kLineBytes);
-                for (int i = 0; i < kSide; ++i)
-#pragma GCC unroll 4
-                    for (size_t at = 0; at < kLineBytes; at += hn::MaxLanes(Bytes()))
-                        hn::Stream(hn::Load(Bytes(), lines[i] + at), Bytes(),
-                                   to + i * job.toStride + y * kSize + at);
-            }
+    constexpr int kSquare = kLineBytes / (kSize == 3 ? 4 : kSize);
+    constexpr int kSide = kSquare * kBlockBytes / kLineBytes;
+    const bool stream = kSize != 3 && streamsLines(job);
+    const int width = HWY_MAX(job.width - (kSize == 3 ? 2 : 0), 0) / kSide * kSide;
+    int laterX = 0;
+    int laterY = 0;
+    const auto advance = [&] {
+        laterY += kSquare;
+        if (laterY >= job.height) {
+            laterY = 0;
+            laterX += kSquare;
         }
-        if (y < job.height && x + 2 * kSide <= width)
-            for (int i = kSide; i < 2 * kSide; ++i)
-                for (size_t at = y * kSize; at < job.height * kSize; at += kLineBytes)
-                    __builtin_prefetch(to + i * job.toStride + at, 1);
-        for (; y + kVectorRows <= job.height; y += kVectorRows)
-            transposeTile<kSize, false>(Bytes(), from + y * job.fromStride, job.fromStride, to + y * kSize,
-                                        job.toStride);
-        // The last tile overlaps the one before it.
-        for (; y < job.height; y += kSide) {
-            const int top = HWY_MIN(y, job.height - kSide);
-            transposeTile<kSize, false>(Block(), from + top * job.fromStride, job.fromStride,
-                                        to + top * kSize, job.toStride);
+    };
+    for (int rows = 0; rows < 128; rows += kSquare)
+        advance();
+    for (int left = 0; left < width; left += kSquare) {
+        for (int top = 0; top < job.height; top += kSquare, advance()) {
+            for (int part = 0; part < kSquare && left + part < width; part += kSide) {
+                const uint8_t* read =
+                    job.from + (laterY + part) * job.fromStride + (laterX + kSquare) * kSize - 1;
+                const uint8_t* written =
+                    job.to + (laterX + part) * job.toStride + (laterY + kSquare) * kSize - 1;
+                if (laterY + part < job.height)
+#pragma GCC unroll 16
+                    for (int i = 0; i < kSide; ++i)
+                        __builtin_prefetch(read + i * job.fromStride);
+                if (!stream || laterY + kSquare > job.height)
+#pragma GCC unroll 16
+                    for (int i = 0; i < kSide; ++i)
+                        __builtin_prefetch(written + i * job.toStride, 1);
+                transposeColumns<kSize>(job, left + part, top, HWY_MIN(top + kSquare, job.height), stream);
+            }
         }
     }
     transposeElements<kSize>(job, width);
@@ -144,7 +202,8 @@ void transposeVectors(const TurnJob job) {
 
 // Returns how many of the row's bytes it has written.
 template <size_t kSize>
-HWY_INLINE size_t mirrorVectors(const uint8_t* end, uint8_t* to, size_t bytes, bool stream) {
+HWY_INLINE size_t mirrorVectors(const uint8_t* end, const uint8_t* later, uint8_t* to, size_t bytes,
+                                bool stream) {
     static constexpr auto kOrder = [] {
         std::array<uint8_t, kBlockBytes> order{};
         for (size_t i = 0; i < order.size(); ++i)
@@ -156,6 +215,7 @@ HWY_INLINE size_t mirrorVectors(const uint8_t* end, uint8_t* to, size_t bytes, b
     const size_t streamed = stream ? bytes / kLineBytes * kLineBytes : 0;
     size_t at = 0;
     for (; at + kStep <= bytes; at += kStep) {
+        __builtin_prefetch(later + at);
         const auto v =
             hn::TableLookupBytes(hn::ReverseBlocks(Bytes(), hn::LoadU(Bytes(), end - at - kStep)), order);
         if (at < streamed)
@@ -170,7 +230,7 @@ HWY_INLINE size_t mirrorVectors(const uint8_t* end, uint8_t* to, size_t bytes, b
 template <size_t kSize>
 void transpose(const TurnJob& job) {
 #if HWY_TARGET != HWY_SCALAR
-    if constexpr (kBlockBytes % kSize == 0)
+    if constexpr (kBlockBytes % kSize == 0 || kSize == 3)
         if (job.height * kSize >= kBlockBytes)
             return transposeVectors<kSize>(job);
 #endif
@@ -183,10 +243,12 @@ void mirror(const TurnJob& job) {
     for (int y = 0; y < job.height; ++y) {
         const uint8_t* end = job.from + y * job.fromStride + bytes;
         uint8_t* to = job.to + y * job.toStride;
+        // Reading each row backwards defeats the processor's own prefetcher.
+        [[maybe_unused]] const uint8_t* later = end - bytes + 2 * job.fromStride;
         size_t at = 0;
 #if HWY_TARGET != HWY_SCALAR
         if constexpr (kBlockBytes % kSize == 0)
-            at = mirrorVectors<kSize>(end, to, bytes, streamsLines(job));
+            at = mirrorVectors<kSize>(end, later, to, bytes, streamsLines(job));
 #endif
 #pragma GCC unroll 4
         for (; at < bytes; at += kSize)

@@ -220,19 +220,12 @@ private:
             return list(shape_, "HAS_LOOKUP", 2,
                         [&](int n) { return (n == 0 ? table->curves : table->cube).size != 0; });
         using namespace kernels;
-        const std::pair<const char*, float> constants[] = {{"HDR_PEAK", kHdrPeak},
-                                                           {"PQ_PEAK", kPqPeak},
-                                                           {"PQ_M1", kPqM1},
-                                                           {"PQ_M2", kPqM2},
-                                                           {"PQ_C1", kPqC1},
-                                                           {"PQ_C2", kPqC2},
-                                                           {"PQ_C3", kPqC3},
-                                                           {"HLG_A", kHlgA},
-                                                           {"HLG_B", kHlgB},
-                                                           {"HLG_C", kHlgC},
-                                                           {"HLG_GAMMA", kHlgGamma},
-                                                           {"HLG_SCENE_GAIN", kHlgSceneGain},
-                                                           {"KNEE", transform->toneCurve.knee}};
+        const std::pair<const char*, float> constants[] = {
+            {"HDR_PEAK", kHdrPeak}, {"PQ_PEAK", kPqPeak},     {"PQ_M1", kPqM1},
+            {"PQ_M2", kPqM2},       {"PQ_C1", kPqC1},         {"PQ_C2", kPqC2},
+            {"PQ_C3", kPqC3},       {"HLG_A", kHlgA},         {"HLG_B", kHlgB},
+            {"HLG_C", kHlgC},       {"HLG_GAMMA", kHlgGamma}, {"HLG_SCENE_GAIN", kHlgSceneGain},
+            {"KNEE", kToneKnee}};
         for (const auto& [name, value] : constants)
             define(name, fmt::format("{:.9e}f", value));
         const std::pair<const char*, Transfer> transfers[] = {{"BT709", Transfer::Bt709},
@@ -249,10 +242,8 @@ private:
         number(shape_, "CHANGES_PRIMARIES", transform->changesPrimaries);
         floats("PRIMARIES", 9, [&](int n) { return transform->primariesMatrix[n / 3][n % 3]; });
         number(shape_, "TONE_MAPS", transform->toneMaps);
-        const auto& coefficients = transform->toneCurve.coefficients;
-        number(Home::Constant, "TONE_TERMS", int(coefficients.size()));
-        floats(Home::Constant, "TONE_CURVE", int(coefficients.size()),
-               [&](int n) { return coefficients[n]; });
+        number(Home::Constant, "TONE_TERMS", int(kToneCurve.size()));
+        floats(Home::Constant, "TONE_CURVE", int(kToneCurve.size()), [&](int n) { return kToneCurve[n]; });
     }
 
     // After the taps. Each of the two lookups is its size, scales and offsets, and then its entries.
