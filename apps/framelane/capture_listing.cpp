@@ -100,9 +100,12 @@ std::string controlLines(const std::vector<CaptureControl>& controls) {
 
 std::string captureText(const CaptureDevice& device, const std::vector<CaptureControl>& controls) {
     const VideoFormat& now = device.current;
-    return fmt::format("    now: format={} width={} height={}{}\n{}{}", toString(now.pixels), now.width,
-                       now.height, now.rate.num == 0 ? "" : fmt::format(" fps={:.5g}", listedFps(now.rate)),
-                       modeLines(device.modes), controlLines(controls));
+    std::string text;
+    if (now.width != 0)
+        text =
+            fmt::format("    now: format={} width={} height={}{}\n", toString(now.pixels), now.width,
+                        now.height, now.rate.num == 0 ? "" : fmt::format(" fps={:.5g}", listedFps(now.rate)));
+    return text + modeLines(device.modes) + controlLines(controls);
 }
 
 }  // namespace framelane::apps

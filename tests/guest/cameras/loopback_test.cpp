@@ -15,20 +15,22 @@ class LoopbackWriter {
 public:
     static constexpr int kSide = 128;
 
-    explicit LoopbackWriter(const std::string& device) : fd_(open(device.c_str(), O_RDWR | O_CLOEXEC)) {
+    explicit LoopbackWriter(const std::string& device, uint32_t side = kSide)
+        : fd_(open(device.c_str(), O_RDWR | O_CLOEXEC)), side_(side) {
         v4l2_format format{.type = V4L2_BUF_TYPE_VIDEO_OUTPUT};
-        format.fmt.pix = {.width = kSide, .height = kSide, .pixelformat = V4L2_PIX_FMT_GREY};
+        format.fmt.pix = {.width = side, .height = side, .pixelformat = V4L2_PIX_FMT_GREY};
         EXPECT_EQ(ioctl(fd_.get(), VIDIOC_S_FMT, &format), 0);
         send();
     }
 
     void send() {
-        const std::string frame(size_t{kSide} * kSide, char(++sent_));
+        const std::string frame(side_ * side_, char(++sent_));
         EXPECT_EQ(write(fd_.get(), frame.data(), frame.size()), ssize_t(frame.size()));
     }
 
 private:
     Fd fd_;
+    size_t side_;
     std::atomic<int> sent_ = 0;
 };
 
@@ -74,6 +76,7 @@ TEST(Loopback, AFrameThatTheWriterLapsDuringItsCopyIsDropped) {
     Watched run("v4l2 device=" + kLoopback, Copies::Warn);
     const Frame frame = run.pull();
     EXPECT_TRUE(isFlat(frame, 3));
+    EXPECT_EQ(frame.metadata().sequence, 2U) << "the first frame came with the third one's pixels";
     EXPECT_EQ(run.finish().copiedBytes, 2U * LoopbackWriter::kSide * LoopbackWriter::kSide);
 }
 
@@ -84,6 +87,16 @@ TEST(Loopback, AMissingWriterIsNamedOrAwaited) {
     run.await(EventKind::Disconnected);
     const LoopbackWriter writer(kExclusiveLoopback);
     EXPECT_TRUE(isFlat(run.pull(), 1));
+}
+
+TEST(Loopback, AWriterCanComeBackWithAnotherSize) {
+    std::optional<LoopbackWriter> writer(kExclusiveLoopback);
+    Watched run("v4l2 device=" + kExclusiveLoopback, Copies::Warn);
+    run.pull();
+    writer.reset();
+    EXPECT_THAT(run.await(EventKind::Disconnected), HasSubstr("no program writes"));
+    writer.emplace(kExclusiveLoopback, 64);
+    EXPECT_TRUE(isFlat(run.pullWidth(64), 1));
 }
 
 }  // namespace

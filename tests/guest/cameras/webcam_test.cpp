@@ -171,6 +171,9 @@ TEST_F(Webcam, CodedFramesAreNotShortForHavingAStride) {
         rename(V4L2_PIX_FMT_VP8, V4L2_PIX_FMT_H264);
         const int number = call.forward();
         rename(V4L2_PIX_FMT_H264, V4L2_PIX_FMT_VP8);
+        // Whether uvcvideo states a stride for coded frames depends on its version.
+        if (call.request == VIDIOC_S_FMT)
+            call.as<v4l2_format>().fmt.pix.bytesperline = 640;
         return number;
     });
     EXPECT_TRUE(packedPixels(Watched("v4l2 format=fourcc:VP80").pull()) == UvcCamera::codedPicture());
