@@ -123,18 +123,14 @@ private:
         return gst_base_src_set_caps(self_, caps.get());
     }
 
-    /// Null if downstream does not take the frames.
+    /// Null if downstream does not take the frames. Plain caps come first: downstream imports dma-bufs under
+    /// either kind, but under DMA_DRM it has no other way to read them if its GPU refuses.
     Owned<GstCaps> chooseCaps() const {
-        Owned<GstCaps> plain = capsOf(capsKey_->format);
-        Owned<GstCaps> dmaDrm = toDmaDrm(plain.get());
-        // Asked with no filter, as one that takes anything has no use for DMA_DRM.
         const Owned<GstCaps> peer = own(gst_pad_peer_query_caps(GST_BASE_SRC_PAD(self_), nullptr));
-        const bool takesPlain = gst_caps_can_intersect(peer.get(), plain.get());
-        const bool takesDmaDrm =
-            !gst_caps_is_any(peer.get()) && gst_caps_can_intersect(peer.get(), dmaDrm.get());
-        if (takesDmaDrm && (capsKey_->dmaBuf || !takesPlain))
-            return dmaDrm;
-        return takesPlain ? std::move(plain) : nullptr;
+        Owned<GstCaps> caps = capsOf(capsKey_->format);
+        if (!gst_caps_can_intersect(peer.get(), caps.get()))
+            caps = toDmaDrm(caps.get());
+        return gst_caps_can_intersect(peer.get(), caps.get()) ? std::move(caps) : nullptr;
     }
 
     gboolean decideAllocation(GstQuery* query) {
@@ -354,7 +350,7 @@ private:
         }
     }
 
-    /// What the caps depend on.
+    /// A change in either starts a new negotiation.
     struct CapsKey {
         VideoFormat format;
         bool dmaBuf = false;

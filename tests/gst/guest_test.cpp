@@ -156,6 +156,15 @@ TEST_F(Guest, DmaBufsReachWhoInsistsOnThem) {
     EXPECT_EQ(gst_buffer_get_video_meta(bufferOf(sample))->n_planes, 2);
 }
 
+TEST_F(Guest, DmaBufsComeUnderPlainCapsIfDownstreamTakesBoth) {
+    Launch launch(
+        "framelanesrc copies=forbid ! video/x-raw(memory:DMABuf),format=DMA_DRM;video/x-raw ! appsink "
+        "name=out");
+    const Sample sample = launch.play().pull();
+    EXPECT_TRUE(gst_is_dmabuf_memory(memoryOf(sample)));
+    EXPECT_NE(fieldOf(sample, "format"), "DMA_DRM");
+}
+
 TEST_F(Guest, CapsChooseAWebcamsModeAmongThoseThatTheProviderLists) {
     GstDeviceProvider* provider = gst_device_provider_factory_get_by_name("framelanedeviceprovider");
     GList* devices = gst_device_provider_get_devices(provider);
