@@ -26,10 +26,14 @@ void checkInput(const Node& node, size_t input, const VideoFormat& format) {
         for (const StreamKind accepted : node.type.accepts)
             names.push_back(toString(accepted));
         const Node* from = input < node.inputs.size() ? node.inputs[input]->from : nullptr;
+        const bool decodable = format.pixels == PixelFormat::Mjpeg &&
+                               std::ranges::count(node.type.accepts, StreamKind::RawVideo) > 0;
         throw Error(ErrorCode::BadInput,
                     fmt::format("it takes {}, and {} gives {} ({})", fmt::join(names, " or "),
                                 from ? from->name : "its input", toString(kind), toString(format.pixels)),
-                    "ask the source for another format, or record or publish this stream as it is");
+                    decodable
+                        ? "put convert before it, which decodes MJPEG"
+                        : "ask the source for another format, or record or publish this stream as it is");
     }
     if (format.modifier != 0 && !node.type.anyModifier)
         throw Error(

@@ -80,6 +80,10 @@ TEST_F(PlainMjpeg, AHeaderBeyondTheLimitsAllocatesNothing) {
     EXPECT_TRUE(fails([&] { split("no picture"); }, ErrorCode::BadInput, {"holds no JPEG picture"}));
 }
 
+TEST_F(PlainMjpeg, AStageThatNeedsPixelsNamesConvert) {
+    EXPECT_TRUE(fails([&] { split(a_, "! deinterlace"); }, ErrorCode::BadInput, {"put convert before it"}));
+}
+
 TEST_F(PlainMjpeg, AFrameInAPipeDoesNotWaitForTheNext) {
     const std::string pipe = dir_ / "pipe";
     ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
