@@ -12,6 +12,10 @@
 namespace framelane::ffmpeg {
 namespace {
 
+bool isHighDynamicRange(const VideoFormat& format) {
+    return format.colour.transfer == Transfer::Pq || format.colour.transfer == Transfer::Hlg;
+}
+
 /// A format of FFmpeg's that has the same samples as ours, or at least as many.
 AVPixelFormat samplesOf(PixelFormat pixels) {
     if (const AVPixelFormat same = toAv(pixels); same != AV_PIX_FMT_NONE)
@@ -24,9 +28,8 @@ AVPixelFormat samplesOf(PixelFormat pixels) {
 /// 4:2:0 in 8 bits is what every player takes, so H.264 and HEVC leave it only where they must.
 std::vector<PixelFormat> formatsForPlayers(const AVCodec& encoder, const VideoFormat& input) {
     using enum PixelFormat;
-    const bool hdr = input.colour.transfer == Transfer::Pq || input.colour.transfer == Transfer::Hlg;
     const bool deep = av_pix_fmt_desc_get(samplesOf(input.pixels))->comp[0].depth > 8 &&
-                      (hdr || encoder.id == AV_CODEC_ID_HEVC);
+                      (isHighDynamicRange(input) || encoder.id == AV_CODEC_ID_HEVC);
     if (input.width % 2 != 0 || input.height % (input.field == Field::Progressive ? 2 : 4) != 0)
         return {deep ? I444P10 : I444};
     // x264 works in NV12, and so do hardware encoders.
@@ -74,10 +77,14 @@ std::optional<StageSpec> conversionFor(const AVCodec& encoder, const VideoFormat
     StageSpec convert("convert", {{"format", toString(pixels)}});
     const Colour colour = colourWithDefaults(input);
     bool suits = input.pixels == pixels;
-    // These two have no tag for another range, and JPEG has none for another matrix.
+    // These two have no tag for another range, and JPEG has none for another matrix or for HDR.
     if (encoder.id == AV_CODEC_ID_MJPEG) {
         convert.set("matrix", "bt601").set("range", "full");
         suits &= colour.matrix == Matrix::Bt601 && colour.range == Range::Full;
+        if (isHighDynamicRange(input)) {
+            convert.set("transfer", "bt709");
+            suits = false;
+        }
     } else if (encoder.id == AV_CODEC_ID_PRORES) {
         convert.set("range", "limited");
         suits &= colour.range == Range::Limited;

@@ -99,6 +99,8 @@ std::string toString(const VideoFormat& format) {
                                                  : " bt2020";
         text += colour.range == Range::Full ? " full" : " limited";
     }
+    if (format.colour.transfer == Transfer::Pq || format.colour.transfer == Transfer::Hlg)
+        text += format.colour.transfer == Transfer::Pq ? " pq" : " hlg";
     if (format.modifier != 0)
         text += fmt::format(" modifier {:#x}", format.modifier);
     return text;

@@ -105,6 +105,10 @@ public:
         options.height = tile.height;
         options.matrix = yuv ? output.colour.matrix : Matrix::Unspecified;
         options.range = output.colour.range;
+        if (kernels::isHdr(input.colour.transfer) || kernels::isHdr(output.colour.transfer)) {
+            options.transfer = kernels::assumedTransfer(output);
+            options.primaries = kernels::assumedPrimaries(output);
+        }
         kernels::Conversion conversion = compute::mjpeg::planConversion(input, options);
         // A picture that needs no change still has to be put in its place.
         kernels::checkComputable(conversion.input, output.pixels);

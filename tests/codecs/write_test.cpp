@@ -185,6 +185,13 @@ TEST_F(WritingCoded, JpegPicturesAreNumberedAndAPipeGetsAPlayableStream) {
             << container;
 }
 
+TEST_F(WritingCoded, HdrIsToneMappedForJpegWhichHasNoTagForIt) {
+    // A grey card, which is at 38% of HLG's signal and at 42% of BT.709's.
+    sh("head -c 256 /dev/zero | tr '\\0' '\\141' >card.raw");
+    run("read path=card.raw format=gray8 width=16 height=16 transfer=hlg ! write path=card.jpg");
+    EXPECT_NEAR(uint8_t(sh("ffmpeg -v error -i card.jpg -f rawvideo -pix_fmt gray -").at(0)), 108, 2);
+}
+
 TEST_F(WritingCoded, TheTimecodeOfTheFirstFrameIsInTheFileAndComesBackOnEveryFrame) {
     VideoFormat format = kSmall;
     format.rate = {30000, 1001};

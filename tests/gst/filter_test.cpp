@@ -35,6 +35,38 @@ void expectBars(const std::string& rgb, const std::string& what) {
             << what;
 }
 
+TEST_F(Filters, ConvertTurnsAsVideoflipDoes) {
+    const std::string source = fixedSource("format=I420,width=180,height=144,pixel-aspect-ratio=16/15");
+    for (const auto& [ours, theirs] :
+         {std::pair("rotate=90", "90r"), {"rotate=180", "180"}, {"flip=horizontal", "horiz"}}) {
+        Launch turned(fmt::format("{}framelaneconvert {} ! appsink name=out", source, ours));
+        Launch flipped(fmt::format("{}videoflip video-direction={} ! appsink name=out", source, theirs));
+        const Sample sample = turned.play().pull();
+        const Sample expected = flipped.play().pull();
+        for (const char* field : {"format", "width", "height", "pixel-aspect-ratio"})
+            EXPECT_EQ(fieldOf(sample, field), fieldOf(expected, field)) << ours << ", " << field;
+        EXPECT_TRUE(pixelsOf(sample) == pixelsOf(expected)) << ours;
+    }
+}
+
+TEST_F(Filters, ConvertToneMapsFromHlgCapsToBt709Caps) {
+    // A grey card is at 38% of HLG's signal. It is at 42% of BT.709's, where a relabelling would leave it at
+    // 38%.
+    const std::string card =
+        "videotestsrc num-buffers=1 pattern=solid-color foreground-color=0xff616161 ! "
+        "video/x-raw,format=P010_10LE,width=64,height=32,colorimetry=bt2100-hlg ! framelaneconvert ";
+    for (const auto& [rest, colorimetry, level] :
+         {std::tuple("! video/x-raw,format=NV12,colorimetry=bt709", "bt709", 109),
+          {"transfer=bt709 ! video/x-raw,format=NV12", "bt709", 109},
+          {"! video/x-raw,format=RGB", "1:1:5:1", 108},
+          {"! video/x-raw,format=NV12", "bt2100-hlg", 99}}) {
+        Launch launch(card + rest + " ! appsink name=out");
+        const Sample sample = launch.play().pull();
+        EXPECT_EQ(fieldOf(sample, "colorimetry"), colorimetry) << rest;
+        EXPECT_NEAR(uint8_t(pixelsOf(sample)[0]), level, 2) << rest;
+    }
+}
+
 TEST_F(Filters, ConvertNegotiatesAndPaintsAsVideoconvertAndVideoscaleDo) {
     const std::string hd = "format=UYVY,width=320,height=180,colorimetry=bt709";
     const std::string pal = "format=I420,width=180,height=144,pixel-aspect-ratio=16/15";
@@ -77,8 +109,9 @@ TEST_F(Filters, ConvertReadsAndWritesFormatsAsVideoconvertDoes) {
                                      "RGBA64_LE", "GBR", "GBR_10LE", "GBR_12LE", "RGBP", "YVYU", "NV24"}) {
         for (const auto& [first, second] : {std::pair{"framelaneconvert", "videoconvert dither=none"},
                                             {"videoconvert dither=none", "framelaneconvert"}}) {
-            Launch launch(source + first + " ! video/x-raw,format=" + format + " ! " + second + " ! " + end);
-            expectBars(pixelsOf(launch.play().pull()), format + " from " + first);
+            Launch launch(
+                fmt::format("{}{} ! video/x-raw,format={} ! {} ! {}", source, first, format, second, end));
+            expectBars(pixelsOf(launch.play().pull()), fmt::format("{} from {}", format, first));
         }
     }
 }

@@ -131,6 +131,10 @@ HWY_INLINE R fromLight(R light) {
     }
 }
 
+// What a curve takes. For most signals, approximating the root of the light keeps the shadows exact. sRGB
+// begins with a straight line, whose root no cubic follows.
+enum class Argument { Light, Signal, SignalOfRoot };
+
 template <R (*kCurve)(R)>
 struct Formula {
     HWY_INLINE R operator()(R x) const { return kCurve(x); }
@@ -138,9 +142,9 @@ struct Formula {
 
 #if HWY_TARGET == HWY_AVX3_DL
 // AVX-512 looks up 32 floats in one instruction, so 32 cubics stand in for a curve at a fraction of its cost.
-// They are fitted to the curve's own values, once. A signal's segments are of equal width, and approximate
-// the root of its light, which keeps the shadows exact. Light has a segment for each stop below 2^kTopStop.
-template <R (*kCurve)(R), bool kOfSignal, int kTopStop>
+// They are fitted to the curve's own values, once. A signal's segments are of equal width. Light has a
+// segment for each stop below 2^kTopStop.
+template <R (*kCurve)(R), Argument kArgument, int kTopStop>
 class Curve {
 public:
     HWY_INLINE Curve() {
@@ -154,8 +158,8 @@ public:
         if constexpr (kOfSignal) {
             const R at = hn::Min(hn::Mul(x, all(kSegments)), all(kSegments - 0x1p-19F));
             const auto segment = hn::ConvertTo(Integers(), at);
-            const R root = cubic(segment, hn::Sub(at, hn::ConvertTo(Reals(), segment)));
-            return hn::Mul(root, root);
+            const R value = cubic(segment, hn::Sub(at, hn::ConvertTo(Reals(), segment)));
+            return kFitsRoot ? hn::Mul(value, value) : value;
         } else {
             const auto bits = hn::BitCast(Integers(), within(x, kLowest, kLowest * 0x1.fffffep31F));
             const auto mantissa =
@@ -165,6 +169,8 @@ public:
     }
 
 private:
+    static constexpr bool kOfSignal = kArgument != Argument::Light;
+    static constexpr bool kFitsRoot = kArgument == Argument::SignalOfRoot;
     static constexpr int kSegments = 32;
     static constexpr float kLowest = float(1 << kTopStop) * 0x1p-32F;
     using Cubics = std::array<std::array<float, kSegments>, 4>;
@@ -190,7 +196,7 @@ private:
                     kOfSignal ? (segment + at[i]) / kSegments : std::ldexp(at[i] * kLowest, segment);
                 // Black is in the lowest stop, and stays black.
                 const double value = hn::GetLane(kCurve(all(!kOfSignal && segment == 0 ? 0 : float(x))));
-                values[i] = kOfSignal ? std::sqrt(value) : value;
+                values[i] = kFitsRoot ? std::sqrt(value) : value;
             }
             const std::array<double, 4> terms = polynomialThrough(at, values);
             for (int i = 0; i < 4; ++i)
@@ -202,13 +208,14 @@ private:
     std::array<std::array<R, 2>, 4> terms_;
 };
 #else
-template <R (*kCurve)(R), bool kOfSignal, int kTopStop>
+template <R (*kCurve)(R), Argument kArgument, int kTopStop>
 using Curve = Formula<kCurve>;
 #endif
 
 template <Transfer kTransfer, bool kToLight>
 void applyCurve(const Piece piece) {
-    const Curve<kToLight ? toLight<kTransfer> : fromLight<kTransfer>, kToLight,
+    constexpr Argument kSignal = kTransfer == Transfer::Srgb ? Argument::Signal : Argument::SignalOfRoot;
+    const Curve<kToLight ? toLight<kTransfer> : fromLight<kTransfer>, kToLight ? kSignal : Argument::Light,
                 kTransfer == Transfer::Pq ? 6 : 0>
         curve{};
     for (int x = 0; x < piece.count; x += kStep) {
@@ -270,7 +277,7 @@ HWY_INLINE R toneMapped(R light) {
 }
 
 inline void toneMap(const Piece piece) {
-    const Curve<toneMapped, false, 8> curve{};
+    const Curve<toneMapped, Argument::Light, 8> curve{};
     for (int x = 0; x < piece.count; x += kStep) {
         const std::array<R, 3> rgb{piece.get(0, x), piece.get(1, x), piece.get(2, x)};
         const R most = hn::Max(hn::Mul(hn::Max(hn::Max(rgb[0], rgb[1]), rgb[2]), all(1 / kToneKnee)), all(1));
@@ -284,7 +291,7 @@ inline void toneMap(const Piece piece) {
 inline void convertLight(const Piece& piece, const ColourTransform& transform) {
     applyTransfer<true>(transform.from, piece);
     if (transform.from == Transfer::Hlg)
-        applySystemGamma<Curve<displayGain, false, 1>>(piece, transform.inputLuminance);
+        applySystemGamma<Curve<displayGain, Argument::Light, 1>>(piece, transform.inputLuminance);
     if (transform.changesPrimaries)
         changePrimaries(piece, transform.primariesMatrix);
     if (transform.toneMaps)

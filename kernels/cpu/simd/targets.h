@@ -4,6 +4,7 @@
 
 // No loop uses them, and some processors that have the rest of a target lack them.
 #define HWY_DISABLE_PCLMUL_AES
+#define HWY_WANT_AVX3_DL
 #if defined(__aarch64__)
 // NEON is always there. Without this, Highway puts a target attribute on everything, which GCC then cannot
 // inline into implicit constructors.
@@ -15,7 +16,6 @@
 #elif !defined(HWY_DISABLED_TARGETS)
 // AVX-512 is Ice Lake's and Zen 4's, which shuffles bytes across a whole vector. It builds on AVX2, so that
 // is compiled whatever the baseline.
-#define HWY_WANT_AVX3_DL
 #define HWY_COMPILE_ALL_ATTAINABLE
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3_DL | HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
 #endif

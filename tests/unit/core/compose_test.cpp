@@ -80,8 +80,7 @@ TEST(Compose, ByDefaultItHasTheTilesTagsRateAndEndOfInputZero) {
         .add("pattern format=rgb width=20 height=20 ! c.  pattern width=8 height=8 ! c.")
         .run();
     ASSERT_EQ(formats.size(), 4U);
-    EXPECT_EQ(toString(formats[0]), "nv12 128x72 50 fps bt2020 limited");
-    EXPECT_EQ(formats[0].colour.transfer, Transfer::Pq);
+    EXPECT_EQ(toString(formats[0]), "nv12 128x72 50 fps bt2020 limited pq");
 }
 
 TEST(Compose, FpsChangesTheRateAndKeepsTheDuration) {

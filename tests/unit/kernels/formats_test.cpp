@@ -197,8 +197,8 @@ TEST(Bayer, TheTypedStageTakesTheSameProperties) {
     const stage::Convert convert{.format = P::Rgbp,
                                  .width = 2,
                                  .height = 3,
-                                 .fit = Fit::Letterbox,
-                                 .align = Align::TopLeft,
+                                 .fit = stage::Fit::Letterbox,
+                                 .align = stage::Align::TopLeft,
                                  .black = 55,
                                  .gains = {2, 1, 1.5}};
     const Frame output =

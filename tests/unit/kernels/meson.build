@@ -64,3 +64,16 @@ test(
   suite: 'convert',
   timeout: 600,
 )
+
+test(
+  'convert-colour',
+  executable(
+    'convert-colour-test', 'colour_test.cpp',
+    dependencies: [test_dep, convert_model_dep],
+    override_options: test_options,
+  ),
+  depends: framelane_cli,
+  protocol: 'gtest',
+  suite: 'convert',
+  timeout: 600,
+)
