@@ -132,5 +132,6 @@ def check_apart(frame: Frame, planes: Planes) -> None:
     """Refuses memory to fill that is also part of the input, which a stage would overwrite as it reads."""
     if any(np.shares_memory(read, written) for read in frame.planes for written in planes):
         raise BadInputError(
-            "out= overlaps the input", "pass other memory; or the input itself, for a stage that works in place"
+            "out= overlaps the input",
+            "pass other memory; or the input itself, for a stage that works in place",
         )

@@ -110,7 +110,8 @@ struct ExternalBufferDesc {
 using Lock = std::unique_lock<std::mutex>;
 
 std::mutex mutex;
-std::condition_variable changed;
+// Never destroyed, as that would wait for the threads of any streams that a program leaves open at its exit.
+std::condition_variable& changed = *new std::condition_variable;
 std::map<uintptr_t, Region> regions;
 int queuedInContext = 0;  // On all streams together.
 bool initialised = false;

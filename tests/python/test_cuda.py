@@ -84,6 +84,7 @@ def consumer():
             assert cuda.cuStreamSynchronize(stream) == 0
 
     yield Consumer()
+    assert cuda.cuStreamDestroy_v2(stream) == 0
     cuda.cuCtxPopCurrent_v2(byref(context))
     assert stand_in.violations == 0
 
