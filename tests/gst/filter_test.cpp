@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // framelaneconvert, framelanecl and framelanevk.
+#include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <csignal>
