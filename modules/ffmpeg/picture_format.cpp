@@ -18,8 +18,13 @@ bool isHighDynamicRange(const VideoFormat& format) {
 
 /// A format of FFmpeg's that has the same samples as ours, or at least as many.
 AVPixelFormat samplesOf(PixelFormat pixels) {
-    if (const AVPixelFormat same = toAv(pixels); same != AV_PIX_FMT_NONE)
-        return same;
+    if (const AVPixelFormat same = toAv(pixels); same != AV_PIX_FMT_NONE) {
+        const AVPixFmtDescriptor* described = av_pix_fmt_desc_get(same);
+        // FFmpeg divides a mosaic's bits among the colours, so that 16 would pass for 8 at most.
+        if ((described->flags & AV_PIX_FMT_FLAG_BAYER) == 0)
+            return same;
+        return av_get_bits_per_pixel(described) > 8 ? AV_PIX_FMT_RGB48LE : AV_PIX_FMT_RGB24;
+    }
     return pixels == PixelFormat::V210    ? AV_PIX_FMT_YUV422P10LE
            : pixels == PixelFormat::Mjpeg ? AV_PIX_FMT_YUV422P
                                           : AV_PIX_FMT_RGB48LE;

@@ -57,6 +57,22 @@ TEST_F(WritingCoded, Ffv1IsBitExactForTheRealClipAndForPackedAndDeepFormats) {
     }
 }
 
+TEST_F(WritingCoded, Ffv1KeepsEverySampleOfAMosaic) {
+    constexpr size_t kWidth = 32;
+    for (const auto& [format, rgb, bytes] :
+         {std::tuple{"rggb8", "rgb24", size_t{1}}, {"rggb16", "rgb48le", size_t{2}}}) {
+        run(
+            fmt::format("pattern kind=noise format={} width={} height=16 frames=1 ! tee name=t ! write "
+                        "path=a.raw t. ! write path=a.mkv codec=ffv1",
+                        format, kWidth));
+        const std::string picture = pictures("a.mkv", std::string("-pix_fmt ") + rgb);
+        std::string mosaic;
+        for (size_t pixel = 0; pixel < picture.size() / bytes / 3; ++pixel)
+            mosaic += picture.substr((pixel * 3 + pixel % 2 + pixel / kWidth % 2) * bytes, bytes);
+        EXPECT_TRUE(mosaic == contents("a.raw")) << format;
+    }
+}
+
 TEST_F(WritingCoded, DropsLeaveGapsAndTheRecordingKeepsItsTrueLength) {
     std::vector<Frame> frames;
     std::vector<double> expected;
