@@ -105,6 +105,4 @@ class RecorderTest(ProgramTest):
 
     def assert_spans(self, paths, *bounds):
         """Each file has the frames from one bound up to the next."""
-        self.assertEqual(
-            self.play(paths), [list(range(a, b)) for a, b in itertools.pairwise(bounds)]
-        )
+        self.assertEqual(self.play(paths), [list(range(a, b)) for a, b in itertools.pairwise(bounds)])
