@@ -16,7 +16,7 @@ gst_tests = executable(
   include_directories: include_directories('../..'),
   # The shared library, as the plugin has it.
   link_with: test_support,
-  dependencies: [framelane_dep, gtest, gmock, gstreamer, dependency('gstreamer-app-1.0', include_type: 'system')],
+  dependencies: [fmt, framelane_dep, gtest, gmock, gstreamer, dependency('gstreamer-app-1.0', include_type: 'system')],
   override_options: test_options,
 )
 
