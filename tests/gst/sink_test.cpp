@@ -231,8 +231,9 @@ TEST_F(Sink, DeltaUnitsAreNotKeyFrames) {
 }
 
 TEST_F(Sink, AnEditorWhosePipelineFailsPassesNothingOnAndKeepsItsPosition) {
+    // videoconvert stands for the element that edits, so the frame has been passed by the time of the error.
     const std::string description =
-        "framelanesrc stream=cam edit=1 ! identity error-after=1 ! fakesink sync=false";
+        "framelanesrc stream=cam edit=1 ! videoconvert ! identity error-after=1 ! fakesink sync=false";
     for (const bool hearsTheBus : {true, false}) {
         Publisher publisher("cam", {.deadline = std::chrono::hours(1)}, {.onEvent = [](const Event&) {}});
         Pool pool = publisher.makePool({.pixels = PixelFormat::Gray8, .width = 256, .height = 8});

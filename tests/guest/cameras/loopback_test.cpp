@@ -63,9 +63,11 @@ TEST(Loopback, AFrameThatTheWriterLapsDuringItsCopyIsDropped) {
     LoopbackWriter writer(kLoopback);
     // The ring has two buffers. The writer goes round it between the reader's first look and its copy.
     int dequeued = 0;
+    std::atomic<uint32_t> first = 0;  // The driver numbers frames on from its last writer's.
     const Tap tap([&](const Ioctl& call) {
         const int number = call.forward();
-        dequeued += call.request == VIDIOC_DQBUF && number == 0 ? 1 : 0;
+        if (call.request == VIDIOC_DQBUF && number == 0 && ++dequeued == 1)
+            first = call.as<v4l2_buffer>().sequence;
         if (call.request == VIDIOC_QUERYBUF && call.as<v4l2_buffer>().index == 1 && dequeued == 1) {
             ++dequeued;
             writer.send();
@@ -76,7 +78,7 @@ TEST(Loopback, AFrameThatTheWriterLapsDuringItsCopyIsDropped) {
     Watched run("v4l2 device=" + kLoopback, Copies::Warn);
     const Frame frame = run.pull();
     EXPECT_TRUE(isFlat(frame, 3));
-    EXPECT_EQ(frame.metadata().sequence, 2U) << "the first frame came with the third one's pixels";
+    EXPECT_EQ(frame.metadata().sequence, first + 2) << "the first frame came with the third one's pixels";
     EXPECT_EQ(run.finish().copiedBytes, 2U * LoopbackWriter::kSide * LoopbackWriter::kSide);
 }
 
