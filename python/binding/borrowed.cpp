@@ -17,23 +17,32 @@ VideoFormat toFormat(const FormatTuple& format) {
 
 Frame borrowFrame(const VideoFormat& format, const py::sequence& planes, Access access) {
     Layout layout;
-    std::vector<std::shared_ptr<Buffer>> buffers;
+    std::vector<std::span<uint8_t>> spans;
     py::list views;
     for (const py::handle plane : planes) {
         // A memoryview keeps its array from being resized, too.
         const py::memoryview view(py::reinterpret_borrow<py::object>(plane));
         views.append(view);
         const Py_buffer& memory = *PyMemoryView_GET_BUFFER(view.ptr());
-        PlaneLayout& where = layout.planes.at(layout.planeCount);
-        where = {.buffer = layout.planeCount++, .length = size_t(memory.len)};
+        PlaneLayout& where = layout.planes.at(layout.planeCount++);
+        where.length = size_t(memory.len);
         if (kindOf(format.pixels) == StreamKind::RawVideo) {
             const Py_ssize_t rows = memory.shape[0];
             const Py_ssize_t rowBytes = memory.len / rows;
             where.stride = size_t(rows > 1 ? memory.strides[0] : rowBytes);
             where.length = where.stride * size_t(rows - 1) + size_t(rowBytes);
         }
-        buffers.push_back(Buffer::wrap({static_cast<uint8_t*>(memory.buf), where.length}, access));
+        // Each buffer costs system calls, so planes that follow each other share one.
+        auto* const start = static_cast<uint8_t*>(memory.buf);
+        if (spans.empty() || start != spans.back().data() + spans.back().size())
+            spans.emplace_back(start, 0);
+        where.buffer = int(spans.size()) - 1;
+        where.offset = spans.back().size();
+        spans.back() = {spans.back().data(), where.offset + where.length};
     }
+    std::vector<std::shared_ptr<Buffer>> buffers(spans.size());
+    for (size_t index = 0; index < spans.size(); ++index)
+        buffers[index] = Buffer::wrap(spans[index], access);
     return Frame::wrap(format, layout, buffers, [kept = shareObject(views)] {});
 }
 

@@ -82,7 +82,8 @@ class Frames(Generic[Item]):
                 raise self._timed_out()
             await _readable(fd, min(left, _RECHECK_SECONDS))
         if run := self._draining():
-            await asyncio.to_thread(futures.wait, [run])
+            # This waits for the run, and leaves it to _finish() to raise a failure.
+            await asyncio.to_thread(run.exception)
         self._finish()
         raise StopAsyncIteration
 
