@@ -56,6 +56,7 @@ if get_option('samples').allowed()
 endif
 subdir('apps')
 subdir('plugins')
+subdir('tests/card/model')
 if get_option('tests').allowed()
   subdir('tests')
 endif

@@ -8,7 +8,7 @@
 
 #include <linux/sizes.h>
 
-#include "framelane.h"
+#include "boards.h"
 
 #define CONTIG_BAR		0
 #define CONTIG_BAR_SIZE		SZ_4K
@@ -38,18 +38,18 @@ static bool contig_status(struct fl_channel *chan, u32 *status)
 static bool contig_collect(struct fl_channel *chan, u32 *status)
 {
 	void __iomem *regs = chan->card->regs;
-	u32 number, bytes;
+	struct fl_frame frame = { };
 
 	while (contig_status(chan, status)) {
 		if (!(*status & CONTIG_STATUS_RESULT) || list_empty(&chan->active))
 			return true;
 
-		number = readl(regs + CONTIG_RESULT_FRAME);
-		if (!fl_read_status(chan->card, regs + CONTIG_RESULT_BYTES, &bytes))
+		frame.number = readl(regs + CONTIG_RESULT_FRAME);
+		if (!fl_read_status(chan->card, regs + CONTIG_RESULT_BYTES, &frame.bytes))
 			break;
 		fl_frame_done(chan,
 			      list_first_entry(&chan->active, struct fl_buffer, list),
-			      number, bytes);
+			      &frame);
 	}
 	return false;
 }
@@ -72,7 +72,7 @@ static void contig_service(struct fl_channel *chan)
 	if (!buf)
 		return;
 
-	addr = sg_dma_address(fl_buffer_sgt(buf)->sgl);
+	addr = sg_dma_address(buf->sgt->sgl);
 	writel(upper_32_bits(addr), regs + CONTIG_ADDRESS_HI);
 	writel(lower_32_bits(addr), regs + CONTIG_ADDRESS_LO);
 }
@@ -124,18 +124,17 @@ static int contig_probe(struct fl_card *card)
 		return -ENODEV;
 
 	card->regs = regs;
-	card->num_channels = 1;
-	return fl_set_dma_bits(card, readl(regs + CONTIG_ADDRESS_BITS));
+	return fl_set_dma_bits(card, readl(regs + CONTIG_ADDRESS_BITS)) ?:
+	       PTR_ERR_OR_ZERO(fl_add_channel(card, FL_CAPTURE, &contig_engine));
 }
 
-static void contig_set_input(struct fl_channel *chan, bool on)
+static void contig_enable(struct fl_channel *chan, bool on)
 {
 	writel(on, chan->card->regs + CONTIG_INPUT_ENABLE);
 }
 
 const struct fl_board fl_board_contiguous = {
 	.name = "contiguous",
-	.engine = &contig_engine,
 	.probe = contig_probe,
-	.set_input = contig_set_input,
+	.enable = contig_enable,
 };

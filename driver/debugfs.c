@@ -67,7 +67,7 @@ void fl_debugfs_add(struct fl_card *card)
 	card->debugfs = debugfs_create_dir(pci_name(card->pdev), fl_debugfs_root);
 	debugfs_create_file("card", 0444, card->debugfs, card, &fl_card_fops);
 	fl_for_each_channel(chan, card) {
-		snprintf(name, sizeof(name), "channel%u", chan->index);
+		snprintf(name, sizeof(name), "%s%u", fl_kind_name(chan), chan->index);
 		debugfs_create_file(name, 0444, card->debugfs, chan,
 				    &fl_channel_fops);
 	}

@@ -3,53 +3,34 @@
 
 #include <linux/sizes.h>
 
-#include "compat.h"
 #include "core.h"
-
-/* V4L2 has no code for v210. This is the one that QuickTime gave it. */
-#define FL_PIX_FMT_V210		v4l2_fourcc('v', '2', '1', '0')
 
 #define FL_MAX_STRIDE		SZ_64K
 
-/**
- * struct fl_format - a pixel format
- * @fourcc: its code
- * @group_pixels: a row is a whole number of groups of this many pixels
- * @group_bytes: the size of a group
- * @width_step: 2 where neighbours share their chroma
- * @height_step: 2 where a chroma plane of half the height follows the luma
- * @rgb: it is not YCbCr
- * @description: for a format that the kernel may not know
- */
-struct fl_format {
-	u32 fourcc;
-	u8 group_pixels;
-	u8 group_bytes;
-	u8 width_step;
-	u8 height_step;
-	bool rgb;
-	const char *description;
+static const struct fl_format fl_common_formats[] = {
+	FL_FORMAT_UYVY, FL_FORMAT_YUYV, FL_FORMAT_NV12, FL_FORMAT_RGB24,
+	FL_FORMAT_BGRX, FL_FORMAT_GREY, FL_FORMAT_Y210, FL_FORMAT_V210,
 };
 
-static const struct fl_format fl_formats[] = {
-	{ V4L2_PIX_FMT_UYVY,    2,   4, 2, 1 },
-	{ V4L2_PIX_FMT_YUYV,    2,   4, 2, 1 },
-	{ V4L2_PIX_FMT_NV12,    2,   2, 2, 2 },
-	{ V4L2_PIX_FMT_RGB24,   1,   3, 1, 1, true },
-	{ V4L2_PIX_FMT_XBGR32,  1,   4, 1, 1, true },
-	{ V4L2_PIX_FMT_GREY,    1,   1, 1, 1 },
-	{ V4L2_PIX_FMT_Y210,    2,   8, 2, 1, false, "10-bit YUYV Packed" },
-	{ FL_PIX_FMT_V210,     48, 128, 2, 1, false, "10-bit YUV 4:2:2 (v210)" },
-};
-
-static const struct fl_format *fl_format_find(u32 fourcc)
+static const struct fl_format *fl_format_at(const struct fl_channel *chan,
+					    unsigned int index)
 {
-	unsigned int i;
+	const struct fl_board *board = chan->card->board;
 
-	for (i = 0; i < ARRAY_SIZE(fl_formats); i++)
-		if (fl_formats[i].fourcc == fourcc)
-			return &fl_formats[i];
-	return NULL;
+	if (board->formats)
+		return index < board->num_formats ? &board->formats[index] : NULL;
+	return index < ARRAY_SIZE(fl_common_formats) ? &fl_common_formats[index] : NULL;
+}
+
+const struct fl_format *fl_format_find(const struct fl_channel *chan, u32 fourcc)
+{
+	const struct fl_format *format;
+	unsigned int i = 0;
+
+	do
+		format = fl_format_at(chan, i++);
+	while (format && format->fourcc != fourcc);
+	return format;
 }
 
 static u32 fl_row_bytes(const struct fl_format *format, u32 width)
@@ -76,14 +57,13 @@ static enum v4l2_field fl_field(const struct v4l2_bt_timings *bt)
 						    V4L2_FIELD_INTERLACED_TB;
 }
 
-int fl_format_enum(struct v4l2_fmtdesc *desc)
+int fl_format_enum(const struct fl_channel *chan, struct v4l2_fmtdesc *desc)
 {
-	const struct fl_format *format;
+	const struct fl_format *format = fl_format_at(chan, desc->index);
 
-	if (desc->index >= ARRAY_SIZE(fl_formats))
+	if (!format)
 		return -EINVAL;
 
-	format = &fl_formats[desc->index];
 	desc->pixelformat = format->fourcc;
 	if (format->description)
 		strscpy(desc->description, format->description,
@@ -91,9 +71,10 @@ int fl_format_enum(struct v4l2_fmtdesc *desc)
 	return 0;
 }
 
-int fl_format_enum_sizes(struct v4l2_frmsizeenum *sizes)
+int fl_format_enum_sizes(const struct fl_channel *chan,
+			 struct v4l2_frmsizeenum *sizes)
 {
-	const struct fl_format *format = fl_format_find(sizes->pixel_format);
+	const struct fl_format *format = fl_format_find(chan, sizes->pixel_format);
 
 	if (!format || sizes->index)
 		return -EINVAL;
@@ -110,18 +91,63 @@ int fl_format_enum_sizes(struct v4l2_frmsizeenum *sizes)
 	return 0;
 }
 
+static u32 fl_usual_colorspace(const struct fl_channel *chan,
+			       const struct v4l2_pix_format *pix)
+{
+	const struct fl_format *format = fl_format_find(chan, pix->pixelformat);
+
+	if (format && format->rgb)
+		return V4L2_COLORSPACE_SRGB;
+	return pix->height > 576 ? V4L2_COLORSPACE_REC709 : V4L2_COLORSPACE_SMPTE170M;
+}
+
+static void fl_copy_colour(struct v4l2_pix_format *to,
+			   const struct v4l2_pix_format *from)
+{
+	to->colorspace = from->colorspace;
+	to->ycbcr_enc = from->ycbcr_enc;
+	to->quantization = from->quantization;
+	to->xfer_func = from->xfer_func;
+}
+
+/* Whether a request states a colour, and does not just echo our guess from G_FMT. */
+static bool fl_declares_colour(const struct fl_channel *chan,
+			       const struct v4l2_pix_format *pix)
+{
+	if (pix->colorspace == V4L2_COLORSPACE_DEFAULT ||
+	    pix->colorspace == V4L2_COLORSPACE_BT878 ||
+	    pix->colorspace == V4L2_COLORSPACE_JPEG)
+		return false;
+
+	return (pix->flags & V4L2_PIX_FMT_FLAG_SET_CSC) || pix->ycbcr_enc ||
+	       pix->quantization || pix->xfer_func ||
+	       pix->colorspace != fl_usual_colorspace(chan, &chan->pix);
+}
+
+/* Where the card cannot tell, the user's word stands until it is changed. */
+static void fl_try_colour(const struct fl_channel *chan, struct v4l2_pix_format *pix)
+{
+	struct v4l2_pix_format usual = { .colorspace = fl_usual_colorspace(chan, pix) };
+
+	if (pix->colorspace == V4L2_COLORSPACE_DEFAULT) {
+		fl_copy_colour(pix, &chan->pix);
+		pix->flags = 0;
+	}
+	if (fl_has_wire_colour(chan) || !fl_declares_colour(chan, pix))
+		fl_copy_colour(pix, &usual);
+}
+
 void fl_format_try(const struct fl_channel *chan, struct v4l2_pix_format *pix)
 {
-	const struct fl_format *format = fl_format_find(pix->pixelformat);
-	const struct fl_board *board = chan->card->board;
-	unsigned int granule = board->engine->granule;
+	const struct fl_format *format = fl_format_find(chan, pix->pixelformat);
+	unsigned int granule = chan->engine->granule;
 	u32 row_bytes;
 
 	if (!format)
-		format = &fl_formats[0];
+		format = fl_format_at(chan, 0);
 	pix->pixelformat = format->fourcc;
 
-	if (board->timings_cap) {
+	if (fl_has_timings(chan)) {
 		pix->width = chan->timings.bt.width;
 		pix->height = chan->timings.bt.height;
 		pix->field = fl_field(&chan->timings.bt);
@@ -134,7 +160,7 @@ void fl_format_try(const struct fl_channel *chan, struct v4l2_pix_format *pix)
 	}
 
 	row_bytes = fl_row_bytes(format, pix->width);
-	if (board->engine->can_pad && IS_ALIGNED(row_bytes, granule) &&
+	if (chan->engine->can_pad && IS_ALIGNED(row_bytes, granule) &&
 	    pix->bytesperline > row_bytes && pix->bytesperline <= FL_MAX_STRIDE)
 		pix->bytesperline = ALIGN(pix->bytesperline, granule);
 	else
@@ -144,15 +170,7 @@ void fl_format_try(const struct fl_channel *chan, struct v4l2_pix_format *pix)
 	pix->sizeimage = ALIGN(pix->bytesperline * fl_rows(format, pix->height),
 			       granule);
 
-	if (format->rgb)
-		pix->colorspace = V4L2_COLORSPACE_SRGB;
-	else if (pix->height > 576)
-		pix->colorspace = V4L2_COLORSPACE_REC709;
-	else
-		pix->colorspace = V4L2_COLORSPACE_SMPTE170M;
-	pix->ycbcr_enc = V4L2_YCBCR_ENC_DEFAULT;
-	pix->quantization = V4L2_QUANTIZATION_DEFAULT;
-	pix->xfer_func = V4L2_XFER_FUNC_DEFAULT;
+	fl_try_colour(chan, pix);
 	pix->flags = 0;
 }
 
@@ -161,7 +179,7 @@ void fl_format_set(struct fl_channel *chan, struct v4l2_pix_format *pix)
 	const struct fl_format *format;
 
 	fl_format_try(chan, pix);
-	format = fl_format_find(pix->pixelformat);
+	format = fl_format_find(chan, pix->pixelformat);
 
 	chan->pix = *pix;
 	chan->row_bytes = fl_row_bytes(format, pix->width);

@@ -1,42 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Binding to cards and letting go of them; suspend, reset and shutdown. */
+/* Binding to cards and letting go of them; suspend, reset, errors and shutdown. */
 
 #include <linux/dma-mapping.h>
 #include <linux/interrupt.h>
 #include <linux/iommu.h>
-#include <linux/module.h>
 #include <linux/slab.h>
 
 #include "core.h"
-
-/* No vendor has been assigned this ID. A product needs its maker's own. */
-#define FL_EXAMPLE_VENDOR	0x1234
-
-enum {
-	/* A device that is bound through driver_override gets 0. */
-	FL_BOARD_PLAIN,
-	FL_BOARD_REFERENCE,
-	FL_BOARD_CONTIGUOUS,
-};
-
-static const struct fl_board *const fl_boards[] = {
-	[FL_BOARD_PLAIN] = &fl_board_plain,
-	[FL_BOARD_REFERENCE] = &fl_board_reference,
-	[FL_BOARD_CONTIGUOUS] = &fl_board_contiguous,
-};
-
-/* Xilinx's stock IDs are on designs of every kind, and must never be here. */
-static const struct pci_device_id fl_pci_ids[] = {
-	{ PCI_DEVICE(FL_EXAMPLE_VENDOR, 0xf1a0),
-	  .driver_data = FL_BOARD_REFERENCE },
-	{ PCI_DEVICE(FL_EXAMPLE_VENDOR, 0xf1a1),
-	  .driver_data = FL_BOARD_CONTIGUOUS },
-	/* new_id accepts only a board that is in this table. */
-	{ PCI_DEVICE(FL_EXAMPLE_VENDOR, 0xf1a2),
-	  .driver_data = FL_BOARD_PLAIN },
-	{ }
-};
-MODULE_DEVICE_TABLE(pci, fl_pci_ids);
 
 /**
  * fl_map_bar() - claim and map a memory BAR until the driver is unbound
@@ -56,6 +26,7 @@ void __iomem *fl_map_bar(struct fl_card *card, int bar, resource_size_t size)
 
 	return devm_ioremap_resource(&pdev->dev, &pdev->resource[bar]);
 }
+EXPORT_SYMBOL_GPL(fl_map_bar);
 
 /**
  * fl_set_dma_bits() - declare the card's reach, before any DMA allocation
@@ -88,10 +59,53 @@ int fl_set_dma_bits(struct fl_card *card, unsigned int bits)
 			   dma_max_mapping_size(dev) != SIZE_MAX;
 	return 0;
 }
+EXPORT_SYMBOL_GPL(fl_set_dma_bits);
+
+/**
+ * fl_add_channel() - give the card another channel
+ * @card: the card
+ * @kind: what it carries
+ * @engine: its DMA engine
+ *
+ * Return: the channel, which lives as long as the card, or an error pointer.
+ */
+struct fl_channel *fl_add_channel(struct fl_card *card, enum fl_kind kind,
+				  const struct fl_engine *engine)
+{
+	unsigned int index = fl_count_channels(card, kind);
+	struct fl_channel *chan;
+
+	if (index >= (kind == FL_AUDIO ? 1 : FL_MAX_CHANNELS))
+		return ERR_PTR(-ENOSPC);
+
+	chan = kzalloc(sizeof(*chan), GFP_KERNEL);
+	if (!chan)
+		return ERR_PTR(-ENOMEM);
+
+	chan->card = card;
+	chan->kind = kind;
+	chan->index = index;
+	chan->engine = engine;
+	mutex_init(&chan->lock);
+	INIT_LIST_HEAD(&chan->waiting);
+	INIT_LIST_HEAD(&chan->active);
+	list_add_tail(&chan->link, &card->channels);
+	return chan;
+}
+EXPORT_SYMBOL_GPL(fl_add_channel);
 
 static void fl_release(struct v4l2_device *v4l2_dev)
 {
-	kfree(container_of(v4l2_dev, struct fl_card, v4l2_dev));
+	struct fl_card *card = container_of(v4l2_dev, struct fl_card, v4l2_dev);
+	struct fl_channel *chan, *next;
+
+	list_for_each_entry_safe(chan, next, &card->channels, link) {
+		v4l2_ctrl_handler_free(&chan->controls);
+		kfree(chan);
+	}
+	kfree(card->audio);
+	kfree(card->config);
+	kfree(card);
 }
 
 /* Streams end first, while their engines can still be stopped in good order. */
@@ -99,50 +113,126 @@ static void fl_detach(struct fl_card *card)
 {
 	struct fl_channel *chan;
 
-	fl_for_each_channel(chan, card)
-		fl_video_unregister(chan);
+	fl_audio_unregister(card);
+	fl_for_each_channel(chan, card) {
+		fl_node_unregister(&chan->vdev);
+		fl_node_unregister(&chan->ancillary.vdev);
+	}
 
 	fl_card_retire(card);
 	free_irq(pci_irq_vector(card->pdev, 0), card);
+	cancel_delayed_work_sync(&card->poll);
 	cancel_delayed_work_sync(&card->watchdog);
+}
+
+/* Capture nodes come first, so that the index of each in sysfs is its channel's. */
+static int fl_register_nodes(struct fl_card *card)
+{
+	struct fl_channel *chan;
+	int ret = 0;
+
+	fl_node_init_fops(card);
+	fl_for_each_channel(chan, card)
+		if (!ret && chan->kind == FL_CAPTURE)
+			ret = fl_video_register(chan);
+	fl_for_each_channel(chan, card)
+		if (!ret && chan->kind == FL_PLAYOUT)
+			ret = fl_video_register(chan);
+	fl_for_each_channel(chan, card) {
+		if (!ret && chan->kind == FL_CAPTURE && card->board->get_ancillary)
+			ret = fl_ancillary_register(chan);
+		if (!ret && chan->kind == FL_AUDIO)
+			ret = fl_audio_register(chan);
+	}
+	return ret;
 }
 
 static int fl_attach(struct fl_card *card)
 {
-	struct fl_channel *chan;
+	struct pci_dev *pdev = card->pdev;
 	int ret;
 
-	ret = request_irq(pci_irq_vector(card->pdev, 0), fl_card_irq, 0,
-			  KBUILD_MODNAME, card);
+	pci_save_state(pdev);
+	card->config = pci_store_saved_state(pdev);
+	/* Or the PCI core would think that we had saved it for a suspend. */
+	pci_load_saved_state(pdev, NULL);
+	if (!card->config)
+		return -ENOMEM;
+
+	ret = request_irq(pci_irq_vector(pdev, 0), fl_card_irq, 0, KBUILD_MODNAME,
+			  card);
 	if (ret)
 		return ret;
 
-	fl_for_each_channel(chan, card) {
-		ret = fl_video_register(chan);
-		if (ret) {
-			fl_detach(card);
-			return ret;
-		}
+	ret = fl_register_nodes(card);
+	if (ret) {
+		fl_detach(card);
+		return ret;
 	}
 
 	fl_card_resume(card);
 	return 0;
 }
 
-static int fl_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+/* The core calls these without looking, once it has seen what they go with. */
+static const char *fl_missing_from(const struct fl_card *card)
+{
+	const struct fl_board *board = card->board;
+	const struct fl_channel *chan;
+	unsigned int i;
+
+	if (board->read_clock && !board->clock_hz)
+		return "clock_hz";
+	if (board->formats && !board->num_formats)
+		return "num_formats";
+	if (board->timings_cap && !board->query_timings)
+		return "query_timings";
+	if (board->get_ancillary && !board->enable_ancillary)
+		return "enable_ancillary";
+	if (board->num_inputs > 1 && !board->select_input)
+		return "select_input";
+	for (i = 0; i < board->num_inputs; i++)
+		if (board->inputs[i].edid_blocks && !board->set_edid)
+			return "set_edid";
+	fl_for_each_channel(chan, card)
+		if (chan->kind == FL_AUDIO &&
+		    (!board->parse_audio || !board->audio_packet_bytes ||
+		     board->audio_channels < 2))
+			return "parse_audio, audio_packet_bytes or audio_channels";
+	return NULL;
+}
+
+static int fl_check_board(const struct fl_card *card)
+{
+	const char *missing = fl_missing_from(card);
+	struct device *dev = &card->pdev->dev;
+
+	if (card->board->num_inputs > FL_MAX_INPUTS)
+		return dev_err_probe(dev, -EINVAL, "the board has more than %d inputs\n",
+				     FL_MAX_INPUTS);
+	if (missing)
+		return dev_err_probe(dev, -EINVAL, "the board lacks %s\n", missing);
+	return 0;
+}
+
+/**
+ * fl_pci_probe() - do the work of &pci_driver.probe
+ * @pdev: the function, whose driver data the core takes
+ * @board: its kind
+ *
+ * Return: 0 or a negative error.
+ */
+int fl_pci_probe(struct pci_dev *pdev, const struct fl_board *board)
 {
 	struct fl_card *card;
 	int ret;
-
-	if (id->driver_data >= ARRAY_SIZE(fl_boards))
-		return -EINVAL;
 
 	card = kzalloc(sizeof(*card), GFP_KERNEL);
 	if (!card)
 		return -ENOMEM;
 
 	card->pdev = pdev;
-	card->board = fl_boards[id->driver_data];
+	card->board = board;
 	fl_card_init(card);
 	pci_set_drvdata(pdev, card);
 
@@ -160,14 +250,18 @@ static int fl_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	/* An earlier kernel or driver may have left an engine running. */
 	pci_clear_master(pdev);
 
-	ret = card->board->probe(card);
+	ret = board->probe(card);
 	if (ret)
 		goto err_disable;
+
+	ret = fl_check_board(card);
+	if (ret)
+		goto err_board;
 
 	ret = pci_alloc_irq_vectors(pdev, 1, 1, PCI_IRQ_MSIX | PCI_IRQ_MSI);
 	if (ret < 0) {
 		dev_err_probe(&pdev->dev, ret, "needs MSI or MSI-X\n");
-		goto err_disable;
+		goto err_board;
 	}
 
 	ret = fl_attach(card);
@@ -179,6 +273,9 @@ static int fl_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 err_vectors:
 	pci_free_irq_vectors(pdev);
+err_board:
+	if (board->remove)
+		board->remove(card);
 err_disable:
 	pci_disable_device(pdev);
 err_put:
@@ -186,37 +283,91 @@ err_put:
 	v4l2_device_put(&card->v4l2_dev);
 	return ret;
 }
+EXPORT_SYMBOL_GPL(fl_pci_probe);
 
-static void fl_remove(struct pci_dev *pdev)
+void fl_pci_remove(struct pci_dev *pdev)
 {
 	struct fl_card *card = pci_get_drvdata(pdev);
 
 	fl_debugfs_remove(card);
 	fl_detach(card);
 	pci_free_irq_vectors(pdev);
+	if (card->board->remove)
+		card->board->remove(card);
 	pci_disable_device(pdev);
 	v4l2_device_unregister(&card->v4l2_dev);
 	v4l2_device_put(&card->v4l2_dev);
 }
+EXPORT_SYMBOL_GPL(fl_pci_remove);
 
-static void fl_shutdown(struct pci_dev *pdev)
+void fl_pci_shutdown(struct pci_dev *pdev)
 {
 	fl_card_retire(pci_get_drvdata(pdev));
+}
+EXPORT_SYMBOL_GPL(fl_pci_shutdown);
+
+/*
+ * A card that lost power, or whose link was reset, has forgotten its addresses
+ * and its interrupt. What the PCI core saved just before a reset is no better.
+ */
+static void fl_restore_config(struct fl_card *card)
+{
+	u16 command;
+
+	pci_read_config_word(card->pdev, PCI_COMMAND, &command);
+	if (!(command & PCI_COMMAND_MEMORY) &&
+	    !pci_load_saved_state(card->pdev, card->config))
+		pci_restore_state(card->pdev);
 }
 
 static void fl_reset_prepare(struct pci_dev *pdev)
 {
-	fl_card_pause(pci_get_drvdata(pdev));
+	fl_card_pause(pci_get_drvdata(pdev), false);
 }
 
 static void fl_reset_done(struct pci_dev *pdev)
 {
-	fl_card_resume(pci_get_drvdata(pdev));
+	struct fl_card *card = pci_get_drvdata(pdev);
+
+	fl_restore_config(card);
+	fl_card_resume(card);
 }
+
+/* Even an error that leaves the link up may have cost a frame some of its bytes. */
+static pci_ers_result_t fl_error_detected(struct pci_dev *pdev,
+					  pci_channel_state_t state)
+{
+	struct fl_card *card = pci_get_drvdata(pdev);
+
+	if (state == pci_channel_io_perm_failure) {
+		fl_card_retire(card);
+		mod_delayed_work(system_long_wq, &card->watchdog, 0);
+		return PCI_ERS_RESULT_DISCONNECT;
+	}
+
+	fl_card_pause(card, true);
+	return state == pci_channel_io_frozen ? PCI_ERS_RESULT_NEED_RESET :
+						PCI_ERS_RESULT_CAN_RECOVER;
+}
+
+static pci_ers_result_t fl_slot_reset(struct pci_dev *pdev)
+{
+	fl_restore_config(pci_get_drvdata(pdev));
+	return PCI_ERS_RESULT_RECOVERED;
+}
+
+const struct pci_error_handlers fl_error_handlers = {
+	.error_detected = fl_error_detected,
+	.slot_reset = fl_slot_reset,
+	.resume = fl_reset_done,
+	.reset_prepare = fl_reset_prepare,
+	.reset_done = fl_reset_done,
+};
+EXPORT_SYMBOL_GPL(fl_error_handlers);
 
 static int fl_suspend(struct device *dev)
 {
-	fl_card_pause(dev_get_drvdata(dev));
+	fl_card_pause(dev_get_drvdata(dev), false);
 	return 0;
 }
 
@@ -226,42 +377,5 @@ static int fl_resume(struct device *dev)
 	return 0;
 }
 
-static DEFINE_SIMPLE_DEV_PM_OPS(fl_pm_ops, fl_suspend, fl_resume);
-
-static const struct pci_error_handlers fl_error_handlers = {
-	.reset_prepare = fl_reset_prepare,
-	.reset_done = fl_reset_done,
-};
-
-static struct pci_driver fl_pci_driver = {
-	.name = KBUILD_MODNAME,
-	.id_table = fl_pci_ids,
-	.probe = fl_probe,
-	.remove = fl_remove,
-	.shutdown = fl_shutdown,
-	.err_handler = &fl_error_handlers,
-	.driver.pm = pm_sleep_ptr(&fl_pm_ops),
-};
-
-static int __init fl_init(void)
-{
-	int ret;
-
-	fl_debugfs_init();
-	ret = pci_register_driver(&fl_pci_driver);
-	if (ret)
-		fl_debugfs_exit();
-	return ret;
-}
-module_init(fl_init);
-
-static void __exit fl_exit(void)
-{
-	pci_unregister_driver(&fl_pci_driver);
-	fl_debugfs_exit();
-}
-module_exit(fl_exit);
-
-MODULE_DESCRIPTION("Framelane PCIe video capture driver");
-MODULE_AUTHOR("The Framelane authors");
-MODULE_LICENSE("Dual MIT/GPL");
+DEFINE_SIMPLE_DEV_PM_OPS(fl_pm_ops, fl_suspend, fl_resume);
+EXPORT_SYMBOL_GPL(fl_pm_ops);

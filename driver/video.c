@@ -1,59 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The video node of a channel, and its ioctls. */
+/* Device nodes, and the ioctls of those that capture or play video. */
 
 #include <linux/module.h>
-#include <linux/v4l2-dv-timings.h>
-#include <media/v4l2-dv-timings.h>
 #include <media/v4l2-event.h>
 #include <media/v4l2-ioctl.h>
 
 #include "core.h"
 
-/**
- * fl_source_changed() - tell users that a signal came, went or changed its mode
- * @chan: the channel
- */
-void fl_source_changed(struct fl_channel *chan)
-{
-	static const struct v4l2_event event = {
-		.type = V4L2_EVENT_SOURCE_CHANGE,
-		.u.src_change.changes = V4L2_EVENT_SRC_CH_RESOLUTION,
-	};
+#define FL_MIN_PLAYOUT_FPS	1
+#define FL_MAX_PLAYOUT_FPS	240
 
-	v4l2_event_queue(&chan->vdev, &event);
-}
-
-/* Any mode must suit any pixel format. */
-static bool fl_suits_formats(const struct v4l2_dv_timings *timings, void *unused)
-{
-	return IS_ALIGNED(timings->bt.width | timings->bt.height, 2);
-}
-
-static bool fl_valid_timings(struct fl_channel *chan,
-			     const struct v4l2_dv_timings *timings)
-{
-	return v4l2_valid_dv_timings(timings, chan->card->board->timings_cap,
-				     fl_suits_formats, NULL);
-}
-
-static int fl_detect(struct fl_channel *chan, struct v4l2_dv_timings *timings)
-{
-	struct fl_card *card = chan->card;
-	int ret;
-
-	mutex_lock(&card->lock);
-	if (card->state == FL_CARD_GONE)
-		ret = -ENODEV;
-	else if (card->state == FL_CARD_PAUSED)
-		ret = -ENOLCK;
-	else
-		ret = card->board->query_timings(chan, timings);
-	mutex_unlock(&card->lock);
-
-	return !ret && !fl_valid_timings(chan, timings) ? -ERANGE : ret;
-}
-
-static int fl_querycap(struct file *file, void *fh, struct v4l2_capability *cap)
+int fl_querycap(struct file *file, void *fh, struct v4l2_capability *cap)
 {
 	struct fl_channel *chan = video_drvdata(file);
 
@@ -64,13 +21,13 @@ static int fl_querycap(struct file *file, void *fh, struct v4l2_capability *cap)
 
 static int fl_enum_fmt(struct file *file, void *fh, struct v4l2_fmtdesc *desc)
 {
-	return fl_format_enum(desc);
+	return fl_format_enum(video_drvdata(file), desc);
 }
 
 static int fl_enum_framesizes(struct file *file, void *fh,
 			      struct v4l2_frmsizeenum *sizes)
 {
-	return fl_format_enum_sizes(sizes);
+	return fl_format_enum_sizes(video_drvdata(file), sizes);
 }
 
 static int fl_g_fmt(struct file *file, void *fh, struct v4l2_format *format)
@@ -78,12 +35,16 @@ static int fl_g_fmt(struct file *file, void *fh, struct v4l2_format *format)
 	struct fl_channel *chan = video_drvdata(file);
 
 	format->fmt.pix = chan->pix;
+	fl_apply_wire_colour(chan, &format->fmt.pix);
 	return 0;
 }
 
 static int fl_try_fmt(struct file *file, void *fh, struct v4l2_format *format)
 {
-	fl_format_try(video_drvdata(file), &format->fmt.pix);
+	struct fl_channel *chan = video_drvdata(file);
+
+	fl_format_try(chan, &format->fmt.pix);
+	fl_apply_wire_colour(chan, &format->fmt.pix);
 	return 0;
 }
 
@@ -95,120 +56,92 @@ static int fl_s_fmt(struct file *file, void *fh, struct v4l2_format *format)
 		return -EBUSY;
 
 	fl_format_set(chan, &format->fmt.pix);
+	fl_apply_wire_colour(chan, &format->fmt.pix);
 	return 0;
-}
-
-static int fl_enum_input(struct file *file, void *fh, struct v4l2_input *input)
-{
-	struct fl_channel *chan = video_drvdata(file);
-	struct v4l2_dv_timings timings;
-	int ret;
-
-	if (input->index)
-		return -EINVAL;
-
-	input->type = V4L2_INPUT_TYPE_CAMERA;
-	snprintf(input->name, sizeof(input->name), "Input %u", chan->index);
-	if (!chan->card->board->timings_cap)
-		return 0;
-
-	input->capabilities = V4L2_IN_CAP_DV_TIMINGS;
-	ret = fl_detect(chan, &timings);
-	if (ret)
-		input->status = ret == -ERANGE ? V4L2_IN_ST_NO_SYNC :
-						 V4L2_IN_ST_NO_SIGNAL;
-	return 0;
-}
-
-static int fl_g_input(struct file *file, void *fh, unsigned int *index)
-{
-	*index = 0;
-	return 0;
-}
-
-static int fl_s_input(struct file *file, void *fh, unsigned int index)
-{
-	return index ? -EINVAL : 0;
 }
 
 static int fl_g_parm(struct file *file, void *fh, struct v4l2_streamparm *parm)
 {
 	struct fl_channel *chan = video_drvdata(file);
 
-	if (parm->type != V4L2_BUF_TYPE_VIDEO_CAPTURE)
+	if (parm->type != chan->queue.type)
 		return -EINVAL;
 
-	parm->parm.capture.timeperframe = v4l2_calc_timeperframe(&chan->timings);
+	if (chan->kind == FL_PLAYOUT)
+		parm->parm.output = (struct v4l2_outputparm) {
+			.capability = V4L2_CAP_TIMEPERFRAME,
+			.timeperframe = chan->interval,
+		};
+	else
+		parm->parm.capture.timeperframe = chan->interval;
 	return 0;
 }
 
-static int fl_query_dv_timings(struct file *file, void *fh,
-			       struct v4l2_dv_timings *timings)
+/* An interval that cannot be played leaves the last one, as V4L2 asks. */
+static int fl_s_parm(struct file *file, void *fh, struct v4l2_streamparm *parm)
 {
+	struct v4l2_fract interval = parm->parm.output.timeperframe;
 	struct fl_channel *chan = video_drvdata(file);
-	int ret = fl_detect(chan, timings);
+	u64 numerator = interval.numerator;
 
-	/* The V4L2 core does not pass the timings on along with an error. */
-	if (ret == -ERANGE)
-		dev_notice_ratelimited(&chan->card->pdev->dev,
-				       "channel %u: cannot capture %ux%u at a pixel clock of %llu Hz\n",
-				       chan->index, timings->bt.width,
-				       timings->bt.height, timings->bt.pixelclock);
-	return ret;
-}
-
-static int fl_g_dv_timings(struct file *file, void *fh,
-			   struct v4l2_dv_timings *timings)
-{
-	struct fl_channel *chan = video_drvdata(file);
-
-	*timings = chan->timings;
-	return 0;
-}
-
-static int fl_s_dv_timings(struct file *file, void *fh,
-			   struct v4l2_dv_timings *timings)
-{
-	struct fl_channel *chan = video_drvdata(file);
-	struct v4l2_pix_format pix = { .pixelformat = chan->pix.pixelformat };
-	u32 clock = timings->bt.pixelclock;
-
-	if (!fl_valid_timings(chan, timings))
-		return -ERANGE;
-	if (v4l2_match_dv_timings(timings, &chan->timings, 0, false))
-		return 0;
-	if (vb2_is_busy(&chan->queue))
+	if (parm->type != chan->queue.type)
+		return -EINVAL;
+	if (vb2_is_streaming(&chan->queue))
 		return -EBUSY;
 
-	/* The V4L2 core has cleared a standard mode's aspect ratio and VIC. */
-	v4l2_find_dv_timings_cap(timings, chan->card->board->timings_cap,
-				 clock / FL_CLOCK_TOLERANCE, NULL, NULL);
-	timings->bt.pixelclock = clock;
-	chan->timings = *timings;
-	fl_format_set(chan, &pix);
+	if (numerator && interval.denominator >= numerator * FL_MIN_PLAYOUT_FPS &&
+	    interval.denominator <= numerator * FL_MAX_PLAYOUT_FPS)
+		chan->interval = interval;
+	return fl_g_parm(file, fh, parm);
+}
+
+static int fl_enum_frameintervals(struct file *file, void *fh,
+				  struct v4l2_frmivalenum *intervals)
+{
+	struct v4l2_pix_format pix = {
+		.pixelformat = intervals->pixel_format,
+		.width = intervals->width,
+		.height = intervals->height,
+	};
+
+	fl_format_try(video_drvdata(file), &pix);
+	if (intervals->index || pix.pixelformat != intervals->pixel_format ||
+	    pix.width != intervals->width || pix.height != intervals->height)
+		return -EINVAL;
+
+	intervals->type = V4L2_FRMIVAL_TYPE_CONTINUOUS;
+	intervals->stepwise = (struct v4l2_frmival_stepwise) {
+		.min = { 1, FL_MAX_PLAYOUT_FPS },
+		.max = { 1, FL_MIN_PLAYOUT_FPS },
+		.step = { 1, 1 },
+	};
 	return 0;
 }
 
-static int fl_enum_dv_timings(struct file *file, void *fh,
-			      struct v4l2_enum_dv_timings *timings)
+static int fl_enum_output(struct file *file, void *fh, struct v4l2_output *output)
 {
 	struct fl_channel *chan = video_drvdata(file);
 
-	return v4l2_enum_dv_timings_cap(timings, chan->card->board->timings_cap,
-					fl_suits_formats, NULL);
-}
+	if (output->index)
+		return -EINVAL;
 
-static int fl_dv_timings_cap(struct file *file, void *fh,
-			     struct v4l2_dv_timings_cap *cap)
-{
-	struct fl_channel *chan = video_drvdata(file);
-
-	*cap = *chan->card->board->timings_cap;
+	/* V4L2 gives this type to digital outputs too. */
+	output->type = V4L2_OUTPUT_TYPE_ANALOG;
+	snprintf(output->name, sizeof(output->name), "Output %u", chan->index);
 	return 0;
 }
 
-static const struct v4l2_ioctl_ops fl_ioctl_ops = {
-	.vidioc_querycap = fl_querycap,
+static int fl_subscribe_event(struct v4l2_fh *fh,
+			      const struct v4l2_event_subscription *sub)
+{
+	if (sub->type == V4L2_EVENT_SOURCE_CHANGE &&
+	    fl_has_timings(video_get_drvdata(fh->vdev)))
+		return v4l2_src_change_event_subscribe(fh, sub);
+	return v4l2_ctrl_subscribe_event(fh, sub);
+}
+
+static const struct v4l2_ioctl_ops fl_capture_ioctls = {
+	FL_NODE_IOCTLS,
 
 	.vidioc_enum_fmt_vid_cap = fl_enum_fmt,
 	.vidioc_enum_framesizes = fl_enum_framesizes,
@@ -219,6 +152,8 @@ static const struct v4l2_ioctl_ops fl_ioctl_ops = {
 	.vidioc_enum_input = fl_enum_input,
 	.vidioc_g_input = fl_g_input,
 	.vidioc_s_input = fl_s_input,
+	.vidioc_g_edid = fl_g_edid,
+	.vidioc_s_edid = fl_s_edid,
 
 	.vidioc_g_parm = fl_g_parm,
 	.vidioc_query_dv_timings = fl_query_dv_timings,
@@ -226,78 +161,64 @@ static const struct v4l2_ioctl_ops fl_ioctl_ops = {
 	.vidioc_s_dv_timings = fl_s_dv_timings,
 	.vidioc_enum_dv_timings = fl_enum_dv_timings,
 	.vidioc_dv_timings_cap = fl_dv_timings_cap,
-	.vidioc_subscribe_event = v4l2_src_change_event_subscribe,
+	.vidioc_subscribe_event = fl_subscribe_event,
 	.vidioc_unsubscribe_event = v4l2_event_unsubscribe,
-
-	.vidioc_reqbufs = vb2_ioctl_reqbufs,
-	.vidioc_create_bufs = vb2_ioctl_create_bufs,
-	.vidioc_prepare_buf = vb2_ioctl_prepare_buf,
-	.vidioc_querybuf = vb2_ioctl_querybuf,
-	.vidioc_qbuf = vb2_ioctl_qbuf,
-	.vidioc_dqbuf = vb2_ioctl_dqbuf,
-	.vidioc_expbuf = vb2_ioctl_expbuf,
-	.vidioc_streamon = vb2_ioctl_streamon,
-	.vidioc_streamoff = vb2_ioctl_streamoff,
 };
 
-static const struct v4l2_file_operations fl_file_ops = {
-	.owner = THIS_MODULE,
-	.open = v4l2_fh_open,
-	.release = vb2_fop_release,
-	.unlocked_ioctl = video_ioctl2,
-	.mmap = vb2_fop_mmap,
-	.poll = vb2_fop_poll,
+static int fl_s_output(struct file *file, void *fh, unsigned int index)
+{
+	return index ? -EINVAL : 0;
+}
+
+static const struct v4l2_ioctl_ops fl_playout_ioctls = {
+	FL_NODE_IOCTLS,
+
+	.vidioc_enum_fmt_vid_out = fl_enum_fmt,
+	.vidioc_enum_framesizes = fl_enum_framesizes,
+	.vidioc_enum_frameintervals = fl_enum_frameintervals,
+	.vidioc_g_fmt_vid_out = fl_g_fmt,
+	.vidioc_try_fmt_vid_out = fl_try_fmt,
+	.vidioc_s_fmt_vid_out = fl_s_fmt,
+
+	.vidioc_enum_output = fl_enum_output,
+	.vidioc_g_output = fl_g_input,
+	.vidioc_s_output = fl_s_output,
+
+	.vidioc_g_parm = fl_g_parm,
+	.vidioc_s_parm = fl_s_parm,
+	.vidioc_subscribe_event = fl_subscribe_event,
+	.vidioc_unsubscribe_event = v4l2_event_unsubscribe,
 };
 
-/* Starts with the mode at the input, so that tools that set none just work. */
-static void fl_init_timings(struct fl_channel *chan)
+/* A program that waits for its card to come back must not be told that it has. */
+static int fl_open(struct file *file)
 {
-	static const struct v4l2_dv_timings fallback = V4L2_DV_BT_CEA_1920X1080P60;
+	struct fl_channel *chan = video_drvdata(file);
 
-	if (chan->card->board->query_timings(chan, &chan->timings) ||
-	    !fl_valid_timings(chan, &chan->timings))
-		chan->timings = fallback;
+	if (READ_ONCE(chan->card->state) == FL_CARD_GONE)
+		return -ENODEV;
+	return v4l2_fh_open(file);
 }
 
-static void fl_disable_timings(struct video_device *vdev)
+void fl_node_init_fops(struct fl_card *card)
 {
-	v4l2_disable_ioctl(vdev, VIDIOC_G_PARM);
-	v4l2_disable_ioctl(vdev, VIDIOC_QUERY_DV_TIMINGS);
-	v4l2_disable_ioctl(vdev, VIDIOC_G_DV_TIMINGS);
-	v4l2_disable_ioctl(vdev, VIDIOC_S_DV_TIMINGS);
-	v4l2_disable_ioctl(vdev, VIDIOC_ENUM_DV_TIMINGS);
-	v4l2_disable_ioctl(vdev, VIDIOC_DV_TIMINGS_CAP);
-	v4l2_disable_ioctl(vdev, VIDIOC_SUBSCRIBE_EVENT);
-	v4l2_disable_ioctl(vdev, VIDIOC_UNSUBSCRIBE_EVENT);
-	v4l2_disable_ioctl(vdev, VIDIOC_DQEVENT);
+	card->fops = (struct v4l2_file_operations) {
+		.owner = card->pdev->dev.driver->owner,
+		.open = fl_open,
+		.release = vb2_fop_release,
+		.unlocked_ioctl = video_ioctl2,
+		.mmap = vb2_fop_mmap,
+		.poll = vb2_fop_poll,
+	};
 }
 
-int fl_video_register(struct fl_channel *chan)
+int fl_node_register(struct fl_channel *chan, struct video_device *vdev,
+		     struct vb2_queue *queue)
 {
-	struct v4l2_pix_format pix = { .width = 1920, .height = 1080 };
-	struct video_device *vdev = &chan->vdev;
-	struct fl_card *card = chan->card;
-	int ret;
-
-	ret = fl_queue_init(chan);
-	if (ret)
-		return ret;
-
-	if (card->board->timings_cap) {
-		fl_init_timings(chan);
-		v4l2_disable_ioctl(vdev, VIDIOC_ENUM_FRAMESIZES);
-	} else {
-		fl_disable_timings(vdev);
-	}
-	fl_format_set(chan, &pix);
-
-	snprintf(vdev->name, sizeof(vdev->name), "Framelane %s %u",
-		 card->board->name, chan->index);
-	vdev->device_caps = V4L2_CAP_VIDEO_CAPTURE | V4L2_CAP_STREAMING;
-	vdev->fops = &fl_file_ops;
-	vdev->ioctl_ops = &fl_ioctl_ops;
-	vdev->v4l2_dev = &card->v4l2_dev;
-	vdev->queue = &chan->queue;
+	vdev->device_caps |= V4L2_CAP_STREAMING;
+	vdev->fops = &chan->card->fops;
+	vdev->v4l2_dev = &chan->card->v4l2_dev;
+	vdev->queue = queue;
 	vdev->lock = &chan->lock;
 	/* The node is part of the card, which v4l2_dev's release frees. */
 	vdev->release = video_device_release_empty;
@@ -310,15 +231,79 @@ int fl_video_register(struct fl_channel *chan)
  * Older kernels' vb2_video_unregister_device() takes the lock only if the queue
  * has an owner, and so misses a first REQBUFS that is under way.
  */
-void fl_video_unregister(struct fl_channel *chan)
+void fl_node_unregister(struct video_device *vdev)
 {
-	if (!video_is_registered(&chan->vdev))
+	if (!video_is_registered(vdev))
 		return;
 
-	video_unregister_device(&chan->vdev);
+	video_unregister_device(vdev);
 
-	mutex_lock(&chan->lock);
-	vb2_queue_release(&chan->queue);
-	chan->queue.owner = NULL;
-	mutex_unlock(&chan->lock);
+	mutex_lock(vdev->lock);
+	vb2_queue_release(vdev->queue);
+	vdev->queue->owner = NULL;
+	mutex_unlock(vdev->lock);
+}
+
+static void fl_init_capture(struct fl_channel *chan)
+{
+	const struct fl_board *board = chan->card->board;
+	struct video_device *vdev = &chan->vdev;
+
+	snprintf(vdev->name, sizeof(vdev->name), "Framelane %s %u", board->name,
+		 chan->index);
+	vdev->device_caps = V4L2_CAP_VIDEO_CAPTURE;
+	vdev->ioctl_ops = &fl_capture_ioctls;
+
+	if (!board->set_edid) {
+		v4l2_disable_ioctl(vdev, VIDIOC_G_EDID);
+		v4l2_disable_ioctl(vdev, VIDIOC_S_EDID);
+	}
+
+	if (fl_has_timings(chan)) {
+		fl_timings_init(chan);
+		v4l2_disable_ioctl(vdev, VIDIOC_ENUM_FRAMESIZES);
+		return;
+	}
+
+	v4l2_disable_ioctl(vdev, VIDIOC_G_PARM);
+	v4l2_disable_ioctl(vdev, VIDIOC_QUERY_DV_TIMINGS);
+	v4l2_disable_ioctl(vdev, VIDIOC_G_DV_TIMINGS);
+	v4l2_disable_ioctl(vdev, VIDIOC_S_DV_TIMINGS);
+	v4l2_disable_ioctl(vdev, VIDIOC_ENUM_DV_TIMINGS);
+	v4l2_disable_ioctl(vdev, VIDIOC_DV_TIMINGS_CAP);
+	if (!vdev->ctrl_handler) {
+		v4l2_disable_ioctl(vdev, VIDIOC_SUBSCRIBE_EVENT);
+		v4l2_disable_ioctl(vdev, VIDIOC_UNSUBSCRIBE_EVENT);
+		v4l2_disable_ioctl(vdev, VIDIOC_DQEVENT);
+	}
+}
+
+static void fl_init_playout(struct fl_channel *chan)
+{
+	struct video_device *vdev = &chan->vdev;
+
+	snprintf(vdev->name, sizeof(vdev->name), "Framelane %s %u out",
+		 chan->card->board->name, chan->index);
+	vdev->device_caps = V4L2_CAP_VIDEO_OUTPUT;
+	vdev->vfl_dir = VFL_DIR_TX;
+	vdev->ioctl_ops = &fl_playout_ioctls;
+	chan->interval = (struct v4l2_fract) { 1, 60 };
+}
+
+int fl_video_register(struct fl_channel *chan)
+{
+	struct v4l2_pix_format pix = { .width = 1920, .height = 1080 };
+	int ret;
+
+	ret = fl_queue_init(chan) ?: fl_settings_init(chan);
+	if (ret)
+		return ret;
+
+	if (chan->kind == FL_PLAYOUT)
+		fl_init_playout(chan);
+	else
+		fl_init_capture(chan);
+	fl_format_set(chan, &pix);
+
+	return fl_node_register(chan, &chan->vdev, &chan->queue);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Turning a buffer's pages and a frame's layout into descriptors. */
 
+#include <linux/bitfield.h>
 #include <linux/dmapool.h>
 #include <linux/highmem.h>
 #include <linux/scatterlist.h>
@@ -88,25 +89,57 @@ static dma_addr_t xdma_bus_address(struct xdma_chain *chain, unsigned int i,
 	return block->dma + (member - (void *)block->cpu);
 }
 
-/* The last descriptor's successor is filled in each time that it is queued. */
-static void xdma_chain_set(struct xdma_chain *chain, unsigned int i,
-			   dma_addr_t destination, u32 length)
+static u32 xdma_desc_flags(const struct xdma_chain *chain, unsigned int i)
 {
-	struct xdma_desc *desc = xdma_desc_at(chain, i);
 	bool last = i == chain->count - 1;
-	u32 control = XDMA_DESC_MAGIC;
-	dma_addr_t next = 0;
+
+	if (chain->mode != XDMA_STREAM)
+		return last ? XDMA_DESC_STOP | XDMA_DESC_INTERRUPT :
+			      FIELD_PREP(XDMA_DESC_ADJACENT, xdma_adjacent(chain, i + 1));
 
 	if (last || i == chain->warning || (i + 1) % XDMA_CREDIT_INTERVAL == 0)
-		control |= XDMA_DESC_INTERRUPT;
-	if (!last)
-		next = xdma_bus_address(chain, i + 1, xdma_desc_at(chain, i + 1));
+		return XDMA_DESC_INTERRUPT;
+	return 0;
+}
 
-	desc->control = cpu_to_le32(control);
+/*
+ * A stream's last descriptor gets its successor each time that it is queued, and
+ * the other kinds get their addresses on the card from fl_xdma_chain_aim().
+ */
+static void xdma_chain_set(struct xdma_chain *chain, unsigned int i,
+			   dma_addr_t host, u32 length)
+{
+	struct xdma_desc *desc = xdma_desc_at(chain, i);
+
+	desc->control = cpu_to_le32(XDMA_DESC_MAGIC | xdma_desc_flags(chain, i));
 	desc->length = cpu_to_le32(length);
-	desc->result = cpu_to_le64(xdma_bus_address(chain, i, xdma_result_at(chain, i)));
-	desc->destination = cpu_to_le64(destination);
-	desc->next = cpu_to_le64(next);
+	if (i + 1 < chain->count)
+		desc->next = cpu_to_le64(xdma_bus_address(chain, i + 1,
+							  xdma_desc_at(chain, i + 1)));
+
+	if (chain->mode == XDMA_TO_CARD_MEMORY)
+		desc->source = cpu_to_le64(host);
+	else
+		desc->destination = cpu_to_le64(host);
+	if (chain->mode == XDMA_STREAM)
+		desc->source = cpu_to_le64(xdma_bus_address(chain, i,
+							    xdma_result_at(chain, i)));
+}
+
+/* In the card's memory, a frame is in one piece and its rows are not padded. */
+void fl_xdma_chain_aim(struct xdma_chain *chain, u64 card_address)
+{
+	unsigned int i;
+
+	for (i = 0; i < chain->count; i++) {
+		struct xdma_desc *desc = xdma_desc_at(chain, i);
+
+		if (chain->mode == XDMA_TO_CARD_MEMORY)
+			desc->destination = cpu_to_le64(card_address);
+		else
+			desc->source = cpu_to_le64(card_address);
+		card_address += le32_to_cpu(desc->length);
+	}
 }
 
 static void xdma_chain_set_seam(struct xdma_chain *chain, unsigned int i,
@@ -128,11 +161,12 @@ static void xdma_chain_set_seam(struct xdma_chain *chain, unsigned int i,
  * Fills in the chain if there is one. Returns the number of descriptors.
  */
 static int xdma_lay_out(const struct fl_channel *chan, struct sg_table *sgt,
-			struct xdma_chain *chain, unsigned int *warning)
+			bool warn, struct xdma_chain *chain, unsigned int *warning)
 {
 	struct xdma_run run = { .next = sgt->sgl, .entries_left = sgt->nents };
-	u32 total = ALIGN(fl_frame_bytes(chan), XDMA_GRANULE);
-	u32 warn_at = round_down(total / 4 * 3, XDMA_GRANULE);
+	u32 granule = chan->engine->granule;
+	u32 total = ALIGN(fl_frame_bytes(chan), granule);
+	u32 warn_at = warn ? round_down(total / 4 * 3, granule) : 0;
 	u32 stride = chan->pix.bytesperline;
 	u32 row = stride == chan->row_bytes ? total : chan->row_bytes;
 	u32 sent, length;
@@ -151,12 +185,12 @@ static int xdma_lay_out(const struct fl_channel *chan, struct sg_table *sgt,
 			*warning = i;
 		}
 
-		if (length < XDMA_GRANULE) {
-			length = XDMA_GRANULE;
+		if (length < granule) {
+			length = granule;
 			if (chain)
 				xdma_chain_set_seam(chain, i, offset);
 		} else {
-			length = round_down(length, XDMA_GRANULE);
+			length = round_down(length, granule);
 			if (chain)
 				xdma_chain_set(chain, i,
 					       run.addr + (offset - run.start),
@@ -168,13 +202,16 @@ static int xdma_lay_out(const struct fl_channel *chan, struct sg_table *sgt,
 
 struct xdma_chain *fl_xdma_chain_for_buffer(struct dma_pool *pool,
 					    const struct fl_channel *chan,
-					    struct sg_table *sgt)
+					    struct sg_table *sgt,
+					    enum xdma_mode mode)
 {
+	/* Audio never runs out of buffers, so it has no drain to be warned of. */
+	bool warn = mode == XDMA_STREAM && chan->kind == FL_CAPTURE;
 	struct xdma_chain *chain;
 	unsigned int warning = 0;
 	int count;
 
-	count = xdma_lay_out(chan, sgt, NULL, &warning);
+	count = xdma_lay_out(chan, sgt, warn, NULL, &warning);
 	if (count < 0)
 		return ERR_PTR(count);
 
@@ -182,8 +219,9 @@ struct xdma_chain *fl_xdma_chain_for_buffer(struct dma_pool *pool,
 	if (IS_ERR(chain))
 		return chain;
 
+	chain->mode = mode;
 	chain->warning = warning;
-	xdma_lay_out(chan, sgt, chain, &warning);
+	xdma_lay_out(chan, sgt, warn, chain, &warning);
 	return chain;
 }
 

@@ -29,16 +29,24 @@ struct xdma_block_ref {
 	u32 seam_offsets[XDMA_BLOCK_DESCS];
 };
 
+enum xdma_mode {
+	XDMA_STREAM,
+	XDMA_FROM_CARD_MEMORY,
+	XDMA_TO_CARD_MEMORY,
+};
+
 /**
  * struct xdma_chain - descriptors for one frame
+ * @mode: what kind of engine they are for
  * @count: how many
- * @warning: the one that interrupts when three quarters of the frame are in
+ * @warning: the one that interrupts when three quarters of a stream's frame are in
  * @seams: how many end in a seam
  * @blocks: where they are
  *
  * While the engine does not have the chain, all its results are zero.
  */
 struct xdma_chain {
+	enum xdma_mode mode;
 	unsigned int count;
 	unsigned int warning;
 	unsigned int seams;
@@ -57,13 +65,22 @@ static inline struct xdma_result *xdma_result_at(struct xdma_chain *chain,
 	return &chain->blocks[i / XDMA_BLOCK_DESCS].cpu->results[i % XDMA_BLOCK_DESCS];
 }
 
+/* How many descriptors follow this one in memory, and can be fetched with it. */
+static inline unsigned int xdma_adjacent(const struct xdma_chain *chain,
+					 unsigned int i)
+{
+	return min(chain->count, round_up(i + 1, XDMA_BLOCK_DESCS)) - i - 1;
+}
+
 struct xdma_chain *fl_xdma_chain_for_buffer(struct dma_pool *pool,
 					    const struct fl_channel *chan,
-					    struct sg_table *sgt);
+					    struct sg_table *sgt,
+					    enum xdma_mode mode);
 struct xdma_chain *fl_xdma_chain_for_scratch(struct dma_pool *pool,
 					     dma_addr_t scratch, u32 length,
 					     unsigned int count);
 void fl_xdma_chain_free(struct dma_pool *pool, struct xdma_chain *chain);
+void fl_xdma_chain_aim(struct xdma_chain *chain, u64 card_address);
 void fl_xdma_chain_copy_seams(struct xdma_chain *chain, void *buffer);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* AMD/Xilinx XDMA (PG195): the registers and structures that capture uses. */
+/* AMD/Xilinx XDMA (PG195): the registers and structures that the driver uses. */
 #ifndef FRAMELANE_XDMA_REGS_H
 #define FRAMELANE_XDMA_REGS_H
 
@@ -7,14 +7,14 @@
 #include <linux/sizes.h>
 #include <linux/types.h>
 
-#define XDMA_BAR_SIZE			SZ_64K
+#define XDMA_MIN_BAR_SIZE		SZ_32K
 #define XDMA_MAX_CHANNELS		4
 
 #define XDMA_H2C(n)			(0x0000 + (n) * 0x100)
 #define XDMA_C2H(n)			(0x1000 + (n) * 0x100)
 #define XDMA_IRQ			0x2000
 #define XDMA_CONFIG			0x3000
-#define XDMA_C2H_SGDMA(n)		(0x5000 + (n) * 0x100)
+#define XDMA_SGDMA(channel_block)	(0x4000 + (channel_block))
 #define XDMA_COMMON			0x6000
 
 /* A block starts with its identifier, which repeats its place in the BAR. */
@@ -33,13 +33,19 @@
 #define XDMA_STATUS_BUSY		BIT(0)
 
 /* These have the same place in the control, status and mask registers. */
+#define XDMA_EVENT_STOPPED		BIT(1)
 #define XDMA_EVENT_COMPLETED		BIT(2)
 #define XDMA_EVENT_MISALIGNED		BIT(3)
 #define XDMA_EVENT_BAD_MAGIC		BIT(4)
 #define XDMA_EVENT_BAD_LENGTH		BIT(5)
 #define XDMA_EVENT_IDLE			BIT(6)
 #define XDMA_EVENT_READ_ERROR		GENMASK(13, 9)
+#define XDMA_EVENT_WRITE_ERROR		GENMASK(18, 14)
 #define XDMA_EVENT_FETCH_ERROR		GENMASK(23, 19)
+
+#define XDMA_ERRORS	(XDMA_EVENT_MISALIGNED | XDMA_EVENT_BAD_MAGIC |	\
+			 XDMA_EVENT_BAD_LENGTH | XDMA_EVENT_READ_ERROR |	\
+			 XDMA_EVENT_WRITE_ERROR | XDMA_EVENT_FETCH_ERROR)
 
 #define XDMA_ALIGNMENTS_ADDRESS		GENMASK(23, 16)
 #define XDMA_ALIGNMENTS_BITS		GENMASK(7, 0)
@@ -57,6 +63,7 @@
 #define XDMA_CREDIT_MODE_SET		0x24
 #define XDMA_CREDIT_MODE_CLEAR		0x28
 
+#define XDMA_COMMON_H2C(n)		BIT(n)
 #define XDMA_COMMON_C2H(n)		BIT(16 + (n))
 
 /* IRQ block */
@@ -73,12 +80,15 @@
 #define XDMA_MAX_LENGTH			(SZ_256M - SZ_4K)
 
 #define XDMA_DESC_MAGIC			0xad4b0000
+#define XDMA_DESC_ADJACENT		GENMASK(13, 8)
 #define XDMA_DESC_INTERRUPT		BIT(1)
+#define XDMA_DESC_STOP			BIT(0)
 
+/* A card-to-host stream has no source, and writes its result there instead. */
 struct xdma_desc {
 	__le32 control;
 	__le32 length;
-	__le64 result;
+	__le64 source;
 	__le64 destination;
 	__le64 next;
 };

@@ -8,6 +8,7 @@ source "${root:?source common.sh first}/scripts/lib/kbuild.sh"
 card_descriptions=()
 card_commands=()
 card_iommu=false
+card_screen=false
 
 card_prepare_qemu() {
     use_own_loader "$1" "$1/usr/bin/qemu-system-x86_64"
@@ -26,6 +27,16 @@ card_use_qemu() {
     guest_qemu=$cache/qemu/qemu
 }
 
+card_prepare_compliance() {
+    use_own_loader "$1" "$1/usr/bin/v4l2-compliance"
+}
+
+# Debian 12's v4l2-compliance is older than Linux 6.12, and fails every driver for what the kernel has added.
+# tools/v4l2-compliance runs this one.
+card_use_compliance() {
+    debian_unpack --with-depends --then card_prepare_compliance v4l-utils trixie v4l-utils || exit
+}
+
 # Card N is at 0000:0(N+1):00.0.
 card_add_devices() {
     local folder=$1 n
@@ -41,6 +52,10 @@ card_add_devices() {
                 \"socket\": {\"type\": \"unix\", \"path\": \"$folder/card$n\"}}"
         )
     done
+    if $card_screen; then
+        guest_qemu_args+=(-device "bochs-display,xres=1280,yres=720,romfile=")
+        guest_modules+=(bochs)
+    fi
     guest_qemu_args+=(
         -device "virtio-serial-pci,id=card-serial"
         -chardev "socket,id=card-control,path=${folder//,/,,}/control"
@@ -55,7 +70,7 @@ card_clean_up() {
 
 # card_run [COMMAND...]: as guest_run, but 125 also if the model saw a fault. It sets the EXIT trap.
 card_run() {
-    local modules=${build:?}/driver/$guest_series model=$build/tests/card/framelane-card-model
+    local modules=${build:?}/driver/$guest_series model=$build/tests/card/model/framelane-card-model
     local tools=$root/tests/card/tools arguments=() word status=0
     card_work=$(mktemp -d)
     trap card_clean_up EXIT

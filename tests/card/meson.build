@@ -1,33 +1,25 @@
-card_model = executable(
-  'framelane-card-model',
-  files(
-    'model/bus.cpp',
-    'model/card.cpp',
-    'model/clip.cpp',
-    'model/commands.cpp',
-    'model/contiguous_card.cpp',
-    'model/input.cpp',
-    'model/main.cpp',
-    'model/system.cpp',
-    'model/vfio_user.cpp',
-    'model/xdma.cpp',
-    'model/xdma_cards.cpp',
-  ),
-  dependencies: fmt,
-)
-
 # The bench compares whole frames on an emulated CPU, so it is optimised, unlike the tests.
 card_gtest = dependency('gtest')
+card_alsa = dependency('alsa')
 card_bench = static_library(
   'card-bench',
-  files('guest/bench.cpp', 'guest/video.cpp', 'model/system.cpp'),
-  dependencies: [fmt, card_gtest],
+  files('guest/bench.cpp', 'guest/pcm.cpp', 'guest/video.cpp', 'model/system.cpp'),
+  dependencies: [fmt, card_gtest, card_alsa],
 )
 card_tests = executable(
   'driver-test',
-  files('guest/capture_test.cpp', 'guest/fault_test.cpp', 'guest/main.cpp', 'guest/memory_test.cpp'),
+  files(
+    'guest/audio_test.cpp',
+    'guest/capture_test.cpp',
+    'guest/fault_test.cpp',
+    'guest/main.cpp',
+    'guest/memory_test.cpp',
+    'guest/playout_test.cpp',
+    'guest/recovery_test.cpp',
+    'guest/signal_test.cpp',
+  ),
   link_with: card_bench,
-  dependencies: [fmt, card_gtest, threads],
+  dependencies: [fmt, card_gtest, card_alsa, threads],
   override_options: test_options,
 )
 
@@ -37,7 +29,7 @@ foreach boot : ['iommu', 'no-iommu', 'narrow-mask', 'linux-6.1']
     find_program('run-guest'),
     args: boot,
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
-    depends: [card_model, card_tests, framelane_cli],
+    depends: [card_model, card_tests, framelane_cli] + (boot == 'no-iommu' ? linked_modules : []),
     protocol: 'tap',
     suite: ['guest', 'driver'] + (boot == 'iommu' ? [] : ['extended']),
     priority: 3,
@@ -49,7 +41,7 @@ test(
   'card-vm',
   find_program('card-vm-test'),
   env: {'FRAMELANE_BUILD': meson.project_build_root()},
-  depends: [card_model, framelane_cli],
+  depends: card_vm_targets,
   protocol: 'tap',
   suite: ['guest', 'driver', 'extended'],
   timeout: 900,

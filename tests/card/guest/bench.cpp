@@ -3,6 +3,9 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/pci_regs.h>
+#include <poll.h>
+#include <sys/klog.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -17,8 +20,8 @@ namespace framelane::card {
 namespace {
 
 constexpr Channel kChannels[] = {
-    {Board::Reference, 0}, {Board::Reference, 1},  {Board::Plain, 0},
-    {Board::Plain, 1},     {Board::Contiguous, 0},
+    {Board::Reference, 0},  {Board::Reference, 1},  {Board::Plain, 0},      {Board::Plain, 1},
+    {Board::Contiguous, 0}, {Board::FrameStore, 0}, {Board::FrameStore, 1},
 };
 
 Fd openControlPort() {
@@ -41,6 +44,13 @@ std::string debugfs(const Channel& channel) {
     return "/sys/kernel/debug/framelane/" + channel.address();
 }
 
+std::string findNode(const Channel& channel, const std::string& ending) {
+    for (const auto& entry : std::filesystem::directory_iterator(channel.sysfs() + "/video4linux"))
+        if (readFile(entry.path() / "name").ends_with(fmt::format(" {}{}\n", channel.index, ending)))
+            return "/dev" / entry.path().filename();
+    throw std::runtime_error(channel.address() + " lacks a node");
+}
+
 // A plain card's stream outlives each test, and the last may have left it in mid-packet.
 void flushPlainInput(const Channel& channel) {
     Video video = channel.open();
@@ -54,7 +64,7 @@ void flushPlainInput(const Channel& channel) {
 }
 
 std::string boardName(const testing::TestParamInfo<Board>& info) {
-    constexpr const char* kNames[] = {"Reference", "Plain", "Contiguous"};
+    constexpr const char* kNames[] = {"Reference", "Plain", "Contiguous", "FrameStore"};
     return kNames[int(info.param)];
 }
 
@@ -103,15 +113,17 @@ std::string Channel::address() const {
 }
 
 std::string Channel::node() const {
-    for (const auto& entry : std::filesystem::directory_iterator(sysfs() + "/video4linux"))
-        if (std::stoul(readFile(entry.path() / "index")) == index)
-            return "/dev" / entry.path().filename();
-    throw std::runtime_error(address() + " lacks a node");
+    return findNode(*this, kind == Kind::Playout ? " out" : "");
+}
+
+std::string Channel::ancillaryNode() const {
+    return findNode(*this, " ANC");
 }
 
 std::string Channel::tell(const std::string& command) const {
     static const Fd port = openControlPort();
-    const std::string line = fmt::format("{}.{} {}\n", int(board), index, command);
+    const std::string names[] = {std::to_string(index), "audio", "out"};
+    const std::string line = fmt::format("{}.{} {}\n", int(board), names[int(kind)], command);
     if (write(port.get(), line.data(), line.size()) != ssize_t(line.size()))
         throwErrno("writing to the model");
 
@@ -133,7 +145,8 @@ Numbers Channel::model() const {
 }
 
 Numbers Channel::counters() const {
-    return parseNumbers(readFile(fmt::format("{}/channel{}", debugfs(*this), index)));
+    constexpr const char* kFiles[] = {"channel", "audio", "playout"};
+    return parseNumbers(readFile(fmt::format("{}/{}{}", debugfs(*this), kFiles[int(kind)], index)));
 }
 
 std::string Channel::state() const {
@@ -169,6 +182,16 @@ void Channel::unbind() const {
     writeFile("/sys/bus/pci/drivers/framelane/unbind", address());
 }
 
+void Channel::injectError(bool fatal) const {
+    // The layout is that of struct aer_error_inj, in Linux's aer_inject.c.
+    const struct {
+        uint8_t bus, device, function;
+        uint32_t uncorrectable, correctable, headerLog[4], domain;
+    } error{.bus = uint8_t(int(board) + 1),
+            .uncorrectable = uint32_t(fatal ? PCI_ERR_UNC_MALF_TLP : PCI_ERR_UNC_COMP_ABORT)};
+    writeFile("/dev/aer_inject", std::string(reinterpret_cast<const char*>(&error), sizeof error));
+}
+
 testing::AssertionResult holdsFrame(std::span<const uint8_t> bytes, uint32_t number, size_t rowBytes,
                                     size_t rows, size_t stride) {
     const std::vector<uint8_t> expected = patternFrame(number, rowBytes * rows);
@@ -202,6 +225,41 @@ testing::AssertionResult captures(const Channel& channel, const Video& video, ui
     return testing::AssertionSuccess();
 }
 
+void expectRecovery(const Channel& channel, const Video& video) {
+    const uint64_t first = channel.model()["frames"];
+    v4l2_buffer buffer{};
+    await("a good frame", [&] {
+        channel.send();
+        if (!(video.wait(POLLIN, 100) & POLLIN))
+            return false;
+        buffer = video.dequeue();
+        if (isFlagged(buffer))
+            video.queue(buffer.index);
+        return !isFlagged(buffer);
+    });
+
+    uint32_t number = 0;
+    memcpy(&number, video.bytes(buffer.index).data(), sizeof number);
+    EXPECT_GE(number, first);
+    EXPECT_TRUE(holdsFrame(video.bytes(buffer.index), number, 256, 96, 256));
+}
+
+std::chrono::microseconds timestampOf(const v4l2_buffer& buffer) {
+    return std::chrono::seconds(buffer.timestamp.tv_sec) +
+           std::chrono::microseconds(buffer.timestamp.tv_usec);
+}
+
+std::chrono::microseconds monotonicNow() {
+    return floor<std::chrono::microseconds>(std::chrono::steady_clock::now().time_since_epoch());
+}
+
+std::string kernelLog() {
+    constexpr int kReadAll = 3;
+    std::string log(1 << 18, '\0');
+    log.resize(std::max(klogctl(kReadAll, log.data(), int(log.size())), 0));
+    return log;
+}
+
 void CardTest::setTimeoutMs(unsigned value) {
     writeFile("/sys/module/framelane/parameters/timeout_ms", std::to_string(value));
 }
@@ -210,7 +268,9 @@ void CardTest::SetUp() {
     setTimeoutMs(0);
     taints_ = readFile("/proc/sys/kernel/tainted");
     for (const Channel& channel : kChannels) {
-        channel.tell("signal present=1 interlaced=0 live=0 fps=30 file=");
+        channel.tell(
+            "signal present=1 connector=sdi interlaced=0 live=0 fps=30 fifo-lines=0 transfer=sdr bt2020=0 "
+            "full-range=0 timecode= ancillary=0 file=");
         faults_[channel.board] = channel.model()["faults"];
     }
     flushPlainInput({Board::Plain});
@@ -219,7 +279,7 @@ void CardTest::SetUp() {
 void CardTest::TearDown() {
     setTimeoutMs(0);
     for (const Channel& channel : kChannels) {
-        channel.tell("fault stall=0 late-interrupts=0");
+        channel.tell("fault stall=0 no-idle-interrupt=0 late-interrupts=0");
         Numbers model = channel.model();
         EXPECT_EQ(model["faults"], faults_[channel.board]) << channel.address();
         EXPECT_EQ(channel.counters()["buffers"], 0) << channel.address();
@@ -228,8 +288,15 @@ void CardTest::TearDown() {
     EXPECT_EQ(readFile("/proc/sys/kernel/tainted"), taints_) << "the kernel has warned";
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryBoard, testing::Values(Board::Reference, Board::Plain, Board::Contiguous),
+INSTANTIATE_TEST_SUITE_P(, EveryBoard,
+                         testing::Values(Board::Reference, Board::Plain, Board::Contiguous,
+                                         Board::FrameStore),
                          boardName);
-INSTANTIATE_TEST_SUITE_P(, XdmaBoard, testing::Values(Board::Reference, Board::Plain), boardName);
+INSTANTIATE_TEST_SUITE_P(, XdmaBoard, testing::Values(Board::Reference, Board::Plain, Board::FrameStore),
+                         boardName);
+INSTANTIATE_TEST_SUITE_P(, StreamBoard, testing::Values(Board::Reference, Board::Plain), boardName);
+INSTANTIATE_TEST_SUITE_P(, DirectBoard, testing::Values(Board::Reference, Board::Plain, Board::Contiguous),
+                         boardName);
+INSTANTIATE_TEST_SUITE_P(, VideoBlock, testing::Values(Board::Reference, Board::FrameStore), boardName);
 
 }  // namespace framelane::card

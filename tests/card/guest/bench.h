@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <functional>
 #include <map>
 
@@ -11,10 +12,17 @@
 
 namespace framelane::card {
 
-/// The order in which run-guest plugs the cards in. The first two have two channels.
-enum class Board { Reference, Plain, Contiguous };
+/// The order in which run-guest plugs the cards in. The contiguous card has one input, the quad card is a
+/// reference card with four, and the rest have two.
+enum class Board { Reference, Plain, Contiguous, FrameStore, Quad };
+enum class Kind { Capture, Audio, Playout };
 
 using Numbers = std::map<std::string, uint64_t>;
+
+/// How long a test holds back an interrupt, and how well a timestamp must agree with the card even so. The
+/// second is half of the longest that a busy host may take over a register read.
+constexpr std::chrono::milliseconds kLateness{300};
+constexpr std::chrono::milliseconds kClockError{100};
 
 std::string readFile(const std::string& path);
 /// Returns 0 or errno.
@@ -29,10 +37,12 @@ bool canPin(std::span<uint8_t> bytes);
 struct Channel {
     Board board;
     unsigned index = 0;
+    Kind kind = Kind::Capture;
 
     std::string address() const;
     std::string sysfs() const { return "/sys/bus/pci/devices/" + address(); }
     std::string node() const;
+    std::string ancillaryNode() const;
 
     /// Gives the model a command, and returns its answer.
     std::string tell(const std::string& command) const;
@@ -47,6 +57,8 @@ struct Channel {
                uint32_t stride = 0) const;
     void bind() const;
     void unbind() const;
+    /// Has the card's root port report an uncorrectable PCIe error of the card.
+    void injectError(bool fatal) const;
 };
 
 /// Whether `bytes` holds the pattern's frame `number`, with `rows` rows of `rowBytes` that lie `stride`
@@ -57,6 +69,15 @@ testing::AssertionResult holdsFrame(std::span<const uint8_t> bytes, uint32_t num
 testing::AssertionResult isFrame(const Video& video, const v4l2_buffer& buffer, uint32_t number);
 /// Sends that many frames one at a time, and checks and requeues each. The first must be `first`.
 testing::AssertionResult captures(const Channel& channel, const Video& video, uint32_t first, uint32_t count);
+
+/// Sends frames until a good one comes, and checks that it is new and whole.
+void expectRecovery(const Channel& channel, const Video& video);
+inline bool isFlagged(const v4l2_buffer& buffer) {
+    return buffer.flags & V4L2_BUF_FLAG_ERROR;
+}
+std::chrono::microseconds timestampOf(const v4l2_buffer& buffer);
+std::chrono::microseconds monotonicNow();
+std::string kernelLog();
 
 /// Starts each test with still inputs and no timeout, and ends it by looking for faults and leaks.
 class CardTest : public testing::Test {
@@ -77,5 +98,11 @@ protected:
 
 class EveryBoard : public BoardTest {};
 class XdmaBoard : public BoardTest {};
+/// XDMA in stream mode.
+class StreamBoard : public BoardTest {};
+/// Those that write a frame to memory as it arrives.
+class DirectBoard : public BoardTest {};
+/// Those with the reference video block.
+class VideoBlock : public BoardTest {};
 
 }  // namespace framelane::card

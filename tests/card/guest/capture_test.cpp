@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Formats, sequence numbers, timestamps and video modes, on a card that behaves.
+#include <linux/pci_regs.h>
 #include <poll.h>
-#include <sys/klog.h>
 
 #include <algorithm>
 #include <chrono>
@@ -36,7 +36,7 @@ TEST_P(EveryBoard, EveryFormatArrivesIntact) {
     }
 }
 
-TEST_P(EveryBoard, RowsThatCannotBePaddedStartAtTheReportedStride) {
+TEST_P(DirectBoard, RowsThatCannotBePaddedStartAtTheReportedStride) {
     Video video = channel_.open(V4L2_PIX_FMT_RGB24, 624, 480, 2048);
     EXPECT_EQ(video.format().bytesperline, 624 * 3);
     video.allocate(1);
@@ -47,7 +47,8 @@ TEST_P(EveryBoard, RowsThatCannotBePaddedStartAtTheReportedStride) {
 // The chain of 1,500 rows is longer than the engine can have credit for.
 TEST_P(XdmaBoard, PaddedRowsLeaveTheirPaddingAlone) {
     constexpr size_t kRow = 128, kRows = 1500, kStride = 320;
-    Video video = channel_.open(V4L2_PIX_FMT_NV12, kRow, 1000, kStride - 10);
+    Video video = channel_.open(V4L2_PIX_FMT_NV12, kRow, 1000,
+                                GetParam() == Board::FrameStore ? kStride : kStride - 10);
     ASSERT_EQ(video.format().bytesperline, kStride);
     video.allocate(2);
     std::ranges::fill(video.bytes(0), 0xff);
@@ -101,7 +102,7 @@ TEST_P(EveryBoard, FramesThatFindNoBufferShowInTheSequence) {
     EXPECT_EQ(channel_.counters()["dropped"] - dropped, 5);
 }
 
-TEST_P(EveryBoard, ABufferQueuedInMidFrameGetsTheWholeNextOne) {
+TEST_P(DirectBoard, ABufferQueuedInMidFrameGetsTheWholeNextOne) {
     Video video = channel_.open();
     video.allocate(1);
     video.streamOn();
@@ -119,14 +120,16 @@ TEST_P(EveryBoard, OneBufferCatchesEveryFrameThatItIsQueuedFor) {
     EXPECT_TRUE(captures(channel_, video, 0, 6));
 }
 
-TEST_P(XdmaBoard, QueuedBuffersFillWithNoInterruptServed) {
+// The frame store has room for eight.
+TEST_P(XdmaBoard, NoFrameIsLostWhileNoInterruptIsServed) {
+    const uint32_t count = GetParam() == Board::FrameStore ? 8 : 12;
     Video video = channel_.open();
-    video.allocate(12);
+    video.allocate(count);
     video.start();
     channel_.tell("fault late-interrupts=1");
-    channel_.send("frames=12");
+    channel_.send("frames=" + std::to_string(count));
     channel_.tell("fault late-interrupts=0");
-    for (uint32_t number = 0; number < 12; ++number)
+    for (uint32_t number = 0; number < count; ++number)
         ASSERT_TRUE(isFrame(video, video.dequeue(), number));
 }
 
@@ -140,29 +143,29 @@ TEST_P(EveryBoard, ABufferIsPreparedOnceHoweverOftenItIsQueued) {
     EXPECT_EQ(channel_.counters()["buffers_prepared"] - prepared, 3);
 }
 
-TEST_P(EveryBoard, TheTimestampIsTheEndOfTheFrame) {
-    using namespace std::chrono;
-    Video video = channel_.open();
-    video.allocate(2);
-    video.start();
-    channel_.send("pause-at=1000");
-    const auto beforeTheEnd = floor<microseconds>(steady_clock::now().time_since_epoch());
-    channel_.tell("finish");
-    video.wait(POLLIN);
-    const auto beforeDequeue = steady_clock::now().time_since_epoch();
+TEST_F(CardTest, WithNoClockOnTheCardTheTimestampIsTheEndOfTheFrame) {
+    for (const Channel channel : {Channel{Board::Plain}, Channel{Board::Contiguous}}) {
+        Video video = channel.open();
+        video.allocate(2);
+        video.start();
+        channel.send("pause-at=1000");
+        const auto beforeTheEnd = monotonicNow();
+        channel.tell("finish");
+        video.wait(POLLIN);
+        const auto beforeDequeue = monotonicNow();
 
-    const v4l2_buffer buffer = video.dequeue();
-    const auto stamp = seconds(buffer.timestamp.tv_sec) + microseconds(buffer.timestamp.tv_usec);
-    EXPECT_GE(stamp, beforeTheEnd);
-    EXPECT_LE(stamp, beforeDequeue);
-    EXPECT_EQ(buffer.flags & V4L2_BUF_FLAG_TIMESTAMP_MASK, V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC);
-    EXPECT_EQ(buffer.flags & V4L2_BUF_FLAG_TSTAMP_SRC_MASK, V4L2_BUF_FLAG_TSTAMP_SRC_EOF);
+        const v4l2_buffer buffer = video.dequeue();
+        EXPECT_GE(timestampOf(buffer), beforeTheEnd);
+        EXPECT_LE(timestampOf(buffer), beforeDequeue);
+        EXPECT_EQ(buffer.flags & V4L2_BUF_FLAG_TIMESTAMP_MASK, V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC);
+        EXPECT_EQ(buffer.flags & V4L2_BUF_FLAG_TSTAMP_SRC_MASK, V4L2_BUF_FLAG_TSTAMP_SRC_EOF);
+    }
 }
 
 TEST_F(CardTest, ChannelsAndCardsStreamSideBySide) {
     const Channel channels[] = {
-        {Board::Reference, 0}, {Board::Reference, 1}, {Board::Plain, 0},
-        {Board::Plain, 1},     {Board::Contiguous},
+        {Board::Reference, 0}, {Board::Reference, 1},  {Board::Plain, 0},      {Board::Plain, 1},
+        {Board::Contiguous},   {Board::FrameStore, 0}, {Board::FrameStore, 1},
     };
     std::vector<Video> videos;
     for (const Channel& channel : channels) {
@@ -197,6 +200,35 @@ TEST_F(PlainBoard, IsBoundOnlyOnRequest) {
     EXPECT_FALSE(std::filesystem::exists(channel_.sysfs() + "/driver"));
     channel_.bind();
     EXPECT_EQ(channel_.state(), "up");
+}
+
+TEST_F(PlainBoard, TheBarOfXdmaCanBeNamed) {
+    const std::string parameter = "/sys/module/framelane/parameters/bar";
+    channel_.unbind();
+    for (const int bar : {2, 1}) {
+        writeFile(parameter, std::to_string(bar));
+        channel_.bind();
+        EXPECT_EQ(std::filesystem::exists(channel_.sysfs() + "/driver"), bar == 1);
+    }
+    writeFile(parameter, "-1");
+}
+
+TEST_F(PlainBoard, LeavesIntxEnabledAsXilinxAdvises) {
+    for (int resets = 0; resets < 2; ++resets) {
+        EXPECT_EQ(readFile(channel_.sysfs() + "/config").at(PCI_COMMAND + 1) << 8 & PCI_COMMAND_INTX_DISABLE,
+                  0);
+        writeFile(channel_.sysfs() + "/reset", "1");
+    }
+}
+
+TEST_F(PlainBoard, ADesignThatEndsAPacketAtEachLineIsNamedInTheLog) {
+    Video video = channel_.open();
+    video.allocate(2);
+    video.start();
+    channel_.send("bytes=256");
+    channel_.send();
+    EXPECT_TRUE(isFlagged(video.dequeue()));
+    EXPECT_NE(kernelLog().find("raise tlast once a frame"), std::string::npos);
 }
 
 TEST_F(PlainBoard, AStreamStartsWithAWholeFrameThoughTheLastEndedInOne) {
@@ -284,10 +316,7 @@ TEST_F(ReferenceBoard, AModeAboveTheLimitIsNamedAndRefused) {
     Video video = channel_.open();
     changeSignal(video, "width=7680 height=4320");
     EXPECT_EQ(video.tryCall(VIDIOC_QUERY_DV_TIMINGS, &timings_), ERANGE);
-    std::string log(1 << 20, '\0');
-    constexpr int kReadAll = 3;
-    klogctl(kReadAll, log.data(), log.size());
-    EXPECT_NE(log.find("cannot capture 7680x4320"), std::string::npos);
+    EXPECT_NE(kernelLog().find("cannot capture 7680x4320"), std::string::npos);
 
     video.call(VIDIOC_G_DV_TIMINGS, &timings_);
     timings_.bt.width = 7680;

@@ -139,7 +139,7 @@ TEST_F(NarrowMask, EightOwn4kBuffersAreWithinReach) {
 }
 
 TEST_F(NarrowMask, ImportsThatWouldBounceAreRefused) {
-    for (const Board board : {Board::Reference, Board::Plain, Board::Contiguous}) {
+    for (const Board board : {Board::Reference, Board::Plain, Board::Contiguous, Board::FrameStore}) {
         const Channel channel{board};
         const uint64_t refused = channel.counters()["buffers_refused"];
         // One page, so that even the contiguous board has no other reason.

@@ -14,7 +14,6 @@ namespace framelane::card {
 namespace {
 
 constexpr size_t kPage = 4096;
-constexpr v4l2_buf_type kCapture = V4L2_BUF_TYPE_VIDEO_CAPTURE;
 
 size_t wholePages(size_t size) {
     return (size + kPage - 1) / kPage * kPage;
@@ -66,7 +65,13 @@ Memory makeUdmabuf(size_t size) {
     return memory;
 }
 
-Video::Video(const std::string& path) : fd_(openFile(path, O_RDWR | O_NONBLOCK)) {}
+Video::Video(const std::string& path) : fd_(openFile(path, O_RDWR | O_NONBLOCK)) {
+    v4l2_capability capability{};
+    call(VIDIOC_QUERYCAP, &capability);
+    type_ = capability.device_caps & V4L2_CAP_VIDEO_OUTPUT   ? V4L2_BUF_TYPE_VIDEO_OUTPUT
+            : capability.device_caps & V4L2_CAP_META_CAPTURE ? V4L2_BUF_TYPE_META_CAPTURE
+                                                             : V4L2_BUF_TYPE_VIDEO_CAPTURE;
+}
 
 int Video::tryCall(unsigned long request, void* argument) const {
     return ioctl(fd(), request, argument) ? errno : 0;
@@ -77,12 +82,23 @@ void Video::call(unsigned long request, void* argument) const {
         throwErrno(fmt::format("V4L2 ioctl {}", _IOC_NR(request)));
 }
 
+int32_t Video::control(uint32_t id) const {
+    v4l2_control control{.id = id};
+    call(VIDIOC_G_CTRL, &control);
+    return control.value;
+}
+
+void Video::setControl(uint32_t id, int32_t value) const {
+    v4l2_control control{id, value};
+    call(VIDIOC_S_CTRL, &control);
+}
+
 const v4l2_pix_format& Video::setFormat(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t stride) {
     v4l2_dv_timings timings{};
     if (tryCall(VIDIOC_QUERY_DV_TIMINGS, &timings) == 0)
         call(VIDIOC_S_DV_TIMINGS, &timings);
 
-    v4l2_format format{.type = kCapture};
+    v4l2_format format{.type = type_};
     format.fmt.pix = {.width = width, .height = height, .pixelformat = fourcc, .bytesperline = stride};
     call(VIDIOC_S_FMT, &format);
     format_ = format.fmt.pix;
@@ -93,14 +109,14 @@ const v4l2_pix_format& Video::setFormat(uint32_t fourcc, uint32_t width, uint32_
 
 void Video::request(v4l2_memory kind, unsigned count) {
     kind_ = kind;
-    v4l2_requestbuffers buffers{.count = count, .type = kCapture, .memory = kind};
+    v4l2_requestbuffers buffers{.count = count, .type = type_, .memory = kind};
     call(VIDIOC_REQBUFS, &buffers);
     if (buffers.count != count)
         throw std::runtime_error("the driver changed the number of buffers");
 }
 
 void Video::mapBuffer(unsigned index) {
-    v4l2_buffer buffer{.index = index, .type = kCapture};
+    v4l2_buffer buffer{.index = index, .type = type_};
     call(VIDIOC_QUERYBUF, &buffer);
     memories_.push_back({.mapping = Mapping(fd(), buffer.length, buffer.m.offset)});
 }
@@ -112,7 +128,7 @@ void Video::allocate(unsigned count) {
 }
 
 unsigned Video::create(uint32_t size) {
-    v4l2_create_buffers create{.count = 1, .memory = V4L2_MEMORY_MMAP, .format = {.type = kCapture}};
+    v4l2_create_buffers create{.count = 1, .memory = V4L2_MEMORY_MMAP, .format = {.type = type_}};
     create.format.fmt.pix = format_;
     create.format.fmt.pix.sizeimage = size;
     call(VIDIOC_CREATE_BUFS, &create);
@@ -126,7 +142,7 @@ void Video::import(v4l2_memory kind, std::vector<Memory> memories) {
 }
 
 Memory Video::exportBuffer(unsigned index) const {
-    v4l2_exportbuffer exported{.type = kCapture, .index = index, .flags = O_RDWR | O_CLOEXEC};
+    v4l2_exportbuffer exported{.type = type_, .index = index, .flags = O_RDWR | O_CLOEXEC};
     call(VIDIOC_EXPBUF, &exported);
     return {Fd(exported.fd), Mapping(exported.fd, bytes(index).size())};
 }
@@ -138,7 +154,7 @@ void Video::release() {
 }
 
 int Video::tryQueue(unsigned index) const {
-    v4l2_buffer buffer{.index = index, .type = kCapture, .memory = kind_};
+    v4l2_buffer buffer{.index = index, .type = type_, .bytesused = format_.sizeimage, .memory = kind_};
     if (kind_ == V4L2_MEMORY_DMABUF) {
         buffer.m.fd = memories_.at(index).fd.get();
     } else if (kind_ == V4L2_MEMORY_USERPTR) {
@@ -160,12 +176,12 @@ void Video::start() const {
 }
 
 void Video::streamOn() const {
-    int type = kCapture;
+    int type = type_;
     call(VIDIOC_STREAMON, &type);
 }
 
 void Video::stop() const {
-    int type = kCapture;
+    int type = type_;
     call(VIDIOC_STREAMOFF, &type);
 }
 
@@ -176,8 +192,8 @@ short Video::wait(short events, int timeoutMs) const {
 }
 
 v4l2_buffer Video::dequeue() const {
-    wait(POLLIN);
-    v4l2_buffer buffer{.type = kCapture, .memory = kind_};
+    wait(type_ == V4L2_BUF_TYPE_VIDEO_OUTPUT ? POLLOUT : POLLIN);
+    v4l2_buffer buffer{.type = type_, .memory = kind_};
     call(VIDIOC_DQBUF, &buffer);
     return buffer;
 }

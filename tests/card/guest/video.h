@@ -39,7 +39,7 @@ struct Memory {
 Memory makeUserMemory(size_t size, size_t offset);
 Memory makeUdmabuf(size_t size);
 
-/// Whatever does not return an errno throws if it fails.
+/// A capture, output or metadata node. Whatever does not return an errno throws if it fails.
 class Video {
 public:
     explicit Video(const std::string& path);
@@ -48,6 +48,8 @@ public:
     /// Returns 0 or errno.
     int tryCall(unsigned long request, void* argument) const;
     void call(unsigned long request, void* argument) const;
+    int32_t control(uint32_t id) const;
+    void setControl(uint32_t id, int32_t value) const;
 
     const v4l2_pix_format& setFormat(uint32_t fourcc, uint32_t width, uint32_t height, uint32_t stride = 0);
     const v4l2_pix_format& format() const { return format_; }
@@ -75,6 +77,7 @@ private:
     void mapBuffer(unsigned index);
 
     Fd fd_;
+    v4l2_buf_type type_;
     v4l2_pix_format format_{};
     v4l2_memory kind_ = V4L2_MEMORY_MMAP;
     std::vector<Memory> memories_;

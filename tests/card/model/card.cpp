@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <stdexcept>
 
 #include "xdma.h"
 
@@ -14,6 +15,7 @@ namespace {
 constexpr size_t kPowerCapability = 0x40;
 constexpr size_t kExpressCapability = 0x50;
 constexpr size_t kInterruptCapability = 0x90;
+constexpr size_t kErrorCapability = 0x100;
 
 }  // namespace
 
@@ -47,6 +49,10 @@ void Card::resetConfig() {
     define(kExpressCapability, PCI_CAP_ID_EXP | kInterruptCapability << 8 | 2 << 16);
     define(kExpressCapability + PCI_EXP_DEVCAP, PCI_EXP_DEVCAP_FLR);
     define(kExpressCapability + PCI_EXP_DEVCTL, 0, 0x7fff);
+
+    define(kErrorCapability, PCI_EXT_CAP_ID_ERR | 1 << 16);
+    define(kErrorCapability + PCI_ERR_UNCOR_MASK, 0, ~uint32_t{0});
+    define(kErrorCapability + PCI_ERR_UNCOR_SEVER, PCI_ERR_UNC_DLP | PCI_ERR_UNC_MALF_TLP, ~uint32_t{0});
 
     if (msix_) {
         define(kInterruptCapability, PCI_CAP_ID_MSIX | (kVectors - 1) << 16);
@@ -114,6 +120,48 @@ void Card::advance() {
     for (Input& input : inputs)
         input.advance();
     runLogic();
+}
+
+std::optional<Clock::time_point> Card::nextTick() const {
+    std::optional<Clock::time_point> next;
+    for (const Input& input : inputs)
+        next = earliest(next, input.nextTick());
+    return next;
+}
+
+void Card::send(unsigned channel, uint32_t count, std::optional<size_t> bytes,
+                std::optional<size_t> pauseAt) {
+    inputs.at(channel).send(count, bytes, pauseAt);
+}
+
+void Card::sendAudio(unsigned /*input*/, uint32_t /*packets*/, uint32_t /*skipped*/) {
+    throw std::invalid_argument("this card has no audio");
+}
+
+void Card::pause(unsigned /*channel*/, size_t /*bytes*/) {
+    throw std::invalid_argument("this card pauses only by `send pause-at=BYTES`");
+}
+
+void Card::finish(unsigned channel) {
+    if (channel < inputs.size())
+        inputs[channel].finish();
+}
+
+Card::Statistics Card::statistics(unsigned channel) {
+    Statistics values = {
+        {"faults", bus.faults()},     {"interrupts", bus.interrupts()},
+        {"reads", registerReads_},    {"resets", resets_},
+        {"clean-stops", cleanStops_}, {"mapped", bus.mappedBytes()},
+        {"mastering", bus.mastering}, {"busy", busy()},
+    };
+    if (channel < inputs.size()) {
+        const Input& input = inputs[channel];
+        values.insert({{"frames", input.frames()},
+                       {"lost", input.lost()},
+                       {"unsent", input.unsent()},
+                       {"mid-packet", input.inMidPacket()}});
+    }
+    return values;
 }
 
 void Card::setPresent(bool present) {

@@ -4,12 +4,15 @@
 
 #include <array>
 #include <deque>
+#include <map>
 #include <memory>
 
 #include "bus.h"
 #include "input.h"
 
 namespace framelane::card {
+
+class Playout;
 
 struct CardOptions {
     std::string name;
@@ -22,6 +25,11 @@ class Card {
 public:
     static constexpr size_t kConfigSize = 4096;
     static constexpr unsigned kVectors = 4;
+    /// The channels that follow those of the inputs.
+    static constexpr unsigned kAudio = 4;
+    static constexpr unsigned kPlayout = 5;
+
+    using Statistics = std::map<std::string, uint64_t>;
 
     struct Identity {
         uint16_t vendor;
@@ -49,19 +57,24 @@ public:
     /// An absent card reads all ones and does nothing. It comes back as from a reset.
     void setPresent(bool present);
 
+    virtual std::optional<Clock::time_point> nextTick() const;
+
+    /// Those that a kind of card cannot do throw std::invalid_argument.
+    virtual bool has(unsigned channel) const { return channel < inputs.size(); }
     virtual void setSignal(unsigned channel, const Signal& signal) { inputs.at(channel).setSignal(signal); }
+    virtual void send(unsigned channel, uint32_t count, std::optional<size_t> bytes,
+                      std::optional<size_t> pauseAt);
+    virtual void sendAudio(unsigned input, uint32_t packets, uint32_t skipped);
+    /// Stops the channel's DMA after so many bytes, until finish().
+    virtual void pause(unsigned channel, size_t bytes);
+    virtual void finish(unsigned channel);
+    virtual Playout* playout() { return nullptr; }
     virtual void stall(unsigned channel, bool on) = 0;
     virtual void failNextFetch(unsigned channel) = 0;
+    virtual void muteIdleEvent(unsigned /*channel*/, bool /*on*/) {}
     /// Whether any engine could still touch memory, given the bus.
     virtual bool busy() const = 0;
-    /// Whether the driver has started the engine, and not yet told it to stop.
-    virtual bool running(unsigned channel) = 0;
-    virtual uint64_t descriptors(unsigned channel) = 0;
-
-    uint64_t registerReads() const { return registerReads_; }
-    uint64_t resets() const { return resets_; }
-    /// How often bus mastering was turned off with every engine idle.
-    uint64_t cleanStops() const { return cleanStops_; }
+    virtual Statistics statistics(unsigned channel);
 
     Bus bus;
     std::deque<Input> inputs;
@@ -83,12 +96,13 @@ private:
     bool present_ = true;
     uint64_t registerReads_ = 0;
     uint64_t resets_ = 0;
-    uint64_t cleanStops_ = 0;
+    uint64_t cleanStops_ = 0;  ///< How often bus mastering was turned off with every engine idle.
 };
 
 /// XDMA in stream mode under Xilinx's stock IDs, and nothing else.
 std::unique_ptr<Card> makePlainCard(const CardOptions& options);
 std::unique_ptr<Card> makeReferenceCard(const CardOptions& options);
+std::unique_ptr<Card> makeFrameStoreCard(const CardOptions& options);
 std::unique_ptr<Card> makeContiguousCard(const CardOptions& options);
 /// XDMA in memory-mapped mode over some RAM, which is what Linux's own driver drives.
 std::unique_ptr<Card> makeMemoryCard(const CardOptions& options);

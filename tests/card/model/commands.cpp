@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "commands.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <charconv>
 #include <sstream>
 #include <stdexcept>
 
+#include "playout.h"
+
 namespace framelane::card {
 namespace {
+
+constexpr uint32_t kMaxBytes = 1 << 30;
 
 uint32_t parseNumber(const std::string& what, const std::string& text, uint32_t least, uint32_t most) {
     uint32_t value = 0;
@@ -17,6 +23,26 @@ uint32_t parseNumber(const std::string& what, const std::string& text, uint32_t 
         throw std::invalid_argument(
             fmt::format("{} is '{}'; it must be from {} to {}", what, text, least, most));
     return value;
+}
+
+Rate parseRate(const std::string& text) {
+    const size_t slash = text.find('/');
+    const uint32_t den = slash == std::string::npos
+                             ? 1
+                             : parseNumber("the denominator of fps", text.substr(slash + 1), 1, 100'000);
+    return {parseNumber("fps", text.substr(0, slash), den, 1000 * den), den};
+}
+
+std::optional<Timecode> parseTimecode(const std::string& text) {
+    if (text.empty())
+        return std::nullopt;
+    if (text.size() != 11)
+        throw std::invalid_argument("timecode is '" + text +
+                                    "'; use HH:MM:SS:FF, or HH:MM:SS.FF for drop-frame");
+    const auto part = [&](size_t at, uint32_t most) {
+        return parseNumber("a part of the timecode", text.substr(at, 2), 0, most);
+    };
+    return Timecode{part(0, 23), part(3, 59), part(6, 59), part(9, 59), text[8] != ':'};
 }
 
 class Settings {
@@ -49,6 +75,19 @@ public:
         return value ? std::optional(*value == 1) : std::nullopt;
     }
 
+    /// Returns the value's place among the `choices`.
+    template <typename Enum>
+    std::optional<Enum> choice(const std::string& name, std::initializer_list<std::string_view> choices) {
+        const auto value = text(name);
+        if (!value)
+            return std::nullopt;
+        const auto* found = std::ranges::find(choices, *value);
+        if (found == choices.end())
+            throw std::invalid_argument(
+                fmt::format("{} is '{}'; it must be {}", name, *value, fmt::join(choices, " or ")));
+        return Enum(found - choices.begin());
+    }
+
     void refuseTheRest() const {
         if (!values_.empty())
             throw std::invalid_argument("there is no setting '" + values_.begin()->first + "'");
@@ -65,7 +104,21 @@ void changeSignal(Card& card, unsigned channel, Settings& settings) {
     signal.picture.height = settings.number("height", 1, 8192).value_or(signal.picture.height);
     signal.picture.fourcc = settings.text("format").value_or(signal.picture.fourcc);
     signal.interlaced = settings.flag("interlaced").value_or(signal.interlaced);
-    signal.fps = settings.number("fps", 1, 1000).value_or(signal.fps);
+    if (const auto fps = settings.text("fps"))
+        signal.fps = parseRate(*fps);
+    signal.connector = settings.choice<Connector>("connector", {"sdi", "hdmi"}).value_or(signal.connector);
+    signal.transfer = settings.choice<Transfer>("transfer", {"sdr", "hlg", "pq"}).value_or(signal.transfer);
+    signal.bt2020 = settings.flag("bt2020").value_or(signal.bt2020);
+    signal.fullRange = settings.flag("full-range").value_or(signal.fullRange);
+    if (const auto timecode = settings.text("timecode"))
+        signal.timecode = parseTimecode(*timecode);
+    signal.ancillary = settings.flag("ancillary").value_or(signal.ancillary);
+    if (const auto ppm = settings.text("audio-ppm")) {
+        const bool slow = ppm->starts_with('-');
+        signal.audioPpm =
+            (slow ? -1 : 1) * int(parseNumber("audio-ppm", ppm->substr(slow ? 1 : 0), 0, 10'000));
+    }
+    signal.fifoLines = settings.number("fifo-lines", 0, 8192).value_or(signal.fifoLines);
     signal.live = settings.flag("live").value_or(signal.live);
     signal.file = settings.text("file").value_or(signal.file);
     settings.refuseTheRest();
@@ -74,13 +127,26 @@ void changeSignal(Card& card, unsigned channel, Settings& settings) {
     card.setSignal(channel, signal);
 }
 
-void sendFrames(Input& input, Settings& settings) {
-    constexpr uint32_t kMaxBytes = 1 << 30;
+void changePlayout(Playout& playout, Settings& settings) {
+    playout.live = settings.flag("live").value_or(playout.live);
+    if (const auto file = settings.text("file"))
+        playout.record(*file);
+}
+
+void sendAudio(Card& card, Settings& settings) {
+    const uint32_t input = settings.number("input", 0, card.inputs.size() - 1).value_or(0);
+    const uint32_t packets = settings.number("packets", 1, 1000).value_or(1);
+    const uint32_t skipped = settings.number("skip", 0, 1000).value_or(0);
+    settings.refuseTheRest();
+    card.sendAudio(input, packets, skipped);
+}
+
+void sendFrames(Card& card, unsigned channel, Settings& settings) {
     const uint32_t count = settings.number("frames", 1, 1 << 16).value_or(1);
     const auto bytes = settings.number("bytes", 1, kMaxBytes);
     const auto pauseAt = settings.number("pause-at", 1, kMaxBytes);
     settings.refuseTheRest();
-    input.send(count, bytes, pauseAt);
+    card.send(channel, count, bytes, pauseAt);
 }
 
 void injectFaults(Card& card, unsigned channel, Settings& settings) {
@@ -88,6 +154,13 @@ void injectFaults(Card& card, unsigned channel, Settings& settings) {
         card.stall(channel, *on);
     if (settings.flag("bad-fetch").value_or(false))
         card.failNextFetch(channel);
+    if (const auto on = settings.flag("no-idle-interrupt"))
+        card.muteIdleEvent(channel, *on);
+    if (const auto bytes = settings.number("pause-at", 1, kMaxBytes))
+        card.pause(channel, *bytes);
+    if (channel < card.inputs.size())
+        if (const auto count = settings.number("drop", 0, 1000))
+            card.inputs[channel].drop(*count);
     if (const auto on = settings.flag("late-interrupts"))
         card.bus.holdInterrupts(*on);
     if (const auto on = settings.flag("absent"))
@@ -95,20 +168,19 @@ void injectFaults(Card& card, unsigned channel, Settings& settings) {
 }
 
 std::string statistics(Card& card, unsigned channel) {
-    const Input& input = card.inputs[channel];
-    const std::pair<const char*, uint64_t> values[] = {
-        {"faults", card.bus.faults()},      {"interrupts", card.bus.interrupts()},
-        {"reads", card.registerReads()},    {"resets", card.resets()},
-        {"clean-stops", card.cleanStops()}, {"mapped", card.bus.mappedBytes()},
-        {"mastering", card.bus.mastering},  {"busy", card.busy()},
-        {"running", card.running(channel)}, {"descriptors", card.descriptors(channel)},
-        {"frames", input.frames()},         {"lost", input.lost()},
-        {"unsent", input.unsent()},         {"mid-packet", input.inMidPacket()},
-    };
     std::string text;
-    for (const auto& [name, value] : values)
+    for (const auto& [name, value] : card.statistics(channel))
         text += fmt::format(" {}={}", name, value);
     return text;
+}
+
+unsigned parseChannel(const Card& card, const std::string& text) {
+    const unsigned channel = text == "audio" ? Card::kAudio
+                             : text == "out" ? Card::kPlayout
+                                             : parseNumber("the channel", text, 0, card.inputs.size() - 1);
+    if (!card.has(channel))
+        throw std::invalid_argument("this card has no channel '" + text + "'");
+    return channel;
 }
 
 }  // namespace
@@ -130,12 +202,14 @@ std::unique_ptr<Card> makeCard(const std::string& name, const std::string& descr
         return makePlainCard(options);
     if (kind == "reference")
         return makeReferenceCard(options);
+    if (kind == "frame-store")
+        return makeFrameStoreCard(options);
     if (kind == "contiguous")
         return makeContiguousCard(options);
     if (kind == "memory")
         return makeMemoryCard(options);
     throw std::invalid_argument("there is no card '" + kind +
-                                "'; use reference, plain, contiguous or memory");
+                                "'; use reference, frame-store, plain, contiguous or memory");
 }
 
 std::string runCommand(Cards& cards, const std::string& line) {
@@ -145,21 +219,23 @@ std::string runCommand(Cards& cards, const std::string& line) {
     words >> target >> verb;
     const size_t dot = target.find('.');
     Card& card = *cards[parseNumber("the card", target.substr(0, dot), 0, cards.size() - 1)];
-    const unsigned channel = dot == std::string::npos ? 0
-                                                      : parseNumber("the channel", target.substr(dot + 1), 0,
-                                                                    card.inputs.size() - 1);
+    const unsigned channel = dot == std::string::npos ? 0 : parseChannel(card, target.substr(dot + 1));
     Settings settings(words);
 
-    if (verb == "signal")
+    if (verb == "signal" && channel == Card::kPlayout)
+        changePlayout(*card.playout(), settings);
+    else if (verb == "send" && channel == Card::kAudio)
+        sendAudio(card, settings);
+    else if (verb == "signal" && channel != Card::kAudio)
         changeSignal(card, channel, settings);
-    else if (verb == "send")
-        sendFrames(card.inputs[channel], settings);
+    else if (verb == "send" && channel != Card::kPlayout)
+        sendFrames(card, channel, settings);
     else if (verb == "finish")
-        card.inputs[channel].finish();
+        card.finish(channel);
     else if (verb == "fault")
         injectFaults(card, channel, settings);
     else if (verb != "stats")
-        throw std::invalid_argument("there is no command '" + verb +
+        throw std::invalid_argument("this channel has no command '" + verb +
                                     "'; use signal, send, finish, fault or stats");
     settings.refuseTheRest();
 

@@ -21,8 +21,11 @@ public:
         throw std::invalid_argument("the contiguous card has no descriptors");
     }
     bool busy() const override { return state_.armed || state_.transfer || state_.stalled; }
-    bool running(unsigned /*channel*/) override { return state_.dmaEnabled; }
-    uint64_t descriptors(unsigned /*channel*/) override { return 0; }
+    Statistics statistics(unsigned channel) override {
+        Statistics values = Card::statistics(channel);
+        values["running"] = state_.dmaEnabled;
+        return values;
+    }
 
 private:
     struct Transfer {

@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: MIT
-// A video input and its FIFO, which holds one frame. A frame that comes while the last is unsent is lost.
+// A video input and its FIFO, which holds a frame or a few lines. A frame that comes while the last is unsent
+// is lost, and one that overflows the FIFO is cut short.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <optional>
 #include <span>
 
-#include "clip.h"
+#include "wire.h"
 
 namespace framelane::card {
 
-using Clock = std::chrono::steady_clock;
-
-/// What is plugged in.
-struct Signal {
-    bool present = true;
-    Picture picture;
-    bool interlaced = false;
-    uint32_t fps = 30;
-    bool live = true;  ///< Otherwise frames come only by Input::send().
-    std::string file;  ///< Empty for the pattern.
+/// A frame on the wire, whether or not the card keeps it.
+struct WireFrame {
+    uint64_t index = 0;  ///< Since the signal's rate, file or timecode was set.
+    Clock::time_point start;
+    std::optional<uint64_t> timecode;
 };
 
 class Input {
@@ -32,7 +27,17 @@ public:
     /// Called as a frame enters the FIFO. If it returns false, the frame is lost.
     std::function<bool(uint32_t number)> admit = [](uint32_t) { return true; };
 
+    /// Called as a frame starts on the wire, even while the input is closed.
+    std::function<void()> announce = [] {};
+    /// The card is listening to the signal's connector.
+    bool selected = true;
+    /// The card replaces the picture with its test pattern.
+    bool grey = false;
+
     const Signal& signal() const { return signal_; }
+    bool locked() const { return signal_.present && selected; }
+    const WireFrame& wireFrame() const { return wireFrame_; }
+    bool beepsAt(Clock::time_point time) const;
     /// Ends the packet under way early.
     void setSignal(const Signal& signal);
     /// Numbers frames from 0 again, and goes back to the start of the file.
@@ -44,6 +49,8 @@ public:
     /// Offers frames one after another. `bytes` overrides their length, and `pauseAt` holds back the rest.
     void send(uint32_t count, std::optional<size_t> bytes, std::optional<size_t> pauseAt);
     void finish();
+    /// The card loses the next frames.
+    void drop(uint32_t count) { toDrop_ = count; }
 
     /// Moves whatever can move. Called after anything has happened to the card.
     void advance();
@@ -56,9 +63,11 @@ public:
     bool inMidPacket() const { return sent_ > 0; }
 
 private:
-    bool flowing() const { return open_ && signal_.present && picture().bytes() > 0; }
+    bool flowing() const { return open_ && locked() && picture().bytes() > 0; }
     Picture picture() const;
-    bool startFrame();
+    void startWireFrame(Clock::time_point start);
+    std::vector<uint8_t> makeFrame(uint32_t number, size_t size) const;
+    bool startFrame(Clock::time_point start);
     void tick();
     void push();
 
@@ -67,6 +76,12 @@ private:
     std::string fourcc_;
     std::optional<Clip> clip_;
 
+    Clock::time_point epoch_;
+    uint64_t nextIndex_ = 0;
+    std::optional<Timecode> nextTimecode_;
+    WireFrame wireFrame_;
+
+    uint32_t toDrop_ = 0;
     uint32_t due_ = 0;
     std::optional<size_t> dueBytes_;
     std::optional<size_t> pauseAt_;

@@ -52,8 +52,8 @@ private:
         // that the guest made before them.
         auto wakeAt = Clock::now() + std::chrono::seconds(1);
         for (auto& card : cards_) {
+            wakeAt = std::min(wakeAt, card->nextTick().value_or(wakeAt));
             for (Input& input : card->inputs) {
-                wakeAt = std::min(wakeAt, input.nextTick().value_or(wakeAt));
                 if (Clip* clip = input.clip())
                     watch(clip->fd(), [clip] { clip->decode(); });
             }

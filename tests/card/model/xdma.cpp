@@ -2,6 +2,7 @@
 #include "xdma.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -124,7 +125,7 @@ void XdmaEngine::settle() {
         return;
     busy_ = false;
     fifo_.clear();
-    log(kEventIdle);
+    log(idleMuted_ ? 0 : kEventIdle);
 }
 
 void XdmaEngine::fail(uint32_t events) {
@@ -150,7 +151,7 @@ void XdmaEngine::fetch() {
             bus_->fault(fmt::format("the descriptor at {:#x} has no magic", address));
             return fail(kEventBadMagic);
         }
-        if (!cardMemory_ &&
+        if (cardMemory_.empty() &&
             (descriptor.length == 0 || descriptor.length % 64 || descriptor.length > kLengthMask)) {
             bus_->fault(fmt::format("a stream descriptor is {} bytes long", descriptor.length));
             return fail(kEventBadLength);
@@ -186,15 +187,35 @@ void XdmaEngine::complete() {
     fetch();
 }
 
+size_t XdmaEngine::allow(size_t bytes) {
+    if (allowance_) {
+        bytes = std::min(bytes, *allowance_);
+        *allowance_ -= bytes;
+    }
+    return bytes;
+}
+
+// Real hardware would not notice, and would act on either version, depending on when it had fetched.
+void XdmaEngine::checkUnchanged(const Fetched& fetched) {
+    Descriptor now{};
+    if (bus_->read(fetched.address, &now, sizeof now) && now != fetched.descriptor)
+        bus_->fault(fmt::format("the descriptor at {:#x} changed while the engine had it", fetched.address));
+}
+
 void XdmaEngine::copy(const Descriptor& descriptor) {
     const uint64_t onCard = toHost_ ? descriptor.source : descriptor.destination;
     const uint32_t length = descriptor.length & kLengthMask;
-    if (onCard > cardMemory_->size() || length > cardMemory_->size() - onCard)
+    if (onCard > cardMemory_.size() || length > cardMemory_.size() - onCard)
         return fail(kEventDecodeError);
+    const size_t count = allow(length - filled_);
     if (toHost_)
-        bus_->write(descriptor.destination, cardMemory_->data() + onCard, length);
+        bus_->write(descriptor.destination + filled_, &cardMemory_[onCard + filled_], count);
     else
-        bus_->read(descriptor.source, cardMemory_->data() + onCard, length);
+        bus_->read(descriptor.source + filled_, &cardMemory_[onCard + filled_], count);
+    filled_ += count;
+    if (filled_ < length)
+        return;
+    checkUnchanged(fifo_.front());
     complete();
 }
 
@@ -202,15 +223,15 @@ void XdmaEngine::advance() {
     settle();
     fetch();
     // The bound is for a chain that loops.
-    for (int count = 0; cardMemory_ && canMove() && count < 1 << 16; ++count)
+    for (int count = 0; !cardMemory_.empty() && canMove() && count < 1 << 16; ++count)
         copy(fifo_.front().descriptor);
 }
 
 size_t XdmaEngine::accept(std::span<const uint8_t> bytes, bool ends) {
     size_t taken = 0;
     while (taken < bytes.size() && canMove()) {
-        const auto [address, descriptor] = fifo_.front();
-        const size_t count = std::min<size_t>(bytes.size() - taken, descriptor.length - filled_);
+        const Descriptor descriptor = fifo_.front().descriptor;
+        const size_t count = allow(std::min<size_t>(bytes.size() - taken, descriptor.length - filled_));
         bus_->write(descriptor.destination + filled_, &bytes[taken], count);
         taken += count;
         filled_ += count;
@@ -219,10 +240,7 @@ size_t XdmaEngine::accept(std::span<const uint8_t> bytes, bool ends) {
         if (filled_ < descriptor.length && !endOfPacket)
             break;
 
-        // Real hardware would not notice, and would act on either version, depending on when it had fetched.
-        Descriptor now{};
-        if (bus_->read(address, &now, sizeof now) && now != descriptor)
-            bus_->fault(fmt::format("the descriptor at {:#x} changed while the engine had it", address));
+        checkUnchanged(fifo_.front());
         if (!(control_ & kNoWriteback)) {
             const uint32_t status = 0x52b4 << 16 | uint32_t{endOfPacket};
             bus_->write(descriptor.source + 4, &filled_, 4);
@@ -234,14 +252,22 @@ size_t XdmaEngine::accept(std::span<const uint8_t> bytes, bool ends) {
 }
 
 Xdma::Xdma(Bus& bus, unsigned channels, size_t memoryBytes)
-    : bus_(bus), channels_(channels), memory_(memoryBytes) {
+    : bus_(bus), channels_(channels), memoryBytes_(memoryBytes) {
+    // A frame store is large, and little of it is touched.
+    if (memoryBytes > 0) {
+        void* start = mmap(nullptr, memoryBytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (start == MAP_FAILED)
+            throwErrno("mmap of the card's memory");
+        memory_.reset(static_cast<uint8_t*>(start), [memoryBytes](uint8_t* at) { munmap(at, memoryBytes); });
+    }
     reset();
 }
 
 void Xdma::reset() {
     engines_.clear();
     for (unsigned i = 0; i < 1 + channels_; ++i)
-        engines_.emplace_back(bus_, i > 0, memory_.empty() ? nullptr : &memory_);
+        engines_.emplace_back(bus_, i > 0, memory());
     registers_ = {};
 }
 
@@ -262,7 +288,7 @@ uint32_t Xdma::read(uint32_t offset) {
     const uint32_t reg = offset & 0xff;
     if (XdmaEngine* engine = engineAt(offset)) {
         if (reg == 0)
-            return identifier | (memory_.empty() ? 0x8000 : 0);
+            return identifier | (memory_ ? 0 : 0x8000);
         return block <= C2h ? engine->readChannel(reg) : engine->readSgdma(reg);
     }
     if (offset % 4096 == 0 && block <= Common)

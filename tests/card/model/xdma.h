@@ -4,6 +4,7 @@
 
 #include <array>
 #include <deque>
+#include <memory>
 #include <optional>
 
 #include "bus.h"
@@ -14,7 +15,7 @@ namespace framelane::card {
 class XdmaEngine {
 public:
     /// With no `cardMemory`, the engine is a stream.
-    XdmaEngine(Bus& bus, bool toHost, std::vector<uint8_t>* cardMemory)
+    XdmaEngine(Bus& bus, bool toHost, std::span<uint8_t> cardMemory)
         : bus_(&bus), toHost_(toHost), cardMemory_(cardMemory) {}
 
     uint32_t readChannel(uint32_t offset);
@@ -32,6 +33,10 @@ public:
     /// A stalled engine takes no data, and stays busy whatever it is told.
     void stall(bool on) { stalled_ = on; }
     void failNextFetch() { failNextFetch_ = true; }
+    void muteIdleEvent(bool on) { idleMuted_ = on; }
+    /// Stops in mid-transfer after so many more bytes, or with none goes on.
+    void pauseAfter(std::optional<size_t> bytes) { allowance_ = bytes; }
+    bool paused() const { return allowance_ == 0U; }
 
     bool busy() const { return busy_; }
     bool running() const { return control_ & 1; }
@@ -57,14 +62,16 @@ private:
     void log(uint32_t events) { status_ |= events & control_; }
     void fail(uint32_t events);
     void fetch();
+    size_t allow(size_t bytes);
+    void checkUnchanged(const Fetched& fetched);
     void copy(const Descriptor& descriptor);
     void complete();
     void settle();
-    bool canMove() const { return busy_ && bus_->mastering && !stalled_ && !fifo_.empty(); }
+    bool canMove() const { return busy_ && bus_->mastering && !stalled_ && !paused() && !fifo_.empty(); }
 
     Bus* bus_;
     bool toHost_;
-    std::vector<uint8_t>* cardMemory_;
+    std::span<uint8_t> cardMemory_;
 
     uint32_t control_ = 0;
     uint32_t status_ = 0;
@@ -84,6 +91,8 @@ private:
 
     bool stalled_ = false;
     bool failNextFetch_ = false;
+    bool idleMuted_ = false;
+    std::optional<size_t> allowance_;
     uint64_t descriptors_ = 0;
 };
 
@@ -105,6 +114,8 @@ public:
     void setUserRequests(uint32_t lines) { userLines_ = lines; }
 
     XdmaEngine& toHost(unsigned channel) { return engines_.at(1 + channel); }
+    XdmaEngine& toCard() { return engines_.front(); }
+    std::span<uint8_t> memory() const { return {memory_.get(), memoryBytes_}; }
     bool busy() const;
 
 private:
@@ -127,7 +138,8 @@ private:
 
     Bus& bus_;
     unsigned channels_;
-    std::vector<uint8_t> memory_;
+    size_t memoryBytes_;
+    std::shared_ptr<uint8_t> memory_;
     std::vector<XdmaEngine> engines_;  ///< In the order of their interrupt bits.
     Registers registers_;
     uint32_t userLines_ = 0;
