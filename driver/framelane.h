@@ -32,6 +32,7 @@
 #define FL_EDID_BLOCK_SIZE	128
 #define FL_MIN_SIDE		16
 #define FL_MAX_SIDE		8192
+#define FL_MAX_CLOCK_HZ		200000000
 #define FL_AUDIO_RATE		48000
 
 /* A mode matches a standard within 1 part in this, as its 1000/1001 rate does. */
@@ -217,7 +218,7 @@ struct fl_samples {
  *	the address at which to put this packet, and the number and time at
  *	which the one before it went on air.
  * @put_frame: a memory-mapped engine has finished with a packet's memory
- * @clock_hz: the rate of the card's clock, at most 200 MHz
+ * @clock_hz: the rate of the card's clock, up to %FL_MAX_CLOCK_HZ
  * @read_clock: the low 32 bits of that clock
  * @formats: the pixel formats, with the default first. Without a list, the
  *	card is taken to pass on any of the FL_FORMAT_ macros' formats.

@@ -189,6 +189,8 @@ static const char *fl_missing_from(const struct fl_card *card)
 		return "query_timings";
 	if (board->get_ancillary && !board->enable_ancillary)
 		return "enable_ancillary";
+	if (board->num_inputs && !board->inputs)
+		return "inputs";
 	if (board->num_inputs > 1 && !board->select_input)
 		return "select_input";
 	for (i = 0; i < board->num_inputs; i++)
@@ -210,6 +212,10 @@ static int fl_check_board(const struct fl_card *card)
 	if (card->board->num_inputs > FL_MAX_INPUTS)
 		return dev_err_probe(dev, -EINVAL, "the board has more than %d inputs\n",
 				     FL_MAX_INPUTS);
+	if (card->board->clock_hz > FL_MAX_CLOCK_HZ)
+		return dev_err_probe(dev, -EINVAL,
+				     "the board's clock is above %d Hz; divide it\n",
+				     FL_MAX_CLOCK_HZ);
 	if (missing)
 		return dev_err_probe(dev, -EINVAL, "the board lacks %s\n", missing);
 	return 0;

@@ -450,6 +450,9 @@ int fl_xdma_add_stream(struct fl_card *card, enum fl_kind kind,
 	if (kind == FL_PLAYOUT)
 		return dev_err_probe(dev, -ENODEV,
 				     "playout needs XDMA in memory-mapped mode\n");
+	if (kind == FL_CAPTURE && card->board->read_clock && !card->board->get_frame)
+		return dev_err_probe(dev, -EINVAL,
+				     "the board has a clock, and lacks get_frame to stamp frames with it\n");
 	if (!is_power_of_2(port->alignment) || port->alignment > XDMA_GRANULE)
 		return dev_err_probe(dev, -ENODEV, "cannot align to %u bytes\n",
 				     port->alignment);
