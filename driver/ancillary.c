@@ -157,6 +157,30 @@ static int fl_anc_g_fmt(struct file *file, void *fh, struct v4l2_format *format)
 	return 0;
 }
 
+/* The node's one input is whichever connector the video node has chosen. */
+static int fl_anc_enum_input(struct file *file, void *fh, struct v4l2_input *input)
+{
+	struct fl_channel *chan = video_drvdata(file);
+
+	if (input->index)
+		return -EINVAL;
+
+	input->type = V4L2_INPUT_TYPE_CAMERA;
+	snprintf(input->name, sizeof(input->name), "Channel %u", chan->index);
+	return 0;
+}
+
+static int fl_anc_g_input(struct file *file, void *fh, unsigned int *index)
+{
+	*index = 0;
+	return 0;
+}
+
+static int fl_anc_s_input(struct file *file, void *fh, unsigned int index)
+{
+	return index ? -EINVAL : 0;
+}
+
 static const struct v4l2_ioctl_ops fl_anc_ioctls = {
 	FL_NODE_IOCTLS,
 
@@ -164,6 +188,10 @@ static const struct v4l2_ioctl_ops fl_anc_ioctls = {
 	.vidioc_g_fmt_meta_cap = fl_anc_g_fmt,
 	.vidioc_try_fmt_meta_cap = fl_anc_g_fmt,
 	.vidioc_s_fmt_meta_cap = fl_anc_g_fmt,
+
+	.vidioc_enum_input = fl_anc_enum_input,
+	.vidioc_g_input = fl_anc_g_input,
+	.vidioc_s_input = fl_anc_s_input,
 };
 
 int fl_ancillary_register(struct fl_channel *chan)

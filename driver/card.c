@@ -224,12 +224,17 @@ static void fl_end_streams(struct fl_card *card, enum fl_card_state state)
 	spin_unlock_irq(&card->slock);
 }
 
-/* Takes an error of fl_halt(), and the channel that is to blame if one is known. */
+/*
+ * Takes an error of fl_halt() or -ETIMEDOUT for a link that stays down, and the
+ * channel that is to blame if one is known.
+ */
 void fl_card_fail(struct fl_card *card, int error, struct fl_channel *stuck)
 {
-	if (error == -ENODEV) {
+	if (error != -EBUSY) {
 		fl_end_streams(card, FL_CARD_GONE);
-		pci_err(card->pdev, "the card is gone: it reads all ones\n");
+		pci_err(card->pdev, "the card is gone: %s\n",
+			error == -ENODEV ? "it reads all ones" :
+					   "it has not recovered from a PCIe error");
 	} else {
 		fl_interrupt_streams(card, FL_CARD_STUCK, stuck);
 		pci_err(card->pdev,
@@ -260,6 +265,11 @@ void fl_card_pause(struct fl_card *card, bool after_error)
 		card->state = FL_CARD_PAUSED;
 		spin_unlock_irq(&card->slock);
 	}
+
+	card->awaits_aer = after_error;
+	card->paused_at = jiffies;
+	if (after_error)
+		fl_watchdog_arm(card);
 	mutex_unlock(&card->lock);
 }
 

@@ -457,6 +457,8 @@ struct fl_clock {
  * @recovery: lets one thread at a time reset a stuck card
  * @lock: serialises changes of @state, and of what the engines are doing
  * @retired: the driver has let go of it for good. Under @lock.
+ * @awaits_aer: it was last paused by a PCIe error. Under @lock, like the next.
+ * @paused_at: when that was, in jiffies
  * @slock: guards the engines and the channels' buffers
  * @state: written under both locks
  * @vanished: a register has read all ones. Under @slock.
@@ -484,6 +486,8 @@ struct fl_card {
 	struct mutex recovery; /* see the top of this file */
 	struct mutex lock; /* likewise */
 	bool retired;
+	bool awaits_aer;
+	unsigned long paused_at;
 	spinlock_t slock; /* likewise */
 	enum fl_card_state state;
 	bool vanished;

@@ -383,5 +383,7 @@ static int fl_resume(struct device *dev)
 	return 0;
 }
 
-DEFINE_SIMPLE_DEV_PM_OPS(fl_pm_ops, fl_suspend, fl_resume);
+const struct dev_pm_ops fl_pm_ops = {
+	SYSTEM_SLEEP_PM_OPS(fl_suspend, fl_resume)
+};
 EXPORT_SYMBOL_GPL(fl_pm_ops);

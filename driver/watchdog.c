@@ -6,6 +6,8 @@
 #include "core.h"
 
 #define FL_WATCHDOG_PERIOD	(HZ / 4)
+/* PCIe gives a device one second to come back from a reset. */
+#define FL_AER_TIMEOUT		(5 * HZ)
 
 static unsigned int timeout_ms = 2000;
 module_param(timeout_ms, uint, 0644);
@@ -92,6 +94,15 @@ static void fl_watch_card(struct fl_card *card)
 		fl_card_fail(card, -ENODEV, NULL);
 }
 
+/* The PCI core may not tell a driver that it has failed to reset the link. */
+static void fl_watch_aer(struct fl_card *card)
+{
+	if (time_after(jiffies, card->paused_at + FL_AER_TIMEOUT))
+		fl_card_fail(card, -ETIMEDOUT, NULL);
+	else
+		fl_watchdog_arm(card);
+}
+
 static bool fl_is_in_use(struct fl_card *card)
 {
 	struct fl_channel *chan;
@@ -126,6 +137,8 @@ void fl_watchdog(struct work_struct *work)
 	mutex_lock(&card->lock);
 	if (card->state == FL_CARD_UP)
 		fl_watch_card(card);
+	else if (card->state == FL_CARD_PAUSED && card->awaits_aer)
+		fl_watch_aer(card);
 	state = card->state;
 	in_use = fl_is_in_use(card);
 	mutex_unlock(&card->lock);

@@ -45,9 +45,10 @@ card_add_devices() {
         # Unmapping at once is what lets the model catch a late write.
         guest_append+=" intel_iommu=on iommu.strict=1"
     fi
+    # After it resets a link faster than 5 GT/s, Linux waits for a status bit that QEMU's port never sets.
     for n in "${!card_descriptions[@]}"; do
         guest_qemu_args+=(
-            -device "pcie-root-port,id=port$n,chassis=$((n + 1))"
+            -device "pcie-root-port,id=port$n,chassis=$((n + 1)),x-speed=5,x-width=4"
             -device "{\"driver\": \"vfio-user-pci\", \"bus\": \"port$n\", \"x-msg-timeout\": 120000,
                 \"socket\": {\"type\": \"unix\", \"path\": \"$folder/card$n\"}}"
         )

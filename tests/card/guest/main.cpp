@@ -13,8 +13,8 @@ class TapPrinter : public testing::EmptyTestEventListener {
     }
 
     void OnTestEnd(const testing::TestInfo& test) override {
-        fmt::print("{} - {}.{}\n", test.result()->Passed() ? "ok" : "not ok", test.test_suite_name(),
-                   test.name());
+        fmt::print("{} - {}.{} ({} ms)\n", test.result()->Passed() ? "ok" : "not ok", test.test_suite_name(),
+                   test.name(), test.result()->elapsed_time());
         std::fflush(stdout);
     }
 };

@@ -76,8 +76,9 @@ TEST_F(CardTest, ACardThatCannotBeResetEndsItsStreams) {
     writeFile(stuck.sysfs() + "/reset_method", "\n");
     stuck.tell("fault stall=1");
     first.stop();
-    EXPECT_TRUE(isFlagged(second.dequeue()));
     await("the queue to fail", [&] { return second.wait(POLLIN, 0) & POLLERR; });
+    v4l2_buffer buffer{.type = V4L2_BUF_TYPE_VIDEO_CAPTURE, .memory = V4L2_MEMORY_MMAP};
+    EXPECT_EQ(second.tryCall(VIDIOC_DQBUF, &buffer), EIO);
     int type = V4L2_BUF_TYPE_VIDEO_CAPTURE;
     EXPECT_EQ(first.tryCall(VIDIOC_STREAMON, &type), EIO);
 
@@ -150,21 +151,42 @@ TEST_P(XdmaBoard, AStreamGoesOnAfterAPcieError) {
     }
 }
 
-// The engine is halted in mid-descriptor, and is idle only after the interrupt has been served.
+TEST_F(CardTest, ALinkThatStaysDownAfterAPcieErrorEndsTheStreamAndMayStillComeBack) {
+    const Channel channel{Board::FrameStore};
+    Video video = channel.open();
+    video.allocate(2);
+    video.start();
+    channel.tell("fault absent-after-reset=1");
+    channel.injectError(true);
+    await("the queue to fail", [&] { return video.wait(POLLIN, 0) & POLLERR; });
+    EXPECT_EQ(channel.state(), "gone");
+    video.stop();
+
+    channel.tell("fault absent=0");
+    awaitUp(channel);
+    video.start();
+    EXPECT_TRUE(captures(channel, video, 0, 2));
+}
+
+// Each padded row is a descriptor. The short frame ends in the one that interrupts, at three quarters, and
+// the engine is halted in the next, which does not.
 TEST_P(StreamBoard, RealigningDoesNotNeedTheIdleInterrupt) {
     channel_.tell("fault no-idle-interrupt=1");
-    Video video = channel_.open();
+    Video video = channel_.open(V4L2_PIX_FMT_UYVY, 128, 96, 320);
     video.allocate(4);
     video.start();
     channel_.tell("fault late-interrupts=1");
-    channel_.tell("send bytes=20000");
-    channel_.tell("send pause-at=1000");
+    channel_.tell(fmt::format("send bytes={}", 256 * 72));
+    channel_.tell("send pause-at=100");
     channel_.tell("fault late-interrupts=0");
-    EXPECT_TRUE(isFlagged(video.dequeue()));
     awaitModel(channel_, "running", 0);
     channel_.tell("finish");
-    awaitModel(channel_, "running", 1);
-    expectRecovery(channel_, video);
+    EXPECT_TRUE(isFlagged(video.dequeue()));
+
+    channel_.send();
+    const v4l2_buffer buffer = video.dequeue();
+    EXPECT_EQ(buffer.sequence, 2);
+    EXPECT_TRUE(holdsFrame(video.bytes(buffer.index), 2, 256, 96, 320));
 }
 
 TEST_P(StreamBoard, WithAFifoOfFourLinesQueuedBuffersLoseNothingAndAnOverflowCorruptsNothing) {

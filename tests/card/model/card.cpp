@@ -67,6 +67,8 @@ void Card::resetConfig() {
 
 void Card::reset() {
     ++resets_;
+    if (std::exchange(vanishesAtReset_, false))
+        present_ = false;
     resetConfig();
     resetLogic();
 }

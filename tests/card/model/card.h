@@ -56,6 +56,8 @@ public:
     void advance();
     /// An absent card reads all ones and does nothing. It comes back as from a reset.
     void setPresent(bool present);
+    /// Makes the card absent from its next reset on, as if its link did not come back.
+    void vanishAtReset(bool on) { vanishesAtReset_ = on; }
 
     virtual std::optional<Clock::time_point> nextTick() const;
 
@@ -94,6 +96,7 @@ private:
     std::array<uint8_t, kConfigSize> config_{};
     std::array<uint8_t, kConfigSize> writable_{};
     bool present_ = true;
+    bool vanishesAtReset_ = false;
     uint64_t registerReads_ = 0;
     uint64_t resets_ = 0;
     uint64_t cleanStops_ = 0;  ///< How often bus mastering was turned off with every engine idle.

@@ -165,6 +165,8 @@ void injectFaults(Card& card, unsigned channel, Settings& settings) {
         card.bus.holdInterrupts(*on);
     if (const auto on = settings.flag("absent"))
         card.setPresent(!*on);
+    if (const auto on = settings.flag("absent-after-reset"))
+        card.vanishAtReset(*on);
 }
 
 std::string statistics(Card& card, unsigned channel) {
