@@ -151,7 +151,7 @@ TEST_P(XdmaBoard, AStreamGoesOnAfterAPcieError) {
     }
 }
 
-TEST_F(CardTest, ALinkThatStaysDownAfterAPcieErrorEndsTheStreamAndMayStillComeBack) {
+TEST_F(CardTest, ALinkThatStaysDownAfterAPcieErrorEndsTheStreamUntilAReset) {
     const Channel channel{Board::FrameStore};
     Video video = channel.open();
     video.allocate(2);
@@ -163,7 +163,7 @@ TEST_F(CardTest, ALinkThatStaysDownAfterAPcieErrorEndsTheStreamAndMayStillComeBa
     video.stop();
 
     channel.tell("fault absent=0");
-    awaitUp(channel);
+    writeFile(channel.sysfs() + "/reset", "1");
     video.start();
     EXPECT_TRUE(captures(channel, video, 0, 2));
 }
