@@ -23,16 +23,18 @@ card_tests = executable(
   override_options: test_options,
 )
 
-foreach boot : ['iommu', 'no-iommu', 'narrow-mask', 'linux-6.1']
+foreach boot : ['iommu', 'no-iommu', 'real-time', 'narrow-mask', 'linux-6.1']
   test(
     'driver-' + boot,
     find_program('run-guest'),
     args: boot,
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
-    depends: [card_model, card_tests, framelane_cli] + (boot == 'no-iommu' ? linked_modules : []),
+    depends: [card_model, card_tests, framelane_cli] + (boot in ['no-iommu', 'real-time'] ? linked_modules : []),
     protocol: 'tap',
     suite: ['guest', 'driver'] + (boot == 'iommu' ? [] : ['extended']),
-    priority: 3,
+    # An emulated CPU needs a whole core to keep up with live audio.
+    is_parallel: boot != 'real-time',
+    priority: boot == 'real-time' ? -1 : 3,
     timeout: 1800,
   )
 endforeach
