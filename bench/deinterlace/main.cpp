@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// bench-deinterlace: `deinterlace` on one thread, against FFmpeg's bwdif. See docs/deinterlace.md.
+// bench-deinterlace: `deinterlace` on one thread, against FFmpeg's bwdif. See docs/performance.md.
 #include <fmt/core.h>
 #include <framelane/framelane.h>
 

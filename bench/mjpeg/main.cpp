@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// bench-mjpeg [CLIP]: `convert` on 1080p MJPEG, against OpenCV and GStreamer. See docs/mjpeg.md.
+// bench-mjpeg [CLIP]: `convert` on 1080p MJPEG, against OpenCV and GStreamer. See docs/performance.md.
 #include <fmt/core.h>
 #include <framelane/framelane.h>
 #include <gst/gst.h>
