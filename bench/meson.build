@@ -23,3 +23,4 @@ endif
 subdir('overlay')
 subdir('view')
 subdir('record')
+subdir('png')

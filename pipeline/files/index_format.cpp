@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 #include <framelane/error.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "files/codes.h"
 #include "frame/layout.h"
@@ -41,7 +41,7 @@ Integer takeLittleEndian(std::string_view& bytes) {
 }
 
 uint32_t indexCrc(std::string_view bytes) {
-    return uint32_t(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+    return libdeflate_crc32(0, bytes.data(), bytes.size());
 }
 
 /// Whether `bytes` has `length` bytes followed by their CRC.

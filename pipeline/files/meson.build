@@ -45,6 +45,5 @@ library_sources += files(
   'y4m_muxer.cpp',
 )
 
-libpng = dependency('libpng', required: get_option('png'), include_type: 'system')
-config.set('FRAMELANE_HAVE_PNG', libpng.found())
-library_deps += [libpng, dependency('zlib', include_type: 'system')]
+config.set('FRAMELANE_HAVE_PNG', get_option('png').allowed())
+library_deps += dependency('libdeflate', include_type: 'system')

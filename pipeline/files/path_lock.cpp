@@ -2,7 +2,7 @@
 #include "files/path_lock.h"
 
 #include <fcntl.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include <filesystem>
 
@@ -39,7 +39,7 @@ std::optional<PathLock> PathLock::tryAcquire(const std::string& path) {
     constexpr int64_t kPauseStepNs = 1000;
     const std::filesystem::path target = resolvedPath(path);
     const std::string name = target.filename();
-    const auto byte = off_t(crc32_z(0, reinterpret_cast<const Bytef*>(name.data()), name.size()));
+    const auto byte = off_t(libdeflate_crc32(0, name.data(), name.size()));
     Fd folder(open(target.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
         struct flock other = lockRange(F_WRLCK, byte, 1);

@@ -50,7 +50,7 @@ public:
 
     bool write(const Frame& frame) override {
         if (png_) {
-            encodePng(frame, bytes_);
+            encoder_.encode(frame, bytes_);
         } else {
             const ReadView view = frame.read();
             bytes_.assign(reinterpret_cast<const char*>(view.plane(0).data), view.plane(0).rowBytes);
@@ -84,7 +84,7 @@ public:
             context_.notify(EventKind::Warning, "there was no frame, so no picture was written");
     }
 
-    std::string method() const override { return png_ ? "libpng" : "pictures"; }
+    std::string method() const override { return png_ ? "png" : "pictures"; }
 
 private:
     void skipExistingNumbers() {
@@ -182,6 +182,7 @@ private:
     uint64_t nextNumber_;
     uint64_t numberShift_ = 0;  ///< From a frame's sequence number to its picture's.
     uint64_t pictures_ = 0;
+    PngEncoder encoder_;
     std::string bytes_;
     std::optional<PathLock> lock_;
     std::mutex mutex_;

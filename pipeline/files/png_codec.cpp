@@ -1,27 +1,29 @@
 // SPDX-License-Identifier: MIT
 #include "files/png_codec.h"
 
+#include <endian.h>
 #include <fmt/core.h>
 #include <framelane/error.h>
+#include <libdeflate.h>
 
 #include <algorithm>
-#include <vector>
+#include <cstring>
+#include <optional>
 
 #include "config.h"
 #include "files/codes.h"
 #include "kernels/formats.h"
-
-#ifdef FRAMELANE_HAVE_PNG
-#include <png.h>
-#endif
 
 namespace framelane::files {
 
 #ifdef FRAMELANE_HAVE_PNG
 namespace {
 
-/// The highest level that still uses zlib's fast matcher.
-constexpr int kPngCompression = 3;
+/// The lowest level whose files are no larger than those of zlib's default.
+constexpr int kCompressionLevel = 5;
+constexpr uint8_t kUpFilter = 2;
+/// Some readers hold a whole chunk in memory, and limit its size.
+constexpr size_t kMaxChunkBytes = 1 << 20;
 
 /// Stretches a limited-range sample of 8 or 16 bits to PNG's full range.
 template <class Sample>
@@ -32,23 +34,9 @@ Sample toFullRange(Sample sample) {
     return Sample((level * (256 * kUnit - 1) + kSpan / 2) / kSpan);
 }
 
-void expandRow(const kernels::FormatInfo& info, std::span<const uint8_t> row, std::span<uint8_t> expanded) {
-    const size_t bytes = info.sampleBytes();
-    const kernels::ComponentInfo& alpha = info.components[3];
-    for (size_t at = 0; at < row.size(); at += bytes) {
-        const uint16_t stored = bytes == 1 ? row[at] : row[at] | row[at + 1] << 8;
-        const uint16_t sample = info.hasAlpha() && int(at) % alpha.step == alpha.offset ? stored
-                                : bytes == 1 ? toFullRange(uint8_t(stored))
-                                             : toFullRange(stored);
-        expanded[at] = uint8_t(sample);
-        if (bytes == 2)
-            expanded[at + 1] = uint8_t(sample >> 8);
-    }
-}
-
 /// The cICP chunk, for colour that a viewer would get wrong by assuming sRGB. It holds ITU-T H.273's numbers
 /// for the primaries, the transfer, no matrix and full range.
-std::optional<std::array<uint8_t, 4>> cicpFor(Colour colour) {
+std::optional<std::string> cicpFor(Colour colour) {
     const bool hdr = colour.transfer == Transfer::Pq || colour.transfer == Transfer::Hlg;
     const bool wide = colour.primaries == Primaries::Bt2020 || colour.primaries == Primaries::DciP3;
     if (!hdr && !wide && colour.transfer != Transfer::Linear)
@@ -57,89 +45,102 @@ std::optional<std::array<uint8_t, 4>> cicpFor(Colour colour) {
         colour.primaries = hdr ? Primaries::Bt2020 : Primaries::Bt709;
     if (colour.transfer == Transfer::Unspecified)
         colour.transfer = Transfer::Bt709;
-    return {{codeOf(kPrimariesCodes, colour.primaries), codeOf(kTransferCodes, colour.transfer), 0, 1}};
+    return std::string{char(codeOf(kPrimariesCodes, colour.primaries)),
+                       char(codeOf(kTransferCodes, colour.transfer)), 0, 1};
 }
 
-/// One picture's libpng state. libpng fails by longjmp(), so the functions that it can leave that way hold
-/// nothing with a destructor.
-class PngEncoder {
-public:
-    explicit PngEncoder(std::string& bytes)
-        : png_(png_create_write_struct(PNG_LIBPNG_VER_STRING, this, fail,
-                                       [](png_structp, png_const_charp) {})),
-          info_(png_create_info_struct(png_)) {
-        if (!info_) {
-            png_destroy_write_struct(&png_, nullptr);
-            throw std::bad_alloc();
-        }
-        png_set_write_fn(png_, &bytes, append, [](png_structp) {});
-    }
-    PngEncoder(const PngEncoder&) = delete;
-    PngEncoder& operator=(const PngEncoder&) = delete;
-    ~PngEncoder() { png_destroy_write_struct(&png_, &info_); }
+void appendBigEndian(std::string& bytes, uint32_t number) {
+    const uint32_t stored = htobe32(number);
+    bytes.append(reinterpret_cast<const char*>(&stored), sizeof stored);
+}
 
-    void encode(const VideoFormat& format, const Plane<const uint8_t>& plane) {
-        const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
-        expanded_.resize(format.colour.range == Range::Limited ? plane.rowBytes : 0);
-        if (setjmp(png_jmpbuf(png_)) != 0)
-            throw Error(ErrorCode::Failed, fmt::format("libpng failed: {}", message_.data()));
-        writeHeader(format, info);
-        for (int y = 0; y < plane.rows; ++y) {
-            if (!expanded_.empty())
-                expandRow(info, plane.row(y), expanded_);
-            png_write_row(png_, expanded_.empty() ? plane.row(y).data() : expanded_.data());
+void appendChunk(std::string& bytes, std::string_view type, std::string_view data) {
+    appendBigEndian(bytes, uint32_t(data.size()));
+    const size_t start = bytes.size();
+    bytes.append(type).append(data);
+    appendBigEndian(bytes, libdeflate_crc32(0, &bytes[start], bytes.size() - start));
+}
+
+void appendHeader(std::string& bytes, const VideoFormat& format, const kernels::FormatInfo& info) {
+    constexpr char kGrey = 0, kRgb = 2, kRgba = 6;
+    const char type = info.model == kernels::Model::Gray ? kGrey : info.hasAlpha() ? kRgba : kRgb;
+    bytes += "\x89PNG\r\n\x1A\n";
+    std::string data;
+    appendBigEndian(data, uint32_t(format.width));
+    appendBigEndian(data, uint32_t(format.height));
+    // The zeros are deflate, the one set of filters, and no interlacing.
+    data += {char(info.depth), type, 0, 0, 0};
+    appendChunk(bytes, "IHDR", data);
+    // PNG counts pixels to a unit, so a wide pixel has the smaller number across.
+    if (const Fraction aspect = format.pixelAspect; aspect.num != aspect.den) {
+        data.clear();
+        appendBigEndian(data, uint32_t(aspect.den));
+        appendBigEndian(data, uint32_t(aspect.num));
+        appendChunk(bytes, "pHYs", data + '\0');
+    }
+    if (const std::optional<std::string> cicp = cicpFor(format.colour))
+        appendChunk(bytes, "cICP", *cicp);
+}
+
+/// Turns a frame's rows into PNG's: R, G, B and alpha in that order, big-endian and in full range.
+class RowArranger {
+public:
+    RowArranger(const VideoFormat& format, const kernels::FormatInfo& info)
+        : info_(info), width_(size_t(format.width)), limited_(format.colour.range == Range::Limited) {
+        arranged_ = info.depth == 8 && !limited_ && !info.hasSpareBits();
+        for (int index = 0; index < info.componentCount; ++index)
+            arranged_ &= info.components[index].offset == index;
+    }
+
+    size_t rowBytes() const { return width_ * info_.componentCount * info_.sampleBytes(); }
+
+    /// Returns `row` itself if it needs no change, and otherwise `scratch`.
+    const uint8_t* arrange(const uint8_t* row, uint8_t* scratch) const {
+        if (arranged_)
+            return row;
+        for (int index = 0; index < info_.componentCount; ++index) {
+            if (info_.depth == 8)
+                copyComponent<uint8_t>(index, row, scratch);
+            else
+                copyComponent<uint16_t>(index, row, scratch);
         }
-        png_write_end(png_, nullptr);
+        return scratch;
     }
 
 private:
-    void writeHeader(const VideoFormat& format, const kernels::FormatInfo& info) {
-        const int type = info.model == kernels::Model::Gray ? PNG_COLOR_TYPE_GRAY
-                         : info.hasAlpha()                  ? PNG_COLOR_TYPE_RGB_ALPHA
-                                                            : PNG_COLOR_TYPE_RGB;
-        png_set_IHDR(png_, info_, png_uint_32(format.width), png_uint_32(format.height), info.depth, type,
-                     PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-        // PNG counts pixels to a unit, so a wide pixel has the smaller number across.
-        if (const Fraction aspect = format.pixelAspect; aspect.num != aspect.den)
-            png_set_pHYs(png_, info_, aspect.den, aspect.num, PNG_RESOLUTION_UNKNOWN);
-        png_set_compression_level(png_, kPngCompression);
-        png_write_info(png_, info_);
-        if (const auto cicp = cicpFor(format.colour))
-            png_write_chunk(png_, reinterpret_cast<png_const_bytep>("cICP"), cicp->data(), cicp->size());
-        if (info.components[0].offset > info.components[2].offset)
-            png_set_bgr(png_);
-        const bool greenIsThird = info.components[1].offset == 2 * info.sampleBytes();
-        if (info.hasSpareBits())
-            png_set_filler(png_, 0, greenIsThird ? PNG_FILLER_BEFORE : PNG_FILLER_AFTER);
-        else if (greenIsThird)
-            png_set_swap_alpha(png_);
-        if (info.depth == 16)
-            png_set_swap(png_);
-    }
-
-    static void fail(png_structp png, png_const_charp message) {
-        auto& kept = static_cast<PngEncoder*>(png_get_error_ptr(png))->message_;
-        std::string_view(message).copy(kept.data(), kept.size() - 1);
-        png_longjmp(png, 1);
-    }
-
-    static void append(png_structp png, png_bytep data, size_t length) {
-        bool appended = true;
-        try {
-            static_cast<std::string*>(png_get_io_ptr(png))
-                ->append(reinterpret_cast<const char*>(data), length);
-        } catch (const std::exception&) {
-            appended = false;
+    template <class Sample>
+    void copyComponent(int index, const uint8_t* from, uint8_t* to) const {
+        const bool expand = limited_ && index < 3;
+        const size_t fromStep = info_.components[index].step, toStep = info_.componentCount * sizeof(Sample);
+        from += info_.components[index].offset;
+        to += index * sizeof(Sample);
+        for (size_t left = width_; left > 0; --left, from += fromStep, to += toStep) {
+            Sample sample;
+            std::memcpy(&sample, from, sizeof sample);
+            if (expand)
+                sample = toFullRange(sample);
+            if constexpr (sizeof sample == 2)
+                sample = htobe16(sample);
+            std::memcpy(to, &sample, sizeof sample);
         }
-        if (!appended)
-            png_error(png, "out of memory");
     }
 
-    std::vector<uint8_t> expanded_;  ///< One row, if the frame is limited range.
-    std::array<char, 200> message_{};
-    png_structp png_;
-    png_infop info_;
+    kernels::FormatInfo info_;
+    size_t width_;
+    bool limited_;
+    bool arranged_;
 };
+
+/// PNG's Up filter. On camera pictures it compresses as well as Paeth does, and takes no time.
+void subtractRow(const uint8_t* __restrict row, const uint8_t* __restrict above, uint8_t* __restrict filtered,
+                 size_t bytes) {
+    // g++ -O2 vectorises only a loop that leaves no remainder.
+    const size_t whole = bytes & ~size_t(15);
+    for (size_t at = 0; at < whole; ++at)
+        filtered[at] = uint8_t(row[at] - above[at]);
+    for (size_t at = whole; at < bytes; ++at)
+        filtered[at] = uint8_t(row[at] - above[at]);
+}
 
 }  // namespace
 
@@ -165,19 +166,48 @@ void checkPngHolds(const VideoFormat& format) {
             : fmt::format("it takes RGB or grey of 8 or 16 bits; try: convert format={} ! write", nearest));
 }
 
-void encodePng(const Frame& frame, std::string& bytes) {
+void PngEncoder::encode(const Frame& frame, std::string& bytes) {
+    if (!compressor_)
+        compressor_ = {libdeflate_alloc_compressor(kCompressionLevel), libdeflate_free_compressor};
+    if (!compressor_)
+        throw std::bad_alloc();
+    const kernels::FormatInfo info = kernels::formatInfo(frame.format().pixels);
+    const RowArranger arranger(frame.format(), info);
+    const ReadView view = frame.read();
+    const Plane<const uint8_t>& plane = view.plane(0);
+    const size_t rowBytes = arranger.rowBytes();
+
+    // Two rows of scratch take turns. The row above the first is all zeros.
+    rows_.assign(2 * rowBytes, 0);
+    filtered_.resize((1 + rowBytes) * size_t(plane.rows));
+    const uint8_t* above = &rows_[rowBytes];
+    for (int y = 0; y < plane.rows; ++y) {
+        const uint8_t* row = arranger.arrange(plane.row(y).data(), &rows_[y % 2 * rowBytes]);
+        uint8_t* filtered = &filtered_[y * (1 + rowBytes)];
+        filtered[0] = kUpFilter;
+        subtractRow(row, above, filtered + 1, rowBytes);
+        above = row;
+    }
+    compressed_.resize(libdeflate_zlib_compress_bound(compressor_.get(), filtered_.size()));
+    const size_t size = libdeflate_zlib_compress(compressor_.get(), filtered_.data(), filtered_.size(),
+                                                 compressed_.data(), compressed_.size());
+
     bytes.clear();
-    PngEncoder(bytes).encode(frame.format(), frame.read().plane(0));
+    appendHeader(bytes, frame.format(), info);
+    const std::string_view data(compressed_.data(), size);
+    for (size_t at = 0; at < size; at += kMaxChunkBytes)
+        appendChunk(bytes, "IDAT", data.substr(at, kMaxChunkBytes));
+    appendChunk(bytes, "IEND", {});
 }
 
 #else
 
 void checkPngHolds(const VideoFormat& /*format*/) {
     throw Error(ErrorCode::BadInput, "this build cannot write PNG",
-                "install libpng-dev and configure with -Dpng=enabled, or write .y4m");
+                "configure with -Dpng=enabled, or write .y4m");
 }
 
-void encodePng(const Frame& frame, std::string& /*bytes*/) {
+void PngEncoder::encode(const Frame& frame, std::string& /*bytes*/) {
     checkPngHolds(frame.format());
 }
 

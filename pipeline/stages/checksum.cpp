@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The `checksum` sink: one line for each frame.
 #include <fmt/format.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "files/numbered_path.h"
 #include "files/output_file.h"
@@ -13,18 +13,18 @@ namespace {
 
 uint32_t crcOfRows(const Frame& frame) {
     const ReadView view = frame.read();
-    uLong crc = 0;
+    uint32_t crc = 0;
     for (int index = 0; index < view.planeCount(); ++index) {
         const Plane<const uint8_t>& plane = view.plane(index);
-        // zlib is faster over one long run than over its rows.
+        // One long run is faster than its rows.
         if (plane.stride == plane.rowBytes) {
-            crc = crc32_z(crc, plane.data, plane.rowBytes * size_t(plane.rows));
+            crc = libdeflate_crc32(crc, plane.data, plane.rowBytes * size_t(plane.rows));
             continue;
         }
         for (int y = 0; y < plane.rows; ++y)
-            crc = crc32_z(crc, plane.row(y).data(), plane.rowBytes);
+            crc = libdeflate_crc32(crc, plane.row(y).data(), plane.rowBytes);
     }
-    return uint32_t(crc);
+    return crc;
 }
 
 class ChecksumStage : public graph::Filter {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Fuzzes the files that `read` takes: Y4M, a recording's index, and raw video in a layout of the user's.
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "files/demuxer.h"
 #include "files/frame_reader.h"
@@ -87,7 +87,7 @@ Texts y4mWords() {
 void putCrc(std::string& index, size_t start, size_t length) {
     if (start + length + sizeof(uint32_t) > index.size())
         return;
-    const uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(&index[start]), length);
+    const uint32_t crc = libdeflate_crc32(0, &index[start], length);
     for (size_t byte = 0; byte < sizeof(uint32_t); ++byte)
         index[start + length + byte] = char(crc >> 8 * byte);
 }

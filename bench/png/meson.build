@@ -1,0 +1,1 @@
+benchmark('png', find_program('pictures.py'), args: framelane_cli, timeout: 300)
