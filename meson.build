@@ -57,6 +57,8 @@ endif
 subdir('apps')
 subdir('plugins')
 subdir('tests/card/model')
+# What scripts/demo runs.
+alias_target('demo', framelane_cli, linked_modules, get_variable('python_package', []))
 if get_option('tests').allowed()
   subdir('tests')
 endif

@@ -219,6 +219,20 @@ def test_the_multiviewer_runs_without_an_input_and_shows_it_when_it_comes(cook, 
     until(lambda: shows(ORANGE, TEAL, PURPLE))
 
 
+@follows("Drawing a detector's boxes")
+def test_a_box_is_drawn_along_the_edges_of_what_was_found(cook):
+    picture = flat((0, 0, 0), 640, 96)
+    picture[20:80, 200:400] = 255
+    recipe = cook(camera(picture))
+    recipe.start()
+    recipe.start()
+    recipe.start()
+    marked = frames_of("marked")
+    changes = ((frame != picture).any(axis=2) for frame in marked)
+    rows, columns = until(lambda: (changed := next(changes)).any() and changed.nonzero())
+    assert np.allclose([rows.min(), rows.max(), columns.min(), columns.max()], [20, 79, 200, 399], atol=4)
+
+
 @follows("An unattended recorder")
 def test_the_recorder_cuts_every_ten_minutes_and_loses_no_frame(cook):
     """The source is not live, and has a frame for each minute."""
