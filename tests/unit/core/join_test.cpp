@@ -205,7 +205,7 @@ TEST(Links, OneOfTheWrongKindIsRefusedAndADataStreamPasses) {
     };
     run("rate fps=30");
     EXPECT_TRUE(fails([&] { run("compose"); }, ErrorCode::BadInput,
-                      {"compose: it takes raw video, and input gives data"}));
+                      {"compose: it takes raw video or coded video, and input gives data"}));
 }
 
 TEST(Sources, EveryOneTagsItsOutput) {

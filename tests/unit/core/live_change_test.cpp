@@ -48,7 +48,7 @@ TEST_F(LiveChange, ABadValueIsRefusedAndChangesNothing) {
         {{"a.b.crop=0,0,8,6"}, "second: crop=0,0,12,6 does not lie inside"},
         {{"a.b.crop=left"}, "crop='left' is not"},
         {{"a.b.crop=8,0,16,6", "second.crop=99,0,1,1"}, "second: crop=99"},
-        {{"a.b.width=8"}, "only crop can change"},
+        {{"a.b.width=8"}, "only crop, black, gains can change"},
         {{"a.b.corp=0,0,8,6"}, "did you mean 'crop'"},
         {{"secnd.crop=0,0,8,6"}, "did you mean 'second'"},
         {{"crop"}, "not STAGE.PROPERTY=VALUE"},

@@ -188,7 +188,7 @@ TEST_F(Indexed, VersionTwoIsWrittenAsDocumented) {
         "\0\0\0\0\0\0\0\0"
         "\x01\0\0\0"s;
     const std::string entry = kCommonFields +
-                              "\x07"
+                              "\x3F"
                               "\x09\0\0\0\0\0\0\0"
                               "\x0A\0\0\0\0\0\0\0"
                               "\xFE\xFF\xFF\xFF\xFF\xFF\xFF\xFF"

@@ -260,8 +260,8 @@ TEST_F(Png, LimitedRangeIsExpandedAndAlphaIsNot) {
 TEST_F(Png, HdrAndWideGamutsAreTagged) {
     const auto chunk = [&](const std::string& tags) {
         put("a.y4m", "YUV4MPEG2 W1 H1 C444 XFL=" + tags + "\nFRAME\nabc");
-        run("read path=a.y4m ! convert format=rgb ! write path=a.png");
-        EXPECT_EQ(sh("ffmpeg -v error -err_detect crccheck+explode -i a.png -f rawvideo -").size(), 3U);
+        run("read path=a.y4m ! convert format=rgb48 ! write path=a.png");
+        EXPECT_EQ(sh("ffmpeg -v error -err_detect crccheck+explode -i a.png -f rawvideo -").size(), 6U);
         const std::string png = contents("a.png");
         return png.find("cICP") < png.find("IDAT") ? png.substr(png.find("cICP") + 4, 4) : "";
     };

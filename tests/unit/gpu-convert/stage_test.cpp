@@ -112,7 +112,8 @@ TEST_P(GpuStage, LimitedBt709GivesRedBlackAndWhite) {
     for (const auto& [yuv, rgb] : {std::pair<Codes, Codes>{{63, 102, 240}, {255, 0, 0}},
                                    {{16, 128, 128}, {0, 0, 0}},
                                    {{235, 128, 128}, {255, 255, 255}}}) {
-        const Frame output = processor("format=rgb").process(frameOf(format, flatPicture(format, yuv)));
+        const Frame output =
+            processor("format=rgb transfer=pq").process(frameOf(format, flatPicture(format, yuv)));
         for (size_t c = 0; c < rgb.size(); ++c)
             EXPECT_NEAR(pictureOf(output)[c].at(7, 7), rgb[c], yuv[1] == 128 ? 0 : 2);
         EXPECT_EQ(output.format().colour.range, Range::Full);

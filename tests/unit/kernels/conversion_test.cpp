@@ -77,7 +77,7 @@ TEST(Planning, OneSideAloneKeepsTheProportions) {
 TEST(Planning, TransferPrimariesAndRateSurvive) {
     VideoFormat input{P::P010, 64, 64, {Matrix::Bt2020, Range::Limited, Transfer::Pq, Primaries::Bt2020}};
     input.rate = {60000, 1001};
-    const VideoFormat output = planConversion(input, {.format = P::Bgra}).output;
+    const VideoFormat output = planConversion(input, {.format = P::Rgb48}).output;
     EXPECT_EQ(output.colour, (Colour{Matrix::Unspecified, Range::Full, Transfer::Pq, Primaries::Bt2020}));
     EXPECT_EQ(output.rate, input.rate);
 }
