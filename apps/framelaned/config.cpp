@@ -200,8 +200,10 @@ private:
         const CompletedPipeline completed =
             readPipeline(*pipeline, {name, readGroup(*table, "group"), readGroup(*table, "edit-group")});
         const bool forbid = either(*table, "copies", "warn", "forbid").value_or(false);
+        // g++ 12 destroys a nested aggregate twice if a later initialiser throws, unless its type is named.
         config_.streams[name] = {
-            .launch = {.description = completed.description,
+            .launch =
+                Launch{.description = completed.description,
                        .directory = config_.directory.value,
                        .controlGroup = table->contains("control-group") ? readGroup(*table, "control-group")
                                                                         : controlGroup_,
@@ -238,9 +240,9 @@ private:
             throw wrong(node, error.cause(), error.remedy());
         }
         const std::vector<std::string> files = filesRunBy(command);
-        return {.launch = {.command = command,
-                           .directory = config_.directory.value,
-                           .loadedFilesHash = hashOfFiles(files)},
+        return {.launch = Launch{.command = command,
+                                 .directory = config_.directory.value,
+                                 .loadedFilesHash = hashOfFiles(files)},
                 .loadedFiles = files,
                 .restartAtEnd = either(table, "restart", "on-failure", "always").value_or(false)};
     }
