@@ -71,6 +71,11 @@ void Connections::run(const Cancel& end) noexcept {
                 editors_.advance();
             }
         }
+        // An editor that has just left cleanly must not stay required for the next publisher.
+        const StreamLock lock(state_);
+        for (const std::unique_ptr<Client>& client : state_.clients)
+            if (client->isEditor())
+                clients_.drain(*client);
     } catch (const std::exception& error) {
         const StreamLock lock(state_);
         state_.fail(error);

@@ -152,6 +152,17 @@ TEST_F(Editors, ReplacingARequiredOneCostsAFileNoFrame) {
     EXPECT_THAT(report.links.at(0).reason, testing::HasSubstr("required editor"));
 }
 
+TEST_F(Editors, OneThatLeavesJustBeforeItsPublisherDoesNotStayRequired) {
+    for (int round = 0; round < 100; ++round) {
+        Publisher source = publisher({.deadline = kNever});
+        ASSERT_THAT(source.status().absentEditors, testing::IsEmpty()) << round;
+        Pool pool = source.makePool(kSmall);
+        Subscriber editor = joined({.edit = 1});
+        source.publish(numbered(pool, 1));
+        change(editor, 1, 2);
+    }
+}
+
 /// A live stream with a reader, and an editor at position 1 that a test brings to its end.
 class Masks : public Sharing {
 protected:
