@@ -123,10 +123,9 @@ void SegmentLedger::load() {
 std::optional<SegmentLedger::Segment> SegmentLedger::finished(const Entry& entry) const {
     const std::string path = names_.prefix() + entry.name;
     const std::optional<FileFacts> file = FileFacts::of(path);
-    if (!file)
+    if (!file || entry.state == Entry::State::Claimed)
         return std::nullopt;
-    const bool same = entry.state == Entry::State::Claimed ? file->size == 0
-                      : entry.state == Entry::State::Writing
+    const bool same = entry.state == Entry::State::Writing
                           ? file->inode == entry.inodeOrSize && file->bornNs == entry.timeNs
                           : file->size == entry.inodeOrSize && file->modifiedNs == entry.timeNs;
     if (!same)

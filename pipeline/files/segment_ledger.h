@@ -22,7 +22,7 @@ public:
     struct Entry {
         /// The values are the lines' first letters.
         enum class State : char {
-            Claimed = 'c',   ///< About to be created. It is known by being empty.
+            Claimed = 'c',   ///< About to be created. A file of that name may still be somebody else's.
             Writing = 'w',   ///< It is known by its inode and its birth time.
             Finished = 'f',  ///< It is known by its size and modification time, which outlast any remount.
         };

@@ -203,6 +203,13 @@ class Triggers(RecorderTest):
 
 
 class Unattended(RecorderTest):
+    def test_a_name_that_was_only_claimed_before_a_kill_is_not_the_recorders(self):
+        (self.disk / ".{n}.y4m.segments").write_text("\nc 0 0 000000.y4m\n")
+        stranger = self.disk / "000000.y4m"
+        stranger.touch()
+        self.record(y4m(range(15)), "path=disk/{n}.y4m segment=0.2s keep=1")
+        self.assertEqual(self.files("*.y4m"), [stranger, self.disk / "000003.y4m"])
+
     def test_a_file_that_is_not_live_fails_on_a_full_disk_and_leaves_no_stub(self):
         self.mount_small_disk()
         with self.full_disk():
@@ -325,6 +332,8 @@ class Unattended(RecorderTest):
         # Y4M fills the gap of a dropped frame with a repeat.
         self.assertEqual(numbers, sorted(numbers if ending == "y4m" else set(numbers)))
 
+        # The recorder leaves an empty file that it was killed too soon to list.
+        strangers |= {path: b"" for path in own() if path.stat().st_size == 0}
         add_stranger(own()[1], bytes(own()[1].stat().st_size))
         self.record(y4m(range(15)), f"{write[7:]} keep=4")
         self.assertEqual(len(own()), 4)
