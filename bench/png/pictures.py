@@ -40,9 +40,10 @@ def main() -> None:
                     rates[index].append(FRAMES / (time.perf_counter() - start))
                 sizes[index] = os.path.getsize(pictures) // FRAMES
 
+    medians = [statistics.median(runs) for runs in rates]
     print(f"{'frames/s':>9} {'ratio':>6} {'KB':>6}")
-    for command, rate, size in zip(commands, map(statistics.median, rates), sizes, strict=True):
-        print(f"{rate:9.1f} {statistics.median(rates[0]) / rate:6.2f} {size // 1000:6}  {command[0]}")
+    for command, rate, size in zip(commands, medians, sizes, strict=True):
+        print(f"{rate:9.1f} {medians[0] / rate:6.2f} {size // 1000:6}  {command[0]}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <framelane/framelane.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "image.h"
@@ -360,7 +361,7 @@ TEST(CubeFiles, ABadOneIsRefusedWithItsLineAndTheCause) {
              {"LUT_1D_SIZE 1", "from 2 to 65536"},
              {"LUT_IN_VIDEO_RANGE", "video levels"},
              {"<html>", "neither an entry nor a keyword"},
-             {"DOMAIN_MAX 1 0 1\n" + head + kSwapsRedAndBlue, "domain from 0 to 0 is empty"},
+             {fmt::format("DOMAIN_MAX 1 0 1\n{}{}", head, kSwapsRedAndBlue), "domain from 0 to 0 is empty"},
              {std::string("\xFF\xFEL\0U\0", 6), "UTF-8"}}) {
         test::writeFile(folder / "bad.cube", text);
         EXPECT_TRUE(test::fails([&] { Processor(stage::Convert{.lut = folder / "bad.cube"}); },
