@@ -185,6 +185,9 @@ TEST_F(Chain, NothingIsAllocatedMappedOrImportedPerFrame) {
         EXPECT_GT(calls["writev"], 0);
         for (const char* expected : {"VIDIOC_DQBUF", "VIDIOC_QBUF", "DMA_BUF_IOCTL_SYNC", "writev"})
             calls.erase(expected);
+        // The recording is synced by the clock, every second.
+        for (const char* syncing : {"fdatasync", "newfstatat", "poll", "pwrite64"})
+            calls.erase(syncing);
         // The software GPUs' own heaps grow now and then.
         for (const char* rare : {"mmap", "ftruncate", "mprotect", "brk", "madvise", "sysinfo"}) {
             EXPECT_LT(calls[rare], 8) << rare << " in " << chain;
