@@ -68,6 +68,7 @@ gboolean Filter::start() {
 gboolean Filter::stop() {
     watch();
     processor_.reset();
+    waiting_.clear();
     outlet_.reset();
     pool_.reset();
     return TRUE;
@@ -145,6 +146,13 @@ void Filter::configure(bool keepProcessor) {
         input_.format.pixelAspect =
             quotient(input_.format.pixelAspect, turnedAspect(outlet_.video().format.pixelAspect));
     produces_ = processor_->makesNewFrames(input_.format);
+    // A frame that waits goes on only when a later one comes, so that takes the user's own n-threads.
+    framesAhead_ = settings.integer("n-threads").value_or(0) > 1 ? processor_->framesAhead(input_.format) : 0;
+    const Fraction rate = input_.format.rate;
+    const GstClockTime latency =
+        rate.num > 0 ? gst_util_uint64_scale_ceil(framesAhead_ * GST_SECOND, rate.den, rate.num) : 0;
+    if (latency_.exchange(latency) != latency)
+        gst_element_post_message(GST_ELEMENT_CAST(self_), gst_message_new_latency(GST_OBJECT_CAST(self_)));
     const Video& made = outlet_.video();
     gst_base_transform_set_passthrough(
         self_, onlyFollowsCaps() && !produces_ && input_.dmaDrm == made.dmaDrm &&
@@ -180,6 +188,9 @@ bool Filter::changeInPlace(const StageSpec& wanted) {
 
 GstFlowReturn Filter::submitInputBuffer(gboolean discontinuous, GstBuffer* buffer) {
     Owned<GstBuffer> input = own(buffer);
+    if (!waiting_.empty() && (changed_ || gst_pad_needs_reconfigure(self_->srcpad)))
+        if (const GstFlowReturn flow = drain(); flow != GST_FLOW_OK)
+            return flow;
     if (processor_ && changed_.exchange(false)) {
         const std::optional<std::string> crop = stage_.find("crop");
         configure(true);
@@ -233,7 +244,8 @@ gboolean Filter::proposeAllocation(GstQuery* decided, GstQuery* query) {
     if (!decided)
         return transformClass()->propose_allocation(self_, decided, query);
     // Frames that go on stay upstream's for as long as downstream holds them.
-    proposePool(GST_ELEMENT_CAST(self_), query, 1, 1 + history() + (produces_ ? 0 : outlet_.held()),
+    proposePool(GST_ELEMENT_CAST(self_), query, 1,
+                1 + history() + framesAhead_ + (produces_ ? 0 : outlet_.held()),
                 produces_ ? 0 : outlet_.relayed());
     return TRUE;
 }
@@ -243,10 +255,29 @@ gboolean Filter::query(GstPadDirection direction, GstQuery* query) {
         if (const GstStructure* asked = gst_query_get_structure(query);
             asked && gst_structure_has_name(asked, kImportsQuery))
             return TRUE;
-    return transformClass()->query(self_, direction, query);
+    if ((gst_query_type_get_flags(GST_QUERY_TYPE(query)) & GST_QUERY_TYPE_SERIALIZED) != 0 &&
+        direction == GST_PAD_SINK)
+        drain();
+    const gboolean answered = transformClass()->query(self_, direction, query);
+    if (answered && GST_QUERY_TYPE(query) == GST_QUERY_LATENCY)
+        addLatency(query);
+    return answered;
+}
+
+void Filter::addLatency(GstQuery* query) {
+    gboolean live = FALSE;
+    GstClockTime least = 0;
+    GstClockTime most = 0;
+    gst_query_parse_latency(query, &live, &least, &most);
+    gst_query_set_latency(query, live, least + latency_,
+                          GST_CLOCK_TIME_IS_VALID(most) ? most + latency_ : most);
 }
 
 gboolean Filter::sinkEvent(GstEvent* event) {
+    if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
+        waiting_.clear();
+    else if ((gst_event_type_get_flags(GST_EVENT_TYPE(event)) & GST_EVENT_TYPE_SERIALIZED) != 0)
+        drain();
     // A kernel's history must not reach back across a seek.
     if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP && processor_ && history() > 0)
         processor_->finish();
@@ -296,14 +327,35 @@ GstFlowReturn Filter::generateOutput(GstBuffer** result) {
         return GST_BASE_TRANSFORM_FLOW_DROPPED;
     }
     input = withWholePlanes(std::move(input), input_, *this);
+    Frame frame = unwrapFrame(input.get(), input_, inPlace() ? Access::ReadWrite : Access::Read);
+    if (framesAhead_ > 0)
+        processor_->prefetch(frame);
+    waiting_.push_back({std::move(input), std::move(frame)});
+    return waiting_.size() > framesAhead_ ? processOldest(result) : GST_FLOW_OK;
+}
 
+/// Pushes the frames that wait, or drops the rest of them once one is refused.
+GstFlowReturn Filter::drain() {
+    GstFlowReturn flow = GST_FLOW_OK;
+    while (pool_ && !waiting_.empty() && (flow == GST_FLOW_OK || flow == GST_BASE_TRANSFORM_FLOW_DROPPED)) {
+        GstBuffer* output = nullptr;
+        flow = processOldest(&output);
+        if (output)
+            flow = gst_pad_push(self_->srcpad, output);
+    }
+    waiting_.clear();
+    return flow == GST_BASE_TRANSFORM_FLOW_DROPPED ? GST_FLOW_OK : flow;
+}
+
+GstFlowReturn Filter::processOldest(GstBuffer** result) {
+    auto [input, frame] = std::move(waiting_.front());
+    waiting_.erase(waiting_.begin());
     GstBuffer* target = nullptr;
     if (produces_)
         if (const GstFlowReturn flow = gst_buffer_pool_acquire_buffer(pool_.get(), &target, nullptr);
             flow != GST_FLOW_OK)
             return flow;
     Owned<GstBuffer> output = own(target);
-    Frame frame = unwrapFrame(input.get(), input_, inPlace() ? Access::ReadWrite : Access::Read);
     if (produces_) {
         Frame made = unwrapFrame(output.get(), outlet_.video(), Access::ReadWrite);
         processor_->process(frame, made);

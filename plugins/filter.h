@@ -5,6 +5,9 @@
 #include <framelane/processor.h>
 #include <gst/base/gstbasetransform.h>
 
+#include <atomic>
+#include <vector>
+
 #include "fixate.h"
 #include "outlet.h"
 
@@ -39,6 +42,11 @@ protected:
     virtual guint history() { return 0; }
 
 private:
+    struct Input {
+        Owned<GstBuffer> buffer;
+        Frame frame;
+    };
+
     gboolean start();
     gboolean stop();
     GstCaps* transformCaps(GstPadDirection direction, GstCaps* caps, GstCaps* filter);
@@ -56,6 +64,9 @@ private:
     bool changeInPlace(const StageSpec& wanted);
     void configure(bool keepProcessor);
     Owned<GstBufferPool> choosePool(GstQuery* query);
+    GstFlowReturn processOldest(GstBuffer** result);
+    GstFlowReturn drain();
+    void addLatency(GstQuery* query);
 
     GstBaseTransform* self_;
     Video input_;
@@ -65,6 +76,10 @@ private:
     std::unique_ptr<Processor> processor_;
     bool produces_ = false;  ///< New frames, rather than the input edited or cropped.
     Owned<GstBufferPool> pool_;
+    std::vector<Input> waiting_;  ///< Oldest first.
+    /// How many may wait while they are decoded on other threads.
+    std::atomic<guint> framesAhead_ = 0;
+    std::atomic<GstClockTime> latency_ = 0;
 };
 
 }  // namespace framelane::gst

@@ -8,6 +8,7 @@
 #include "frame/lease.h"
 #include "graph/filter_runner.h"
 #include "graph/live_change.h"
+#include "graph/lookahead.h"
 #include "graph/planner.h"
 #include "graph/report.h"
 
@@ -126,6 +127,19 @@ void Processor::process(const Frame& input, Frame& output) {
         }
         impl_->runner.drain();
     });
+}
+
+int Processor::framesAhead(const VideoFormat& input) const {
+    const bool looksAhead = kindOf(input.pixels) == StreamKind::CodedVideo &&
+                            dynamic_cast<const graph::Lookahead*>(impl_->node.stage()) != nullptr;
+    return looksAhead ? impl_->contractFor(input).inputRequirements.frames : 0;
+}
+
+void Processor::prefetch(const Frame& input) {
+    auto* const stage = dynamic_cast<graph::Lookahead*>(impl_->node.stage());
+    if (input && stage && stage->depth() > 1 && stage->begun() < stage->depth() &&
+        impl_->runner.plan().coversInputs({&input, 1}))
+        impl_->node.guarded([&] { stage->begin(input); });
 }
 
 void Processor::set(std::string_view key, std::string_view value) {

@@ -164,8 +164,11 @@ void StagePlan::planFor(std::span<const Frame> inputs, const Frame* target) {
 }
 
 bool StagePlan::covers(std::span<const Frame> inputs, const Frame* target) const {
-    if (!planned_ || generation_ != node_.planGeneration ||
-        target_ != (target ? std::optional(Shape(*target)) : std::nullopt))
+    return target_ == (target ? std::optional(Shape(*target)) : std::nullopt) && coversInputs(inputs);
+}
+
+bool StagePlan::coversInputs(std::span<const Frame> inputs) const {
+    if (!planned_ || generation_ != node_.planGeneration)
         return false;
     for (size_t index = 0; index < inputs.size(); ++index) {
         if (!inputs[index])

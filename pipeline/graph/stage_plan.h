@@ -22,6 +22,7 @@ public:
     void planFor(std::span<const Frame> inputs, const Frame* target = nullptr);
     /// Whether the plan holds for these frames. Empty ones are ignored.
     bool covers(std::span<const Frame> inputs, const Frame* target = nullptr) const;
+    bool coversInputs(std::span<const Frame> inputs) const;
 
     const Contract& contract() const { return contract_; }
     /// Whether a stage that works in place must be given a copy of input 0.

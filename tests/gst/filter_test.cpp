@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <filesystem>
 #include <numeric>
 
 #include "launch.h"
@@ -250,6 +251,40 @@ TEST_F(Filters, ConvertDecodesJpegAndDropsWhatIsDamaged) {
     EXPECT_EQ(fieldOf(decoded, "format"), "Y42B");
     EXPECT_THAT(fieldOf(decoded, "colorimetry"), testing::StartsWith("1:4:"));
     EXPECT_EQ(launch.stat("dropped"), 2U);
+}
+
+TEST_F(Filters, ConvertDecodesJpegOnSeveralThreadsInOrderAndReportsThatLatency) {
+    const auto pipeline = [](const char* threads) {
+        return fmt::format(
+            "videotestsrc pattern=ball num-buffers=12 is-live=true ! "
+            "video/x-raw,width=160,height=120,framerate=100/1 ! jpegenc ! framelaneconvert name=it {} ! "
+            "video/x-raw,format=RGB ! appsink name=out sync=false",
+            threads);
+    };
+    const auto latencyOf = [](Launch& launch) {
+        const auto query = counted(gst_query_new_latency());
+        EXPECT_TRUE(gst_element_query(launch.element("it"), query.get()));
+        GstClockTime least = 0;
+        gst_query_parse_latency(query.get(), nullptr, &least, nullptr);
+        return least;
+    };
+    Launch serial(pipeline(""));
+    Launch parallel(pipeline("n-threads=3"));
+    serial.play();
+    parallel.play();
+    GstClockTime firstTime = GST_CLOCK_TIME_NONE;
+    for (int frame = 0; frame < 12; ++frame) {
+        const Sample decoded = parallel.pull();
+        const GstClockTime time = GST_BUFFER_PTS(bufferOf(decoded));
+        firstTime = std::min(firstTime, time);
+        EXPECT_EQ(time - firstTime, frame * 10 * GST_MSECOND);
+        EXPECT_TRUE(pixelsOf(decoded) == pixelsOf(serial.pull())) << frame;
+    }
+    EXPECT_EQ(latencyOf(parallel) - latencyOf(serial), 20 * GST_MSECOND);
+    int decoders = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task"))
+        decoders += readFile(task.path() / "comm").find("jpeg") != std::string::npos;
+    EXPECT_GE(decoders, 2);
 }
 
 TEST_F(Filters, ConvertNegotiatesWithDeinterlaceWithoutAWarning) {

@@ -30,6 +30,12 @@ public:
     /// If the stage makes no new frames, filling yours is a copy, and is declared as one.
     void process(const Frame& input, Frame& output);
 
+    /// How many such frames are worth prefetching, beyond the next one. It is 0 unless the stage decodes
+    /// MJPEG.
+    int framesAhead(const VideoFormat& input) const;
+    /// Lets the stage begin on another thread with a frame that you will pass to process() later, in order.
+    void prefetch(const Frame& input);
+
     /// Changes a property between frames, where the stage allows it.
     void set(std::string_view key, std::string_view value);
     /// Ends the stream, so that a sink closes its file and can report a failure.
