@@ -5,6 +5,20 @@ bench_harness_dep = declare_dependency(
   dependencies: fmt,
 )
 
+# The benchmarks that take this race the FFmpeg in `bench_ffmpeg`, or else the system's.
+ffmpeg_prefix = get_option('bench_ffmpeg')
+newest_ffmpeg = []
+foreach name : ['avcodec', 'avfilter', 'avutil', 'swscale']
+  if ffmpeg_prefix == ''
+    newest_ffmpeg += dependency('lib' + name, include_type: 'system')
+  else
+    newest_ffmpeg += declare_dependency(
+      compile_args: ['-isystem', ffmpeg_prefix / 'include'],
+      link_args: [ffmpeg_prefix / 'lib/lib' + name + '.so', '-Wl,-rpath,' + ffmpeg_prefix / 'lib'],
+    )
+  endif
+endforeach
+
 subdir('convert')
 subdir('mjpeg')
 subdir('deinterlace')

@@ -63,6 +63,14 @@ std::vector<Traffic> floorVariants(size_t inputBytes, size_t outputBytes) {
     addIfProportioned<5, 3>(ratio, variants);
     addIfProportioned<1, 1>(ratio, variants);
     addIfProportioned<8, 1>(ratio, variants);
+    addIfProportioned<3, 4>(ratio, variants);
+    addIfProportioned<1, 2>(ratio, variants);
+    addIfProportioned<3, 1>(ratio, variants);
+    addIfProportioned<3, 2>(ratio, variants);
+    addIfProportioned<1, 4>(ratio, variants);
+    addIfProportioned<4, 1>(ratio, variants);
+    addIfProportioned<3, 8>(ratio, variants);
+    addIfProportioned<8, 3>(ratio, variants);
     if (variants.empty())
         throw std::invalid_argument("there is no floor loop for these proportions");
     return variants;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "floor.h"
+
 namespace framelane::bench {
 namespace {
 
@@ -92,6 +94,16 @@ Contender contender(const Peer& peer, Frames& input, Frames& output) {
     return {peer.name, [convert = peer.convert, &input, &output](size_t frame) {
                 convert(input.image(frame), output.image(frame));
             }};
+}
+
+std::vector<Contender> floors(Frames& input, Frames& output) {
+    const size_t bytes = frameBytes(output.format());
+    std::vector<Contender> contenders;
+    for (const Traffic traffic : floorVariants(frameBytes(input.format()), bytes))
+        contenders.push_back({"floor", [=, &input, &output](size_t frame) {
+                                  traffic(input.image(frame).data[0], output.image(frame).data[0], bytes);
+                              }});
+    return contenders;
 }
 
 VideoFormat outputFormat(const VideoFormat& input, const std::string& properties) {

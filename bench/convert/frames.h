@@ -55,6 +55,8 @@ Ring makeRing();
 /// Runs a `convert` with these properties through the public API.
 Contender framelane(const std::string& properties, Frames& input, Frames& output, int threads = 1);
 Contender contender(const Peer& peer, Frames& input, Frames& output);
+/// The loops of which the fastest is the memory floor.
+std::vector<Contender> floors(Frames& input, Frames& output);
 
 VideoFormat outputFormat(const VideoFormat& input, const std::string& properties);
 /// The mean difference between two frames, in 8-bit code values.

@@ -18,8 +18,22 @@ memory_floor = static_library(
   override_options: ['optimization=3'],
 )
 
-executable(
-  'bench-convert', 'bayer_peers.cpp', 'chart.cpp', 'colour_peers.cpp', 'frames.cpp', 'main.cpp', 'peers.cpp',
+bench_frames = static_library(
+  'bench-frames', 'frames.cpp',
   link_with: memory_floor,
+  dependencies: [framelane_dep, bench_harness_dep],
+)
+
+convert_bench = executable(
+  'bench-convert', 'bayer_peers.cpp', 'chart.cpp', 'colour_peers.cpp', 'main.cpp', 'peers.cpp', 'workloads.cpp',
+  link_with: bench_frames,
   dependencies: [framelane_dep, bench_harness_dep, threads, convert_peers],
 )
+benchmark('convert', convert_bench, timeout: 900)
+
+swscale_bench = executable(
+  'bench-swscale', 'swscale.cpp',
+  link_with: bench_frames,
+  dependencies: [framelane_dep, bench_harness_dep, newest_ffmpeg],
+)
+benchmark('swscale', swscale_bench, timeout: 900)

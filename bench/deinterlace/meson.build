@@ -1,10 +1,2 @@
-executable(
-  'bench-deinterlace', 'main.cpp',
-  dependencies: [
-    framelane_dep,
-    bench_harness_dep,
-    dependency('libavcodec', include_type: 'system'),
-    dependency('libavfilter', include_type: 'system'),
-    dependency('libavutil', include_type: 'system'),
-  ],
-)
+deinterlace_bench = executable('bench-deinterlace', 'main.cpp', dependencies: [framelane_dep, bench_harness_dep, newest_ffmpeg])
+benchmark('deinterlace', deinterlace_bench, timeout: 900)

@@ -1,4 +1,4 @@
-executable(
+mjpeg_bench = executable(
   'bench-mjpeg', 'main.cpp',
   dependencies: [
     framelane_dep,
@@ -9,3 +9,4 @@ executable(
     dependency('gstreamer-1.0', include_type: 'system'),
   ],
 )
+benchmark('mjpeg', mjpeg_bench, timeout: 900)

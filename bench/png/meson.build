@@ -1,1 +1,2 @@
-benchmark('png', find_program('pictures.py'), args: framelane_cli, timeout: 300)
+png_peers = ffmpeg_prefix == '' ? ['ffmpeg'] : ['ffmpeg', ffmpeg_prefix / 'bin/ffmpeg']
+benchmark('png', find_program('pictures.py'), args: [framelane_cli, png_peers], timeout: 300)

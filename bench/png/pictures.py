@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 """Frames a second and bytes a picture when 1080p RGB is written as PNG, beside FFmpeg's on every core.
 
-usage: pictures.py FRAMELANE [FFMPEG...]
+usage: pictures.py FRAMELANE FFMPEG...
 """
 
 import os
@@ -27,7 +27,7 @@ def main() -> None:
         theirs = f"-f rawvideo -pixel_format rgb24 -s 1920x1080 -i {raw} -c:v png -f image2pipe -"
         commands = [
             [framelane, *ours.split()],
-            *([peer, *QUIET, *theirs.split()] for peer in peers or ["ffmpeg"]),
+            *([peer, *QUIET, *theirs.split()] for peer in peers),
         ]
 
         rates: list[list[float]] = [[] for _ in commands]
