@@ -2,6 +2,7 @@
 // Recognises the conversions that one loop can do from bytes to bytes, and runs that loop over the rows.
 #include "kernels/cpu/codings.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/cpu/walk_trial.h"
 #include "kernels/siting.h"
 
 #include <algorithm>
@@ -123,7 +124,11 @@ std::optional<FusedPlan> planFused(const Setup& setup) {
 class FusedBand : public Band {
 public:
     FusedBand(std::shared_ptr<const FusedPlan> plan, int index)
-        : plan_(std::move(plan)), setup_(plan_->setup), reader_(setup_), writer_(setup_, index, kStrips) {}
+        : plan_(std::move(plan)),
+          setup_(plan_->setup),
+          reader_(setup_),
+          writer_(setup_, index, kStrips),
+          trial_(setup_.kernels->walk, setup_.streams && plan_->ratio == 1) {}
 
     void start(const InputPlanes& input) override {
         reader_.start(input);
@@ -133,8 +138,17 @@ public:
     void run(const OutputPlanes& output, RowRange rows) override {
         rows_ = rows;
         writer_.start(output);
+        trial_.run(rows.end - rows.begin, [&](const Walk& walk) { runRows(walk); });
+        writer_.finish();
+    }
+
+private:
+    // The band is walked as up to this many strips at once.
+    static constexpr int kStrips = 3;
+
+    void runRows(const Walk& walk) {
         const size_t rowsAtOnce = plan_->ratio * (plan_->box ? 2 : 1);
-        const size_t ahead = setup_.kernels->walk.ahead;
+        const size_t ahead = walk.ahead;
         const FusedJob job{.decoding = &plan_->decoding,
                            .encoding = &plan_->encoding,
                            .ahead = {rowsAtOnce == 1 ? ahead : rowsAtOnce * strides_[0],
@@ -144,18 +158,13 @@ public:
         if (plan_->box)
             runBoxes(job);
         else
-            runStrips(job);
-        writer_.finish();
+            runStrips(job, walk.inStrips);
     }
 
-private:
-    // The band is walked as up to this many strips at once.
-    static constexpr int kStrips = 3;
-
-    void runStrips(FusedJob job) {
+    void runStrips(FusedJob job, bool inStrips) {
         // Each plane or input row is a stream already, and too many streams are slower than too few.
         const int planes = setup_.from.planeCount + setup_.to.planeCount;
-        const int strips = setup_.kernels->walk.inStrips && planes <= 3 && plan_->ratio == 1 ? kStrips : 1;
+        const int strips = inStrips && planes <= 3 && plan_->ratio == 1 ? kStrips : 1;
         const int strip = (rows_.end - rows_.begin + 2 * strips - 1) / (2 * strips) * 2;
         std::array<FusedRow, kStrips> rows{};
         for (int top = rows_.begin; top < std::min(rows_.begin + strip, rows_.end); ++top) {
@@ -211,6 +220,7 @@ private:
     std::array<size_t, kMaxFormatPlanes> strides_{};
     RowReader reader_;
     RowWriter writer_;
+    WalkTrial trial_;
 };
 
 }  // namespace

@@ -284,9 +284,10 @@ private:
     }
 
     void planWordPlanes(const Refs& inputs) {
-        const LineWriter writer = !linesAreFloats()                  ? LineWriter::Gray16
-                                  : inputs[1].line == inputs[0].line ? LineWriter::Gray16FromOneSum
-                                                                     : LineWriter::Gray16FromThreeSums;
+        constexpr LineWriter kWriters[2][2] = {
+            {LineWriter::Gray16FromThree, LineWriter::Gray16FromOne},
+            {LineWriter::Gray16FromThreeSums, LineWriter::Gray16FromOneSum}};
+        const LineWriter writer = kWriters[linesAreFloats()][inputs[1].line == inputs[0].line];
         for (int k = 0; k < to_.componentCount; ++k)
             addWrite(writer, inputs, to_.components[k].plane).map = floatMap(setup_, k);
     }

@@ -196,11 +196,12 @@ enum class LineWriter : uint8_t {
     FloatsFromOne,
     FloatsFromTwo,
     FloatsFromThree,
-    Gray16,
+    Gray16FromOne,
+    Gray16FromThree,
     Gray16FromOneSum,  ///< These two take lines of floats.
     Gray16FromThreeSums,
 };
-inline constexpr size_t kLineWriters = 16;
+inline constexpr size_t kLineWriters = 17;
 
 /// The whole-pixel layouts that fused loops read and write. The YUV ones have half as much chroma across.
 enum class Family : uint8_t { Packed8, Semi8, Planar8, Packed16, Semi16, Planar16, V210, Rgb24, Rgb32 };
@@ -272,7 +273,7 @@ struct TensorJob {
 using TensorLoop = void (*)(const TensorJob&);
 
 /// How fused loops keep memory busy. On Zen 3, one sequential stream leaves it idle at every page boundary.
-/// Zen 5 is fastest with one stream, fetched two pages ahead.
+/// Zen 5 is fastest with one stream, fetched two pages ahead. WalkTrial chooses where that is not known.
 struct Walk {
     bool inStrips;
     size_t ahead;  ///< How many bytes on to prefetch, where rows follow one another.

@@ -164,6 +164,7 @@ inline constexpr std::array<WriteLoop, kLineWriters> kWriteLoops{writeBytes,
                                                                  writeFloats<1>,
                                                                  writeFloats<2>,
                                                                  writeFloats<3>,
+                                                                 writeGray16<1, false>,
                                                                  writeGray16<3, false>,
                                                                  writeGray16<1, true>,
                                                                  writeGray16<3, true>};
