@@ -36,13 +36,14 @@ protected:
 };
 
 TEST_F(Guest, TheManualsKernelsRunOnTheCardsOwnBuffers) {
-    // See run-guest for the picture. v4l2src has the card make NV12 of it under DMA_DRM, and else YUYV.
+    // See run-guest for the picture. v4l2src has the card make UYVY of it under DMA_DRM, and else YUYV.
     constexpr char kChroma = char(255 - 100);
     std::string expected;
     for (int y = 0; y < 64; ++y)
-        for (int x = 0; x < 256; ++x)
-            expected.append(1, char(255 - (x + 3 * (63 - y)))).append(hasDmaDrm() ? 0 : 1, kChroma);
-    expected.append(hasDmaDrm() ? 256 * 32 : 0, kChroma);
+        for (int x = 0; x < 256; ++x) {
+            const char luma = char(255 - (x + 3 * (63 - y)));
+            expected += hasDmaDrm() ? std::string{kChroma, luma} : std::string{luma, kChroma};
+        }
     card("signal file=" + std::string(std::getenv("FRAMELANE_CARD_PICTURE")));
     for (const std::string kernel : {"negative.cl", "mirror.comp"})
         std::filesystem::create_symlink(sourcePath("tests/gst/" + kernel), folder / kernel);
@@ -53,7 +54,7 @@ TEST_F(Guest, TheManualsKernelsRunOnTheCardsOwnBuffers) {
     runTogether(commands);
     card("signal file=");
     const std::string frames = readFile(folder / "cam.raw");
-    ASSERT_EQ(frames.size(), 10 * expected.size());
+    ASSERT_EQ(frames.size(), 10 * expected.size()) << readFile(folder / "log");
     for (size_t start = 0; start < frames.size(); start += expected.size())
         EXPECT_TRUE(frames.substr(start, expected.size()) == expected);
     EXPECT_EQ(readFile(folder / "log").find("DMA_DRM") != std::string::npos, hasDmaDrm());
