@@ -22,6 +22,8 @@ configure_file(output: 'config.h', configuration: config)
 archive = static_library(
   'framelane-objects', library_sources,
   link_whole: simd_loops,
+  # The fuzzers replace some of its functions, so a caller must not rely on the registers that they leave alone.
+  cpp_args: get_option('tests').allowed() and cpp.get_id() == 'gcc' ? '-fno-ipa-ra' : [],
   include_directories: private_includes,
   dependencies: library_deps,
   gnu_symbol_visibility: 'inlineshidden',

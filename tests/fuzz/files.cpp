@@ -27,7 +27,7 @@ std::vector<VideoFormat> readFrames(const std::string& path, const files::InputO
     accepts([&] {
         files::InputFile file(path, host.cancel());
         const std::unique_ptr<files::Demuxer> demuxer = files::Demuxer::open(file, options, host);
-        while (formats.size() < kMostFrames && demuxer->advance()) {
+        while (demuxer && formats.size() < kMostFrames && demuxer->advance()) {
             const VideoFormat& format = demuxer->format();
             const files::Packing& packing = demuxer->packing();
             require(packing.bytes <= kMaxFrameBytes && packing.layout.extent() <= packing.bytes,
