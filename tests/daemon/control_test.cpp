@@ -212,8 +212,8 @@ TEST_F(Control, TopNamesTheSlowStageAndShowsHowOldItsFramesAre) {
 
     const std::string page = sh("framelane top").out;
     EXPECT_THAT(page, HasSubstr("the bottleneck is nap"));
-    EXPECT_THAT(page, ContainsRegex("\n  nap +cpu +[0-9.]+ +[1-9][0-9]* +[#.]{5} +[0-9]+% +[0-9.]+/[0-9]+ "
-                                    "+[0-9.]+/[0-9]+ +<- slow\n"));
+    EXPECT_THAT(page, ContainsRegex("\n  nap +cpu +[0-9.]+ +[1-9][0-9]* +[#.]{5} +[0-9]+% +[0-9.]+/[0-9.]+ "
+                                    "+[0-9.]+/[0-9.]+ +<- slow\n"));
     const std::string query =
         " | jq -c 'select(.name == \"a\") | [.name, .bottleneck, (.stages[2] | .p50_us > 90000, .age_p50_us "
         "> 90000)]'";

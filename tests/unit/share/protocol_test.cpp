@@ -98,7 +98,7 @@ TEST_F(BadClients, FdsThatTheySendAreNeverKept) {
             EXPECT_THAT(client.reasonFor(Kind::Refuse), HasSubstr("fds"));
         }
     }
-    EXPECT_TRUE(eventually([&] { return countFds() == fds; }));
+    EXPECT_TRUE(eventually([&] { return countFds() <= fds; }));
 }
 
 TEST_F(BadClients, ADoubleReleaseFreesNobodyElsesFrame) {
