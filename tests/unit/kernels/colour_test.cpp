@@ -2,6 +2,7 @@
 // Turns and colour transforms against FFmpeg, whose zscale filter is zimg, and through the `convert` stage.
 #include <fmt/core.h>
 #include <framelane/framelane.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cmath>
