@@ -18,7 +18,7 @@ namespace framelane::fabric {
 namespace {
 
 INSTANTIATE_TEST_SUITE_P(, BothTransports, testing::Bool(),
-                         [](const auto& info) { return info.param ? "Encrypted" : "OneSided"; });
+                         [](const auto& test) { return test.param ? "Encrypted" : "OneSided"; });
 
 TEST_P(BothTransports, FramesKeepTheirPixelsAndDescriptionThroughEveryChangeOfFormat) {
     const auto noise = [] {
