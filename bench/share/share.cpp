@@ -124,35 +124,33 @@ double medianUs(std::vector<int64_t> values) {
     return double(values[values.size() / 2]) / 1000;
 }
 
-/// A transport, and the process that reads from it.
+constexpr size_t kCacheLine = 64;
+constexpr size_t kPage = 4096;
+
+/// A transport, and the processes that read from it.
 class Entrant {
 public:
-    Entrant(std::string title, std::unique_ptr<Transport> transport, bool touches = false)
-        : name(std::move(title)), transport_(std::move(transport)), reader_(fork()) {
-        if (reader_ != 0) {
-            clock_getcpuclockid(reader_, &readerClock_);
-            return;
+    /// Each reader reads one byte in every `touchStep`, or none if that is 0.
+    Entrant(std::string title, std::unique_ptr<Transport> transport, size_t touchStep = 0, int readers = 1)
+        : name(std::move(title)), transport_(std::move(transport)) {
+        while (std::ssize(readers_) < readers) {
+            Reader& reader = readers_.emplace_back();
+            reader.process = fork();
+            if (reader.process == 0)
+                readForEver(reader, touchStep);
+            clock_getcpuclockid(reader.process, &reader.clock);
         }
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        transport_->read([&](const auto& pixels) {
-            if (touches) {
-                constexpr size_t kCacheLine = 64;
-                const std::span<const uint8_t> bytes = pixels();
-                for (size_t at = 0; at < bytes.size(); at += kCacheLine)
-                    std::ignore = uint8_t(*static_cast<const volatile uint8_t*>(&bytes[at]));
-            }
-            arrivedNs_ = nanoseconds();
-        });
-        _exit(1);
     }
     Entrant(const Entrant&) = delete;
     Entrant& operator=(const Entrant&) = delete;
     ~Entrant() {
-        kill(reader_, SIGKILL);
-        waitpid(reader_, nullptr, 0);
+        for (const Reader& reader : readers_) {
+            kill(reader.process, SIGKILL);
+            waitpid(reader.process, nullptr, 0);
+        }
     }
 
-    /// Until the reader is there, and has met every buffer.
+    /// Until the readers are there, and have met every buffer.
     void warmUp() {
         transport_->open();
         for (int arrivals = 0, tries = 0; arrivals < 30; arrivals += handOver(100'000).has_value())
@@ -184,33 +182,59 @@ public:
     const std::string name;
 
 private:
+    struct Reader {
+        std::atomic<int64_t>* arrivedNs = &makeShared<std::atomic<int64_t>>();
+        pid_t process = 0;
+        clockid_t clock{};
+    };
+
     struct Sample {
         int64_t sentNs;
         int64_t wakingNs;
         int64_t wokenNs;
         int64_t arrivedNs;
-        int64_t cpuNs;  ///< Of both processes, until all was quiet again.
+        int64_t cpuNs;  ///< Of all the processes, until all was quiet again.
     };
 
+    [[noreturn]] void readForEver(const Reader& reader, size_t touchStep) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        transport_->read([&](const auto& pixels) {
+            const std::span<const uint8_t> bytes = touchStep > 0 ? pixels() : std::span<const uint8_t>();
+            for (size_t at = 0; at < bytes.size(); at += touchStep)
+                std::ignore = uint8_t(*static_cast<const volatile uint8_t*>(&bytes[at]));
+            *reader.arrivedNs = nanoseconds();
+        });
+        _exit(1);
+    }
+
+    int64_t cpuNs() const {
+        int64_t sum = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+        for (const Reader& reader : readers_)
+            sum += nanoseconds(reader.clock);
+        return sum;
+    }
+
     std::optional<Sample> handOver(useconds_t patienceUs) {
-        const auto cpuNs = [&] { return nanoseconds(CLOCK_PROCESS_CPUTIME_ID) + nanoseconds(readerClock_); };
         transport_->prepare(frames_++);
         const int64_t cpuBeforeNs = cpuNs();
         const int64_t sentNs = nanoseconds();
         transport_->send();
         for (useconds_t waitedUs = 0; waitedUs < patienceUs; waitedUs += kPauseUs) {
             usleep(kPauseUs);
-            if (const int64_t arrivedNs = arrivedNs_;
-                arrivedNs > sentNs && nanoseconds() - arrivedNs > kPauseUs * 500)
+            int64_t firstNs = INT64_MAX;
+            int64_t arrivedNs = 0;
+            for (const Reader& reader : readers_) {
+                firstNs = std::min<int64_t>(firstNs, *reader.arrivedNs);
+                arrivedNs = std::max<int64_t>(arrivedNs, *reader.arrivedNs);
+            }
+            if (firstNs > sentNs && nanoseconds() - arrivedNs > kPauseUs * 500)
                 return Sample{sentNs, crossing.wakingNs, crossing.wokenNs, arrivedNs, cpuNs() - cpuBeforeNs};
         }
         return std::nullopt;
     }
 
     std::unique_ptr<Transport> transport_;
-    std::atomic<int64_t>& arrivedNs_ = makeShared<std::atomic<int64_t>>();
-    pid_t reader_;
-    clockid_t readerClock_{};
+    std::vector<Reader> readers_;
     size_t frames_ = 0;
     std::vector<int64_t> handOffsNs_;
     std::vector<int64_t> cpuNs_;
@@ -233,9 +257,13 @@ bool compete(const std::string& directory) {
     Entrant ours("Framelane, 4K", stream("4k", 3840, 2160));
     Entrant huge("Framelane, 8K", stream("8k", 7680, 4320));
     Entrant shm("shmsink, 4K, foreign buffer", makeShm(directory + "/shm", k4kBytes));
-    Entrant oursTouched("Framelane, 4K, pixels read", stream("touched", 3840, 2160), true);
-    Entrant unixFd("unixfdsink, 4K, pixels read", makeUnixFd(directory + "/unixfd", k4kBytes), true);
-    const std::array entrants{&futex, &vga, &ours, &huge, &shm, &oursTouched, &unixFd};
+    Entrant oursTouched("Framelane, 4K, pixels read", stream("touched", 3840, 2160), kCacheLine);
+    Entrant unixFd("unixfdsink, 4K, pixels read", makeUnixFd(directory + "/unixfd", k4kBytes), kCacheLine);
+    // These have every page mapped, but spend no time on the pixels.
+    Entrant oursToMany("Framelane, 4K, 16 readers", stream("many", 3840, 2160), kPage, 16);
+    Entrant unixFdToMany("unixfdsink, 4K, 16 readers", makeUnixFd(directory + "/fds", k4kBytes), kPage, 16);
+    const std::array entrants{&futex,       &vga,    &ours,       &huge,        &shm,
+                              &oursTouched, &unixFd, &oursToMany, &unixFdToMany};
 
     for (Entrant* entrant : entrants)
         entrant->warmUp();
@@ -259,12 +287,14 @@ bool compete(const std::string& directory) {
     const double overFloor = ours.handOffUs() / futex.handOffUs();
     const double bySize = huge.handOffUs() / vga.handOffUs();
     const double ahead = unixFd.handOffUs() / oursTouched.handOffUs();
+    const double withMany = unixFdToMany.cpuUs() / oursToMany.cpuUs();
     const std::array met{
         verdict("hand-off, quicker than shmsink", quicker, "25 or more", quicker >= 25),
         verdict("CPU time, less than shmsink", cheaper, "10 or more", cheaper >= 10),
         verdict("hand-off, against a bare futex wake", overFloor, "1.3 or less", overFloor <= 1.3),
         verdict("hand-off, 8K against VGA", bySize, "0.9 to 1.1", bySize >= 0.9 && bySize <= 1.1),
         verdict("until the pixels are read, quicker than unixfdsink", ahead, "above 1", ahead > 1),
+        verdict("CPU time with 16 readers, less than unixfdsink", withMany, "2 or more", withMany >= 2),
     };
     return std::ranges::count(met, false) == 0;
 }
