@@ -22,23 +22,6 @@ char* validText(const std::string& text) {
     return g_utf8_make_valid(text.c_str(), -1);
 }
 
-const char* eventName(EventKind kind) {
-    switch (kind) {
-        case EventKind::FormatChanged:
-            return "format-changed";
-        case EventKind::SignalLost:
-            return "signal-lost";
-        case EventKind::SignalRestored:
-            return "signal-restored";
-        case EventKind::Disconnected:
-            return "disconnected";
-        case EventKind::Connected:
-            return "connected";
-        default:
-            return nullptr;
-    }
-}
-
 }  // namespace
 
 void Element::initClass(GstElementClass* klass, const char* longName, const char* kind, const char* summary) {
@@ -106,15 +89,17 @@ RunOptions Element::runOptions() {
 }
 
 void Element::onEvent(const Event& event) {
-    const char* name = eventName(event.kind);
-    if (name)
+    const bool onlyWarns = event.kind == EventKind::Warning || event.kind == EventKind::Copy ||
+                           event.kind == EventKind::BranchFailed || event.kind == EventKind::BranchRestarted;
+    if (!onlyWarns)
         gst_element_post_message(
-            element_, gst_message_new_element(
-                          GST_OBJECT_CAST(element_),
-                          gst_structure_new("framelane-event", "kind", G_TYPE_STRING, name, "message",
-                                            G_TYPE_STRING, own(validText(event.message)).get(), nullptr)));
+            element_,
+            gst_message_new_element(
+                GST_OBJECT_CAST(element_),
+                gst_structure_new("framelane-event", "kind", G_TYPE_STRING, toString(event.kind), "message",
+                                  G_TYPE_STRING, own(validText(event.message)).get(), nullptr)));
     // gst-launch shows warnings, so its user learns what the pipeline is waiting for.
-    if (!name || event.kind == EventKind::SignalLost || event.kind == EventKind::Disconnected)
+    if (onlyWarns || event.kind == EventKind::SignalLost || event.kind == EventKind::Disconnected)
         warn(event.message);
 }
 

@@ -87,6 +87,29 @@ Error cannotWriteOutput(ErrorCode code, std::string_view what, const std::string
 
 }  // namespace
 
+const char* toString(EventKind kind) {
+    switch (kind) {
+        case EventKind::Copy:
+            return "copy";
+        case EventKind::FormatChanged:
+            return "format-changed";
+        case EventKind::SignalLost:
+            return "signal-lost";
+        case EventKind::SignalRestored:
+            return "signal-restored";
+        case EventKind::Disconnected:
+            return "disconnected";
+        case EventKind::Connected:
+            return "connected";
+        case EventKind::BranchFailed:
+            return "branch-failed";
+        case EventKind::BranchRestarted:
+            return "branch-restarted";
+        default:
+            return "warning";
+    }
+}
+
 std::string toJson(const Report& report) {
     Json json = {{"frames", report.frames},
                  {"dropped", report.dropped},

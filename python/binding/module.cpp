@@ -12,29 +12,6 @@
 namespace framelane::python {
 namespace {
 
-const char* eventName(EventKind kind) {
-    switch (kind) {
-        case EventKind::Copy:
-            return "copy";
-        case EventKind::FormatChanged:
-            return "format-changed";
-        case EventKind::SignalLost:
-            return "signal-lost";
-        case EventKind::SignalRestored:
-            return "signal-restored";
-        case EventKind::Disconnected:
-            return "disconnected";
-        case EventKind::Connected:
-            return "connected";
-        case EventKind::BranchFailed:
-            return "branch-failed";
-        case EventKind::BranchRestarted:
-            return "branch-restarted";
-        default:
-            return "warning";
-    }
-}
-
 /// Without a handler, and once the interpreter has gone, events go to stderr.
 std::function<void(const Event&)> eventHandler(const py::object& handler) {
     return [shared = handler.is_none() ? nullptr : shareObject(handler)](const Event& event) {
@@ -45,7 +22,7 @@ std::function<void(const Event&)> eventHandler(const py::object& handler) {
         const GilHeld held;
         const py::error_scope pending;
         try {
-            const py::dict fields(py::arg("kind") = eventName(event.kind),
+            const py::dict fields(py::arg("kind") = toString(event.kind),
                                   py::arg("stage") = toText(event.stage),
                                   py::arg("message") = toText(event.message));
             callFromLibrary(*shared, py::make_tuple(fields));

@@ -102,6 +102,9 @@ enum class EventKind : uint8_t {
     BranchRestarted,
 };
 
+/// As Python and the GStreamer elements give it, such as "signal-lost".
+FRAMELANE_API const char* toString(EventKind kind);
+
 struct Event {
     EventKind kind = EventKind::Warning;
     std::string stage;
