@@ -14,6 +14,8 @@ fuzzed = {
   'kernels': ['formats'],
   'modules/overlay': ['boxes'],
   'modules/view': ['listener', 'mjpeg'],
+  # g++ and Clang lay out nlohmann's ordered_json differently, so all of its users are here.
+  'pipeline/api': ['listings', 'report_file'],
   'pipeline/base': ['text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],
   'pipeline/compute/mjpeg': ['decoder'],

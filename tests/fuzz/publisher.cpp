@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Fuzzes a publisher with hostile clients. A healthy reader must lose nothing, and the pool must end whole.
+#include <filesystem>
+
 #include "share/server.h"
 #include "share/subscription.h"
 #include "tests/fuzz/target.h"
@@ -135,6 +137,8 @@ private:
 
 void fuzzPublisher(std::string_view input) {
     FuzzedDataProvider choices = choicesFrom(input);
+    // An editor of the last input may have left its position required.
+    std::filesystem::remove_all("streams");
     Arena arena("streams");
     while (choices.remaining_bytes() > 0)
         arena.act(choices);
