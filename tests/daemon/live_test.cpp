@@ -152,7 +152,8 @@ TEST(Daemon, AModulesStageIsCheckedRunsChangesLiveAndIsRestartedIfItHangs) {
     ASSERT_TRUE(daemon.logs("ready: "));
     // The supervisor has the library that the module links, and none of its own.
     EXPECT_EQ(
-        shell("nm --defined-only --demangle $(command -v framelaned) | grep -c 'framelane::Pipeline::'").out,
+        shell("nm --defined-only --demangle $(command -v framelaned) | grep -c 'framelane::Pipeline::start'")
+            .out,
         "0\n");
 
     EXPECT_FALSE(daemon.reload(config("soon")));

@@ -266,7 +266,8 @@ def test_a_pipewire_client_sees_the_stream(cook, cam, terminal):
     """The test starts PipeWire, and WirePlumber with no device monitors, in its own runtime folder."""
     server = terminal.start("pipewire")
     server.await_(Path(os.environ["XDG_RUNTIME_DIR"], "pipewire-0").exists)
-    terminal.start("wireplumber --config-file policy.conf")
+    before_0_5 = Path("/usr/share/wireplumber/policy.conf").exists()
+    terminal.start("wireplumber " + ("--config-file policy.conf" if before_0_5 else "--profile policy"))
     recipe = cook()
     recipe.start().await_(lambda: b'"Video/Source"' in subprocess.check_output("pw-dump"))
     recipe.run()
