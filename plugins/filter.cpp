@@ -275,7 +275,7 @@ void Filter::addLatency(GstQuery* query) {
 
 gboolean Filter::sinkEvent(GstEvent* event) {
     if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
-        waiting_.clear();
+        dropWaiting();
     else if ((gst_event_type_get_flags(GST_EVENT_TYPE(event)) & GST_EVENT_TYPE_SERIALIZED) != 0)
         drain();
     // A kernel's history must not reach back across a seek.
@@ -343,8 +343,15 @@ GstFlowReturn Filter::drain() {
         if (output)
             flow = gst_pad_push(self_->srcpad, output);
     }
-    waiting_.clear();
+    dropWaiting();
     return flow == GST_BASE_TRANSFORM_FLOW_DROPPED ? GST_FLOW_OK : flow;
+}
+
+void Filter::dropWaiting() {
+    // The stage holds them too.
+    if (!waiting_.empty() && processor_)
+        processor_->finish();
+    waiting_.clear();
 }
 
 GstFlowReturn Filter::processOldest(GstBuffer** result) {

@@ -66,6 +66,7 @@ private:
     Owned<GstBufferPool> choosePool(GstQuery* query);
     GstFlowReturn processOldest(GstBuffer** result);
     GstFlowReturn drain();
+    void dropWaiting();
     void addLatency(GstQuery* query);
 
     GstBaseTransform* self_;

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <framelane/processor.h>
 
+#include <algorithm>
+
 #include "api/modules.h"
 #include "base/text.h"
 #include "frame/layout.h"
@@ -69,6 +71,27 @@ struct Processor::Impl {
         inheritDescription(from, to);
     }
 
+    /// Begins those that the present plan covers, in order. A new plan forgets what was begun.
+    void beginPrefetched() {
+        auto* const stage = prefetched.empty() ? nullptr : dynamic_cast<graph::Lookahead*>(node.stage());
+        if (!stage || stage->depth() == 1)
+            return;
+        const size_t most = std::min(prefetched.size(), size_t(stage->depth()));
+        node.guarded([&] {
+            for (auto next = size_t(stage->begun());
+                 next < most && runner.plan().coversInputs({&prefetched[next], 1}); ++next)
+                stage->begin(prefetched[next]);
+        });
+    }
+
+    /// Forgets the prefetched frames up to this one, or all of them if it is not among them.
+    void passPrefetched(const Frame& input) {
+        const auto found = std::ranges::find_if(prefetched, [&](const Frame& frame) {
+            return std::ranges::equal(frame.buffers(), input.buffers()) && frame.layout() == input.layout();
+        });
+        prefetched.erase(prefetched.begin(), found == prefetched.end() ? found : found + 1);
+    }
+
     void checkOpen() const {
         if (closed)
             throw Error(ErrorCode::BadInput, node.name + ": it has finished",
@@ -80,6 +103,7 @@ struct Processor::Impl {
     graph::FilterRunner runner{node, graph::StagePlan::WhenStarved::Grow};
     std::optional<VideoFormat> negotiated;
     graph::Contract contract;
+    std::vector<Frame> prefetched;
     bool closed = false;  ///< A sink has finished. Any further call would empty its file and start again.
 };
 
@@ -104,12 +128,15 @@ Frame Processor::process(Frame input) {
     if (!input)
         throw Error(ErrorCode::BadInput, impl_->node.name + ": the frame is empty",
                     "test a Frame before using it: if (frame)");
+    impl_->passPrefetched(input);
     Frame result = impl_->runner.process({.inputs = {&input, 1}});
+    impl_->beginPrefetched();
     return impl_->node.type.role == graph::Role::Sink ? Frame() : std::move(result);
 }
 
 void Processor::process(const Frame& input, Frame& output) {
     impl_->checkOpen();
+    impl_->passPrefetched(input);
     impl_->node.guarded([&] {
         const graph::Contract& contract = impl_->contractFor(input.format());
         checkTarget(output, contract.output);
@@ -127,6 +154,7 @@ void Processor::process(const Frame& input, Frame& output) {
         }
         impl_->runner.drain();
     });
+    impl_->beginPrefetched();
 }
 
 int Processor::framesAhead(const VideoFormat& input) const {
@@ -136,10 +164,10 @@ int Processor::framesAhead(const VideoFormat& input) const {
 }
 
 void Processor::prefetch(const Frame& input) {
-    auto* const stage = dynamic_cast<graph::Lookahead*>(impl_->node.stage());
-    if (input && stage && stage->depth() > 1 && stage->begun() < stage->depth() &&
-        impl_->runner.plan().coversInputs({&input, 1}))
-        impl_->node.guarded([&] { stage->begin(input); });
+    if (!input || framesAhead(input.format()) == 0)
+        return;
+    impl_->prefetched.push_back(input);
+    impl_->beginPrefetched();
 }
 
 void Processor::set(std::string_view key, std::string_view value) {
@@ -152,6 +180,7 @@ void Processor::set(std::string_view key, std::string_view value) {
 void Processor::finish() {
     if (std::exchange(impl_->closed, impl_->node.type.role == graph::Role::Sink))
         return;
+    impl_->prefetched.clear();
     impl_->runner.reset();
     impl_->node.finish();
     // Any stage but a sink can go on with another stream.

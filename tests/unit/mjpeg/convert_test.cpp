@@ -1,14 +1,32 @@
 // SPDX-License-Identifier: MIT
 // `convert` and `compose` on MJPEG, against libavcodec.
+#include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <atomic>
+#include <cstdio>
 #include <future>
+
+// It needs <cstdio> before it.
+#include <jpeglib.h>
 
 #include "compute/mjpeg/decoder.h"
 #include "compute/mjpeg/plan.h"
 #include "image.h"
 #include "pictures.h"
 #include "tests/unit/core/fixtures.h"
+
+namespace {
+std::atomic<int> decodings = 0;
+}
+
+/// In place of libjpeg's, to count the calls.
+extern "C" boolean jpeg_start_decompress(j_decompress_ptr decoder) {
+    static const auto real =
+        reinterpret_cast<decltype(&jpeg_start_decompress)>(dlsym(RTLD_NEXT, "jpeg_start_decompress"));
+    ++decodings;
+    return real(decoder);
+}
 
 namespace framelane::test {
 namespace {
@@ -288,6 +306,32 @@ TEST(Mjpeg, ACancelledRunLetsGoOfEveryFrame) {
     feeder.get();
     pipeline.wait();
     EXPECT_EQ(held, 0);
+}
+
+TEST(Mjpeg, AProcessorDecodesEachPrefetchedFrameOnceAlsoAcrossANewPlan) {
+    std::vector<Frame> frames(12);
+    for (int view = 0; view < 12; ++view)
+        frames[view] = mjpegFrame(jpegOf({.width = 128, .height = 64, .view = view}), 128, 64);
+    Processor serial("convert format=bgr", {.threads = 1});
+    std::vector<PlaneBytes> expected;
+    std::ranges::transform(frames, std::back_inserter(expected),
+                           [&](const Frame& frame) { return bytesOf(serial.process(frame)); });
+
+    Processor parallel("convert format=bgr", {.threads = 3});
+    const int ahead = parallel.framesAhead(frames[0].format());
+    ASSERT_EQ(ahead, 2);
+    decodings = 0;
+    for (int next = 0; next < 12 + ahead; ++next) {
+        if (next < 12)
+            parallel.prefetch(frames[next]);
+        if (next == 6)
+            parallel.set("crop", "0,0,128,64");
+        if (next >= ahead) {
+            EXPECT_TRUE(bytesOf(parallel.process(frames[next - ahead])) == expected[next - ahead]) << next;
+        }
+    }
+    // The new plan forgets the three that were begun.
+    EXPECT_THAT(decodings.load(), testing::AllOf(testing::Ge(12), testing::Le(15)));
 }
 
 TEST(Mjpeg, AGpuFinishesWhatTheCpuDecodes) {
