@@ -19,10 +19,11 @@ public:
     }
 
     graph::Contract negotiate(const VideoFormat& input) const override {
-        if (kindOf(input.pixels) == StreamKind::CodedVideo && input.pixels != PixelFormat::Mjpeg)
+        if (kindOf(input.pixels) == StreamKind::CodedVideo && input.pixels != PixelFormat::Mjpeg &&
+            input.pixels != PixelFormat::ProRes)
             throw Error(ErrorCode::BadInput,
                         "frames of " + toString(input.pixels) +
-                            " depend on each other, so none can be dropped or repeated",
+                            " can depend on each other, so none can be dropped or repeated",
                         "set the rate at the source, or put decode before rate");
         graph::Contract contract{.output = input, .inputRequirements = BufferRequirements::none()};
         contract.output.rate = wanted_;

@@ -75,6 +75,12 @@ TEST_F(Encoding, NoiseLargerThanTheFirstBuffersIsNotCutShort) {
     EXPECT_TRUE(contents("a.raw").substr(4608) == randomBytes(4608));
 }
 
+TEST_F(Encoding, RateDropsFramesOnlyOfCodecsWhoseFramesStandAlone) {
+    run(kMoving + "frames=6 fps=30 ! encode codec=prores ! rate fps=10 ! write path=a.mov");
+    EXPECT_EQ(look("a.mov").size(), 2U);
+    EXPECT_TRUE(ends("framelane explain pattern ! encode ! rate fps=10", 2, {"h264", "decode before rate"}));
+}
+
 TEST_F(Encoding, BitrateAndOptionsReachTheEncoder) {
     const std::string noise = "pattern kind=noise width=96 height=64 frames=60 ! ";
     run(noise + "encode bitrate=200k encoder=libx264 ! write path=a.h264");
