@@ -18,6 +18,14 @@
 namespace framelane {
 namespace {
 
+std::string remedyFor(std::string_view missing, const std::vector<std::string_view>& stages) {
+    const std::string_view module = missing == "encode" || missing == "decode" ? "ffmpeg" : missing;
+    for (const std::string_view packaged : {"alsa", "ffmpeg", "overlay", "view"})
+        if (module == packaged)
+            return fmt::format("install the package framelane-{0}, or build with -D{0}=enabled; ", module);
+    return graph::suggestion(missing, stages);
+}
+
 std::vector<std::filesystem::path> moduleFiles() {
     std::vector<std::filesystem::path> files;
     for (const std::filesystem::path& folder : moduleFolders()) {
@@ -49,11 +57,10 @@ public:
         std::vector<std::string_view> names;
         for (const graph::StageType* type : known())
             names.push_back(type->name);
-        throw Error(
-            ErrorCode::BadInput,
-            fmt::format("there is no stage {}{}{}", quote(name), problems_.empty() ? "" : "; ",
-                        fmt::join(problems_, "; ")),
-            fmt::format("{}the stages are {}", graph::suggestion(name, names), fmt::join(names, ", ")));
+        throw Error(ErrorCode::BadInput,
+                    fmt::format("there is no stage {}{}{}", quote(name), problems_.empty() ? "" : "; ",
+                                fmt::join(problems_, "; ")),
+                    fmt::format("{}the stages are {}", remedyFor(name, names), fmt::join(names, ", ")));
     }
 
     std::vector<const graph::StageType*> all(std::vector<std::string>& problems) const {
