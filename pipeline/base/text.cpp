@@ -113,6 +113,15 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     return parts;
 }
 
+std::optional<bool> parseFlag(std::string_view text) {
+    const std::string word = lowerCase(text);
+    if (word == "true" || word == "yes" || word == "on" || word == "1")
+        return true;
+    if (word == "false" || word == "no" || word == "off" || word == "0")
+        return false;
+    return std::nullopt;
+}
+
 std::optional<int64_t> parseInteger(std::string_view text) {
     text = withoutPlus(trim(text));
     const bool hexadecimal =

@@ -28,6 +28,8 @@ std::string_view trim(std::string_view text);
 /// Splits the text at each separator, and trims the parts.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Parses true, yes, on or 1, and false, no, off or 0, in any case.
+std::optional<bool> parseFlag(std::string_view text);
 /// Parses the whole text as a decimal integer, or as a hexadecimal one after 0x.
 std::optional<int64_t> parseInteger(std::string_view text);
 /// Parses the whole text as a finite number. The decimal separator is a point in every locale.

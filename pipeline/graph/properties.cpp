@@ -14,15 +14,6 @@ namespace {
 
 using Kind = ValueType::Kind;
 
-std::optional<bool> parseFlag(std::string_view text) {
-    const std::string word = lowerCase(text);
-    if (word == "true" || word == "yes" || word == "on" || word == "1")
-        return true;
-    if (word == "false" || word == "no" || word == "off" || word == "0")
-        return false;
-    return std::nullopt;
-}
-
 std::optional<int64_t> parseIntegerIn(const ValueType& type, std::string_view text) {
     const std::optional<int64_t> number = parseInteger(text);
     return number && *number >= type.min && *number <= type.max ? number : std::nullopt;

@@ -95,14 +95,10 @@ int64_t controlValue(const Device& device, const v4l2_query_ext_ctrl& control, s
     switch (control.type) {
         case V4L2_CTRL_TYPE_BUTTON:
             return 1;
-        case V4L2_CTRL_TYPE_BOOLEAN: {
-            const std::string word = lowerCase(value);
-            if (word == "1" || word == "true" || word == "yes" || word == "on")
-                return 1;
-            if (word == "0" || word == "false" || word == "no" || word == "off")
-                return 0;
+        case V4L2_CTRL_TYPE_BOOLEAN:
+            if (const std::optional<bool> flag = parseFlag(value))
+                return *flag ? 1 : 0;
             throw Error(ErrorCode::BadInput, refusal, "it takes true or false");
-        }
         case V4L2_CTRL_TYPE_MENU:
         case V4L2_CTRL_TYPE_INTEGER_MENU:
             return choose(menuOf(device, control), value, refusal);
