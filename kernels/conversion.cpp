@@ -41,9 +41,7 @@ void checkSize(std::string_view side, const FormatInfo& info, int width, int hei
     if (width < 1 || height < 1 || width > kMaxSide || height > kMaxSide)
         refuse(fmt::format("the {} cannot be {}x{}", side, width, height),
                fmt::format("each side must be from 1 to {}", kMaxSide));
-    size_t bytes = 0;
-    for (int plane = 0; plane < info.planeCount; ++plane)
-        bytes += info.rowBytes(plane, width) * info.rows(plane, height);
+    const size_t bytes = info.frameBytes(width, height);
     if (bytes > kMaxFrameBytes)
         refuse(fmt::format("a {} frame of {}x{} takes {} MiB", info.name, width, height, bytes >> 20),
                fmt::format("the limit is {} MiB; choose a smaller size", kMaxFrameBytes >> 20));

@@ -195,6 +195,13 @@ int FormatInfo::rows(int plane, int height) const {
     return (height + (1 << shift) - 1) >> shift;
 }
 
+size_t FormatInfo::frameBytes(int width, int height) const {
+    size_t bytes = 0;
+    for (int plane = 0; plane < planeCount; ++plane)
+        bytes += rowBytes(plane, width) * size_t(rows(plane, height));
+    return bytes;
+}
+
 std::span<const FormatInfo> allFormats() {
     return kFormats;
 }

@@ -76,6 +76,8 @@ struct FormatInfo {
     bool compressed() const { return planes[0].groupBytes == 0; }
     size_t rowBytes(int plane, int width) const;
     int rows(int plane, int height) const;
+    /// The size of all planes, with no padding.
+    size_t frameBytes(int width, int height) const;
 };
 
 /// Borrowed pixels: each plane's first row, and the bytes from one row to the next.

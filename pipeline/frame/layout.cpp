@@ -29,10 +29,7 @@ void checkSize(const VideoFormat& format) {
         throw Error(ErrorCode::BadInput,
                     fmt::format("{}x{} is not a possible frame size", format.width, format.height),
                     fmt::format("each side must be from 1 to {}", kMaxSide));
-    const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
-    size_t bytes = 0;
-    for (int plane = 0; plane < info.planeCount; ++plane)
-        bytes += info.rowBytes(plane, format.width) * size_t(info.rows(plane, format.height));
+    const size_t bytes = kernels::formatInfo(format.pixels).frameBytes(format.width, format.height);
     if (bytes > kMaxFrameBytes)
         throw Error(ErrorCode::BadInput,
                     fmt::format("a frame of {} at {}x{} takes {} bytes", toString(format.pixels),
