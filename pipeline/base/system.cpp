@@ -85,6 +85,12 @@ int64_t monotonicNs() {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+int64_t clockNs(clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
+
 uint64_t monotonicClockId() {
     static const uint64_t kId = [] {
         std::string bootId;

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <functional>
 #include <string>
 #include <thread>
@@ -39,6 +40,8 @@ int writeAll(int fd, std::string_view text);
 
 size_t pageSize();
 int64_t monotonicNs();
+/// Reads a clock that std::chrono lacks, such as CLOCK_BOOTTIME.
+int64_t clockNs(clockid_t clock);
 /// Returns a number, never 0, that tells this boot's monotonic clock from that of any other boot or host.
 uint64_t monotonicClockId();
 /// Returns the offset to add to a monotonic time to get nanoseconds since 1970.

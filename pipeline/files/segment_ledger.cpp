@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "base/whole_file.h"
 #include "files/index.h"
@@ -49,9 +50,7 @@ uint64_t indexBytesOf(const std::string& path) {
 }
 
 int64_t bootTimeNs() {
-    timespec time{};
-    clock_gettime(CLOCK_BOOTTIME, &time);
-    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+    return clockNs(CLOCK_BOOTTIME);
 }
 
 }  // namespace

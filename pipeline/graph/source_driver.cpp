@@ -3,8 +3,7 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
-
+#include "base/system.h"
 #include "frame/lease.h"
 #include "graph/lookup.h"
 #include "graph/planner.h"
@@ -13,9 +12,7 @@ namespace framelane::graph {
 namespace {
 
 int64_t threadCpuNs() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+    return clockNs(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /// The tags that the source does not handle itself.
