@@ -50,8 +50,7 @@ Ancillary::Ancillary(const std::string& path) : device_(path, NodeKind::Metadata
     driverBuffers_.memory = V4L2_MEMORY_MMAP;
     for (int index = 0; index < int(request.count); ++index) {
         BufferCall call(device_, V4L2_MEMORY_MMAP, 1, index);
-        if (const int number = call.attempt(VIDIOC_QUERYBUF))
-            throw device_.failure("describe its buffers", number);
+        call.query();
         buffers_.push_back(mapPlane(device_, call.planes[0]));
         enqueue(index);
     }

@@ -28,6 +28,11 @@ int BufferCall::attempt(unsigned long request) {
     return number;
 }
 
+void BufferCall::query() {
+    if (const int number = attempt(VIDIOC_QUERYBUF))
+        throw device_.failure("describe its buffers", number);
+}
+
 DriverBuffers::~DriverBuffers() {
     if (!memory)
         return;

@@ -21,6 +21,8 @@ public:
 
     /// Returns 0 or the errno.
     int attempt(unsigned long request);
+    /// Fills in `buffer` and `planes` with VIDIOC_QUERYBUF, or throws.
+    void query();
 
     v4l2_buffer buffer;
     std::array<v4l2_plane, kMaxPlanes> planes{};

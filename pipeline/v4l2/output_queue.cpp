@@ -65,8 +65,7 @@ void OutputQueue::copyFrames(const VideoFormat& format, std::string reason) {
         throw device_.failure("allocate buffers", number);
     for (int index = 0; index < int(slots_.size()); ++index) {
         BufferCall call(device_, V4L2_MEMORY_MMAP, format_.bufferCount, index);
-        if (const int number = call.attempt(VIDIOC_QUERYBUF))
-            throw device_.failure("describe its buffers", number);
+        call.query();
         std::vector<std::shared_ptr<Buffer>> buffers(format_.bufferCount);
         for (int i = 0; i < format_.bufferCount; ++i)
             buffers[i] = mapPlane(device_, call.planes[i]);

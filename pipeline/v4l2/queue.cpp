@@ -136,8 +136,7 @@ void Queue::exportBuffers() {
 
 Queue::Buffers Queue::exportFrame(int index) {
     BufferCall call(device_, V4L2_MEMORY_MMAP, mode_.driver.bufferCount, index);
-    if (const int number = call.attempt(VIDIOC_QUERYBUF))
-        throw device_.failure("describe its buffers", number);
+    call.query();
     Buffers buffers(mode_.driver.bufferCount);
     for (int i = 0; i < mode_.driver.bufferCount; ++i)
         buffers[i] = exportPlane(index, i, call.planes[i]);
