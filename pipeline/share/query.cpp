@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Asking publishers how they are doing.
-#include <dirent.h>
 #include <poll.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/system.h"
@@ -39,8 +39,7 @@ StreamStatus awaitAnswer(Query query, int64_t deadlineNs) {
         return std::move(query.status);
     pollfd answer{.fd = query.socket.fd(), .events = POLLIN};
     retryInterrupted([&] {
-        const timespec left =
-            toTimespec(std::chrono::nanoseconds(std::max<int64_t>(deadlineNs - monotonicNs(), 0)));
+        const timespec left = toTimespec(std::chrono::nanoseconds(deadlineNs - monotonicNs()));
         return ppoll(&answer, 1, &left, nullptr);
     });
     try {
@@ -61,12 +60,14 @@ StreamStatus awaitAnswer(Query query, int64_t deadlineNs) {
 }
 
 std::set<std::string> socketsIn(const std::string& directory) {
-    const auto closeFolder = [](DIR* folder) { closedir(folder); };
-    const std::unique_ptr<DIR, decltype(closeFolder)> folder(opendir(directory.c_str()));
     std::set<std::string> names;
-    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr)
-        if (entry->d_type != DT_REG && entry->d_type != DT_DIR && isPlainName(entry->d_name))
-            names.insert(entry->d_name);
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(directory, error); entry != end(entry);
+         entry.increment(error)) {
+        std::string name = entry->path().filename();
+        if (isPlainName(name) && !entry->is_regular_file(error) && !entry->is_directory(error))
+            names.insert(std::move(name));
+    }
     return names;
 }
 
