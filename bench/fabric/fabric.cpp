@@ -11,6 +11,7 @@
 
 #include "base/cancel.h"
 #include "fabric/endpoint.h"
+#include "gstreamer_peer.h"
 #include "harness.h"
 
 namespace framelane::bench {
@@ -142,17 +143,8 @@ private:
 class TcpElements : public Link {
 public:
     explicit TcpElements(const Ring& ring) : ring_(ring) {
-        gst_init(nullptr, nullptr);
         sink_ = launch("tcpserversink host=127.0.0.1 port=0 sync=false async=false enable-last-sample=false");
-        pad_ = gst_pad_new("src", GST_PAD_SRC);
-        gst_pad_link(pad_, gst_element_get_static_pad(sink_, "sink"));
-        gst_pad_set_active(pad_, TRUE);
-        gst_element_set_state(sink_, GST_STATE_PLAYING);
-        GstSegment segment;
-        gst_segment_init(&segment, GST_FORMAT_TIME);
-        gst_pad_push_event(pad_, gst_event_new_stream_start("bench"));
-        gst_pad_push_event(pad_, gst_event_new_caps(gst_caps_new_empty_simple("application/x-frames")));
-        gst_pad_push_event(pad_, gst_event_new_segment(&segment));
+        pad_ = startSink(sink_);
 
         client_ = launch(
             fmt::format("tcpclientsrc name=source host=127.0.0.1 port={} blocksize={} ! fakesink async=false",
@@ -180,13 +172,6 @@ public:
     }
 
 private:
-    static GstElement* launch(const std::string& description) {
-        GError* error = nullptr;
-        GstElement* element = gst_parse_launch(description.c_str(), &error);
-        if (error)
-            throw std::runtime_error(error->message);
-        return element;
-    }
     int numberOf(const char* property) const {
         int value = 0;
         g_object_get(sink_, property, &value, nullptr);

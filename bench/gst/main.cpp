@@ -9,6 +9,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "gstreamer_peer.h"
 #include "harness.h"
 
 namespace framelane::bench {
@@ -39,10 +40,7 @@ constexpr const char* kConverters[] = {
 class Converter {
 public:
     Converter(const std::string& description, const Ring& ring, size_t frameBytes) {
-        GError* error = nullptr;
-        pipeline_ = gst_parse_launch(description.c_str(), &error);
-        if (error)
-            throw std::runtime_error(error->message);
+        pipeline_ = launch(description);
         in_ = GST_APP_SRC(gst_bin_get_by_name(GST_BIN(pipeline_), "in"));
         out_ = GST_APP_SINK(gst_bin_get_by_name(GST_BIN(pipeline_), "out"));
         // As in a source's pool, each memory comes again and again.

@@ -14,6 +14,7 @@
 
 #include <jpeglib.h>
 
+#include "gstreamer_peer.h"
 #include "harness.h"
 
 namespace framelane::bench {
@@ -149,7 +150,7 @@ std::string memoryFile(const std::vector<uint8_t>& bytes, int copies) {
 }
 
 void runGStreamer(const std::string& description) {
-    GstElement* pipeline = gst_parse_launch(description.c_str(), nullptr);
+    GstElement* pipeline = launch(description);
     gst_element_set_state(pipeline, GST_STATE_PLAYING);
     GstMessage* end = gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), 60 * GST_SECOND,
                                                  GstMessageType(GST_MESSAGE_EOS | GST_MESSAGE_ERROR));

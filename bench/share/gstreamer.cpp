@@ -8,21 +8,14 @@
 #include <cstring>
 #include <vector>
 
+#include "gstreamer_peer.h"
 #include "harness.h"
 #include "transport.h"
 
 namespace framelane::bench {
 namespace {
 
-GstElement* launch(const std::string& description) {
-    gst_init(nullptr, nullptr);
-    GError* error = nullptr;
-    GstElement* element = gst_parse_launch(description.c_str(), &error);
-    if (error)
-        throw std::runtime_error(
-            fmt::format("{}; use bench/share/run, which has GStreamer 1.26", error->message));
-    return element;
-}
+constexpr const char* kUseNewerGStreamer = "; use bench/share/run, which has GStreamer 1.26";
 
 GstPadProbeReturn onBuffer(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer arrive) {
     GstBuffer* buffer = gst_pad_probe_info_get_buffer(info);
@@ -52,7 +45,8 @@ public:
 
     void read(const Arrival& arrive) override {
         GstElement* pipeline = launch(
-            fmt::format("{} name=source socket-path={} ! fakesink sync=false async=false", source_, socket_));
+            fmt::format("{} name=source socket-path={} ! fakesink sync=false async=false", source_, socket_),
+            kUseNewerGStreamer);
         gst_pad_add_probe(gst_element_get_static_pad(gst_bin_get_by_name(GST_BIN(pipeline), "source"), "src"),
                           GST_PAD_PROBE_TYPE_BUFFER, onBuffer, const_cast<Arrival*>(&arrive), nullptr);
         while (access((socket_ + ".ready").c_str(), F_OK) != 0)
@@ -63,18 +57,11 @@ public:
     }
 
     void open() override {
-        GstElement* sink = element_ = launch(
-            fmt::format("{} socket-path={} sync=false async=false enable-last-sample=false", sink_, socket_));
-        pad_ = gst_pad_new("src", GST_PAD_SRC);
-        gst_pad_link(pad_, gst_element_get_static_pad(sink, "sink"));
-        gst_pad_set_active(pad_, TRUE);
-        gst_element_set_clock(sink, gst_system_clock_obtain());
-        gst_element_set_state(sink, GST_STATE_PLAYING);
-        GstSegment segment;
-        gst_segment_init(&segment, GST_FORMAT_TIME);
-        gst_pad_push_event(pad_, gst_event_new_stream_start("bench"));
-        gst_pad_push_event(pad_, gst_event_new_caps(gst_caps_new_empty_simple("application/x-frames")));
-        gst_pad_push_event(pad_, gst_event_new_segment(&segment));
+        element_ = launch(
+            fmt::format("{} socket-path={} sync=false async=false enable-last-sample=false", sink_, socket_),
+            kUseNewerGStreamer);
+        gst_element_set_clock(element_, gst_system_clock_obtain());
+        pad_ = startSink(element_);
         g_file_set_contents((socket_ + ".ready").c_str(), "", 0, nullptr);
 
         while (memories_.size() * frameBytes_ < kRingBytes) {
