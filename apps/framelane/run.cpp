@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 // `framelane run` and `view`: a pipeline, with signals and the progress line watched beside it.
 #include <fmt/format.h>
-#include <framelane/fd.h>
 #include <framelane/pipeline.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -12,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/system.h"
 #include "commands.h"
 #include "common/message_queue.h"
 #include "common/printing.h"
@@ -71,18 +70,15 @@ class Watcher {
 public:
     Watcher(Pipeline& pipeline, Console& console, bool countsFrames = true)
         : pipeline_(pipeline), console_(console), showsProgress_(countsFrames && console.terminal()) {
-        if (!done_)
-            throw Error(ErrorCode::Failed, "cannot watch the pipeline",
-                        "raise the limit on open files: ulimit -n");
         thread_ = std::jthread([this] { watch(); });
     }
-    ~Watcher() { eventfd_write(done_.get(), 1); }
+    ~Watcher() { done_.raise(); }
 
 private:
     void watch() {
         constexpr int kRefreshMs = 500;
         std::array<pollfd, 2> fds = {
-            {{.fd = done_.get(), .events = POLLIN}, {.fd = signals_.fd(), .events = POLLIN}}};
+            {{.fd = done_.fd(), .events = POLLIN}, {.fd = signals_.fd(), .events = POLLIN}}};
         while (fds[0].revents == 0) {
             if (poll(fds.data(), fds.size(), showsProgress_ ? kRefreshMs : -1) == 0)
                 showProgress();
@@ -129,7 +125,7 @@ private:
     Console& console_;
     bool showsProgress_;
     Signals signals_{SIGHUP, SIGINT, SIGTERM};
-    Fd done_{eventfd(0, EFD_CLOEXEC)};
+    PollFlag done_;
     Report shown_;
     Time shownAt_ = Clock::now();
     Interruptions interruptions_;
