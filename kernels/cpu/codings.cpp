@@ -119,7 +119,9 @@ Swizzle makeSwizzle(const FormatInfo& from, const FormatInfo& to, int blocks) {
         return -1;
     };
 
-    Swizzle swizzle{.opaque = sourceOf(3) < 0 ? 0xFF000000 : 0, .inputBytes = inputBytes};
+    Swizzle swizzle{.inputBytes = inputBytes};
+    for (int byte = 0; byte < outputBytes; ++byte)
+        swizzle.opaque |= sourceOf(byte) < 0 ? 0xFFU << 8 * byte : 0;
     for (int vector = 0; vector < 3; ++vector) {
         for (int block = 0; block < blocks; ++block) {
             const int first = (vector * blocks + block) * kBlockBytes;

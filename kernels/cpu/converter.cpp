@@ -26,13 +26,6 @@ const Kernels* findKernels(std::string_view target) {
                 remedy);
 }
 
-size_t frameBytes(const FormatInfo& info, const VideoFormat& format) {
-    size_t bytes = 0;
-    for (int plane = 0; plane < info.planeCount; ++plane)
-        bytes += info.rowBytes(plane, format.width) * info.rows(plane, format.height);
-    return bytes;
-}
-
 int bandCount(const Conversion& conversion, const Tuning& tuning) {
     if (tuning.threads <= 1)
         return 1;
@@ -65,7 +58,8 @@ Converter::Converter(const Conversion& conversion, const Tuning& tuning) {
                 .map = makeColourMap(conversion),
                 .kernels = findKernels(tuning.target),
                 .bands = bandCount(conversion, tuning)};
-    setup.streams = frameBytes(setup.to, conversion.output) >= tuning.streamingBytes;
+    setup.streams =
+        setup.to.frameBytes(conversion.output.width, conversion.output.height) >= tuning.streamingBytes;
     for (const auto way : {turnedBands, transformedBands})
         if (bands_.empty())
             bands_ = way(setup);

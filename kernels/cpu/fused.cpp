@@ -87,12 +87,71 @@ bool hasBuiltInWeights(const FusedPlan& plan, bool decodes) {
            conversion.picture.height % 2 == 0;
 }
 
-std::optional<FusedPlan> planFused(const Setup& setup) {
+std::optional<MatrixInput> matrixInputOf(const Setup& setup) {
+    const FormatInfo& info = setup.from;
+    const bool lumaPlaneAlone = info.model == Model::Yuv && info.depth == 8 && info.planeCount > 1 &&
+                                setup.to.model == Model::Gray && !setup.map.mixes();
+    if (info.format == PixelFormat::Gray8 || lumaPlaneAlone)
+        return MatrixInput::Gray8;
+    if (info.format == PixelFormat::Gray16)
+        return MatrixInput::Gray16;
+    return info.hasBytePixels() ? std::optional(MatrixInput::Rgb) : std::nullopt;
+}
+
+std::optional<MatrixOutput> matrixOutputOf(const FormatInfo& info) {
+    if (info.format == PixelFormat::Gray8)
+        return MatrixOutput::Gray8;
+    if (info.format == PixelFormat::Gray16)
+        return MatrixOutput::Gray16;
+    return info.format == PixelFormat::I444 ? std::optional(MatrixOutput::Yuv444) : std::nullopt;
+}
+
+std::optional<FusedPlan> planMatrixAlone(const Setup& setup) {
+    const std::optional<MatrixInput> from = matrixInputOf(setup);
+    const std::optional<MatrixOutput> to = matrixOutputOf(setup.to);
+    if (!from || !to || wholeRatio(setup.conversion) != 1)
+        return std::nullopt;
+    FusedPlan plan{.setup = setup,
+                   .loop = formatKernels(writingKernels(setup)).matrixAlone[size_t(*from)][size_t(*to)]};
+    if (from == MatrixInput::Rgb)
+        plan.decoding.luma = readRgbCoding(setup.from);
+    for (int k = 0; k < setup.to.componentCount; ++k) {
+        const std::array<double, 4>& gain = setup.map.gain[k];
+        plan.encoding.maps[k] = {.gain = {float(gain[0]), float(gain[1]), float(gain[2])},
+                                 .offset = float(setup.map.offset[k] - (setup.to.depth == 16 ? 0x8000 : 0))};
+    }
+    return plan;
+}
+
+// From 8-bit RGB or grey to RGB with the same values.
+std::optional<FusedPlan> planSwizzle(const Setup& setup) {
+    const FormatInfo staged = stagedFormat(setup.to);
+    const bool fromGray =
+        setup.from.format == PixelFormat::Gray8 && setup.map.gain[0][0] == 1 && setup.map.offset[0] == 0;
+    if (!(fromGray || (setup.from.hasBytePixels() && keepsValues(setup))) || !staged.hasBytePixels() ||
+        wholeRatio(setup.conversion) != 1)
+        return std::nullopt;
+    FormatInfo from = setup.from;
+    if (fromGray) {
+        from.componentCount = 3;
+        from.components[2] = from.components[1] = from.components[0];
+    }
+    const Kernels& kernels = writingKernels(setup);
+    const Family to = staged.components[0].step == 3 ? Family::Rgb24 : Family::Rgb32;
+    FusedPlan plan{.setup = setup, .loop = kernels.sameSize[size_t(Family::Rgb24)][size_t(to)]};
+    // A swizzle can put alpha first itself, so the rows need packing only for the sake of any bars.
+    const bool direct = setup.to.hasBytePixels() && !setup.conversion.hasBars();
+    plan.decoding.swizzle = makeSwizzle(from, direct ? setup.to : staged, kernels.blocks);
+    if (direct)
+        plan.setup.to = staged;
+    return plan;
+}
+
+std::optional<FusedPlan> planFromYuv(const Setup& setup) {
     const std::optional<Family> from = familyOf(setup.from);
     const std::optional<Family> to = familyOf(stagedFormat(setup.to));
     const int ratio = wholeRatio(setup.conversion);
-    if (!from || !to || setup.conversion.sampling || ratio < 1 || ratio > 3 ||
-        firstPixelRead(setup) != setup.conversion.source.x)
+    if (setup.from.model != Model::Yuv || !from || !to || ratio < 1 || ratio > 3)
         return std::nullopt;
 
     // A fused step covers half as much of a chroma plane as a line's does, so the widest always fits those.
@@ -100,7 +159,7 @@ std::optional<FusedPlan> planFused(const Setup& setup) {
     const FusedLoops& loops = ratio == 1   ? kernels.sameSize
                               : ratio == 2 ? kernels.halfSize
                                            : kernels.thirdSize;
-    const bool decodes = setup.from.model == Model::Yuv && setup.to.model == Model::Rgb;
+    const bool decodes = setup.to.model == Model::Rgb;
     FusedPlan plan{.setup = setup,
                    .loop = loops[size_t(*from)][size_t(*to)],
                    .ratio = ratio,
@@ -111,14 +170,19 @@ std::optional<FusedPlan> planFused(const Setup& setup) {
         (plan.chroma.empty() && !plan.box))
         return std::nullopt;
 
-    if (setup.from.model == Model::Rgb) {
-        plan.decoding.swizzle = makeSwizzle(setup.from, stagedFormat(setup.to), kernels.blocks);
-    } else {
-        const bool codeValues = !decodes && setup.to.depth == 8;
-        plan.decoding = {readCoding(setup.from, false, codeValues),
-                         readCoding(setup.from, hasPairs(setup.from), codeValues)};
-    }
+    const bool codeValues = !decodes && setup.to.depth == 8;
+    plan.decoding = {readCoding(setup.from, false, codeValues),
+                     readCoding(setup.from, hasPairs(setup.from), codeValues)};
     return plan;
+}
+
+std::optional<FusedPlan> planFused(const Setup& setup) {
+    if (setup.conversion.sampling || firstPixelRead(setup) != setup.conversion.source.x)
+        return std::nullopt;
+    for (const auto way : {planMatrixAlone, planSwizzle, planFromYuv})
+        if (std::optional<FusedPlan> plan = way(setup))
+            return plan;
+    return std::nullopt;
 }
 
 class FusedBand : public Band {
@@ -171,7 +235,8 @@ private:
             int count = 0;
             for (int y = top; y < rows_.end; y += strip, ++count) {
                 findLuma(rows[count], y, plan_->ratio);
-                findChroma(rows[count], y);
+                if (!plan_->chroma.empty())
+                    findChroma(rows[count], y);
                 rows[count].output = writer_.open(y, count);
             }
             job.rows = std::span(rows).first(count);

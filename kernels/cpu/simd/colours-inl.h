@@ -46,6 +46,16 @@ HWY_INLINE R affine(R x, float gain, float offset) {
 HWY_INLINE R within(R x, float low, float high) {
     return hn::Min(hn::Max(x, all(low)), all(high));
 }
+/// `x` must fit. On x86, Highway's conversion checks that in four more steps.
+HWY_INLINE hn::Vec<Integers> truncated(R x) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+    using Lanes = int32_t __attribute__((vector_size(sizeof(x.raw))));
+    using Raw = decltype(hn::Vec<Integers>::raw);
+    return hn::Vec<Integers>{Raw(__builtin_convertvector(x.raw, Lanes))};
+#else
+    return hn::ConvertTo(Integers(), x);
+#endif
+}
 HWY_INLINE R weighted(const Triple& weights, R r, R g, R b, float offset = 0) {
     return hn::MulAdd(r, all(weights[0]), hn::MulAdd(g, all(weights[1]), affine(b, weights[2], offset)));
 }
@@ -157,7 +167,7 @@ public:
     HWY_INLINE R operator()(R x) const {
         if constexpr (kOfSignal) {
             const R at = hn::Min(hn::Mul(x, all(kSegments)), all(kSegments - 0x1p-19F));
-            const auto segment = hn::ConvertTo(Integers(), at);
+            const auto segment = truncated(at);
             const R value = cubic(segment, hn::Sub(at, hn::ConvertTo(Reals(), segment)));
             return kFitsRoot ? hn::Mul(value, value) : value;
         } else {
@@ -309,8 +319,7 @@ struct Position {
 
 HWY_INLINE Position positionIn(const Lookup& table, int c, R value) {
     const R at = within(affine(value, table.scale[c], table.offset[c]), 0, float(table.size - 1));
-    const R point =
-        hn::Min(hn::ConvertTo(Reals(), hn::ConvertTo(Integers(), at)), all(float(table.size - 2)));
+    const R point = hn::Min(hn::ConvertTo(Reals(), truncated(at)), all(float(table.size - 2)));
     return {point, hn::Sub(at, point)};
 }
 
@@ -319,7 +328,7 @@ inline void lookUpCurves(const Piece piece, const Lookup& curves) {
         const float* entries = curves.entries.data() + c;
         for (int x = 0; x < piece.count; x += kStep) {
             const auto [point, fraction] = positionIn(curves, c, piece.get(c, x));
-            const auto index = hn::ConvertTo(Integers(), hn::Mul(point, all(Lookup::kEntryFloats)));
+            const auto index = truncated(hn::Mul(point, all(Lookup::kEntryFloats)));
             const R low = hn::GatherIndex(Reals(), entries, index);
             const R high = hn::GatherIndex(Reals(), entries + Lookup::kEntryFloats, index);
             piece.set(c, x, hn::MulAdd(hn::Sub(high, low), fraction, low));
@@ -359,8 +368,7 @@ inline void lookUpCube(const Piece piece, const Lookup& cube) {
                                       least};
 #pragma GCC unroll 3
         for (int i = 0; i < 3; ++i)
-            hn::Store(hn::ConvertTo(Integers(), hn::Mul(path[i], all(Lookup::kEntryFloats))), Integers(),
-                      corners[i] + count);
+            hn::Store(truncated(hn::Mul(path[i], all(Lookup::kEntryFloats))), Integers(), corners[i] + count);
 #pragma GCC unroll 4
         for (int i = 0; i < 4; ++i)
             hn::Store(shares[i], Reals(), weights[i] + count);
@@ -399,11 +407,9 @@ void packElements(const PackJob job) {
         const int x = HWY_MIN(next, job.count - kStep);
         auto packed = hn::Set(Integers(), int32_t(job.ones));
         for (const PackJob::Sample& sample : job.samples)
-            packed =
-                hn::Or(packed,
-                       hn::ShiftLeftSame(
-                           hn::ConvertTo(Integers(), hn::Add(hn::LoadU(Reals(), sample.line + x), all(0.5F))),
-                           sample.shift));
+            packed = hn::Or(
+                packed, hn::ShiftLeftSame(truncated(hn::Add(hn::LoadU(Reals(), sample.line + x), all(0.5F))),
+                                          sample.shift));
         uint8_t* to = job.row + ptrdiff_t{x} * kBytes;
         if constexpr (kBytes == 1) {
             hn::StoreU(hn::DemoteTo(bytes, packed), bytes, to);

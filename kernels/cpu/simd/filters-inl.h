@@ -65,9 +65,7 @@ struct RgbGatherer {
         }
     }
     HWY_INLINE Four read(const uint8_t* row, size_t x) const {
-        const Two first = reader.read(row, x);
-        const Two second = reader.read(row, x + 4);
-        return {first.a, first.b, second.a, second.b};
+        return reader.read(row, x);
     }
     HWY_INLINE V weigh(int k, V redGreen, V blueAlpha) const {
         return add32(add32(dotPairs(redGreen, matrix[k][0]), dotPairs(blueAlpha, matrix[k][1])),

@@ -23,7 +23,7 @@ HWY_INLINE Floats loadSums(const int16_t* line, size_t x) {
 
 /// To the samples of a line.
 HWY_INLINE V roundFloats(Floats a, Floats b) {
-    return inOrder(narrow32(as<U16>(hn::NearestInt(a)), as<U16>(hn::NearestInt(b))));
+    return inOrder(narrow32(nearest32(a), nearest32(b)));
 }
 
 inline void addLine(const AddJob& shared, Lookahead& lookahead) {

@@ -15,6 +15,7 @@
 
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
 #include "kernels/cpu/simd/demosaic-inl.h"
+#include "kernels/cpu/simd/matrix-inl.h"
 #include "kernels/cpu/simd/packers-inl.h"
 #include "kernels/cpu/simd/word_pixels-inl.h"
 
@@ -33,6 +34,7 @@ constexpr FormatKernels kFormatKernels{
     .writePixels =
         {{{}, writePixelLoops<Rgb10Pixel>(), writePixelLoops<Rgb48Pixel>(), writePixelLoops<Rgba64Pixel>()}},
     .applyMatrix = applyMatrix,
+    .matrixAlone = {matrixLoops<RgbValues>(), matrixLoops<GrayValues<1>>(), matrixLoops<GrayValues<2>>()},
     .level = {levelMosaic<MosaicBytes>, levelMosaic<MosaicWords>, levelMosaic<MosaicMipi<10>>,
               levelMosaic<MosaicMipi<12>>},
     .demosaic = {demosaicToLines<0>, demosaicToLines<1>, demosaicToLines<2>},

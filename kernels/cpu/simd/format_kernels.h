@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// The SIMD loops for Bayer mosaics, for RGB that is not a byte to a sample, and for the outputs that are
-// packed from a staged row. They follow the rules of kernels.h, and are compiled apart from its loops.
+// The SIMD loops for Bayer mosaics, for RGB that is not a byte to a sample, for a matrix alone, and for the
+// outputs that are packed from a staged row. They follow the rules of kernels.h, and are compiled apart from
+// its loops.
 #pragma once
 
 #include "kernels/cpu/simd/kernels.h"
@@ -74,6 +75,13 @@ struct DemosaicRowJob {
 };
 using DemosaicRowLoop = void (*)(const DemosaicRowJob&);
 
+/// What the fused loops that only apply Encoding::maps read, and write. Those maps take code values, and for
+/// 16 bits give the value less 0x8000.
+enum class MatrixInput : uint8_t { Rgb, Gray8, Gray16 };
+inline constexpr size_t kMatrixInputs = 3;
+enum class MatrixOutput : uint8_t { Gray8, Gray16, Yuv444 };
+inline constexpr size_t kMatrixOutputs = 3;
+
 /// Makes `bytes` of the output from a staged row, in steps that divide 2 * kStepPixels.
 using PackLoop = void (*)(const uint8_t* from, uint8_t* to, size_t bytes, bool stream);
 
@@ -84,6 +92,7 @@ struct FormatKernels {
     std::array<std::array<std::array<WriteLoop, 2>, 2>, kWordPixels> writePixels;
     /// `output = offset + sum(gain[i] * input[i]) / 32768`: one row of an RGB to YUV matrix.
     MixLoop applyMatrix;
+    std::array<std::array<FusedLoop, kMatrixOutputs>, kMatrixInputs> matrixAlone;
 
     std::array<LevelLoop, kMosaicPackings> level;
     /// By the number of rows of the matrix that it applies. With none it keeps R, G and B.

@@ -257,8 +257,8 @@ struct PlanarWordReader {
 
 #endif
 
-/// Four pixels to a block: R G pairs in `a`, and B alpha pairs in `b`. The next block is 8 pixels on, so
-/// that narrowing the reads at `x` and `x + 4` leaves pixels in order.
+/// Reads kLanes pixels as two vectors with four pixels to a block. The next block is 8 pixels on, so that
+/// narrowing the two leaves pixels in order.
 struct RgbReader {
     V redGreen;
     V blueAlpha;
@@ -266,18 +266,28 @@ struct RgbReader {
 
     HWY_INLINE explicit RgbReader(const Coding& coding)
         : redGreen(load(coding.shuffle)), blueAlpha(load(coding.second)), pixelBytes(coding.pixelBytes) {}
-    HWY_INLINE Two read(const uint8_t* row, size_t x) const {
+
+    /// Each block begins with the bytes of its pixels.
+    HWY_INLINE Two pixels(const uint8_t* row, size_t x) const {
         const uint8_t* first = row + x * pixelBytes;
 #if HWY_TARGET == HWY_AVX3_DL
         const auto word = hn::Iota(U32(), 0);
-        const auto from = hn::Add(hn::Mul(hn::ShiftRight<2>(word), hn::Set(U32(), uint32_t(2 * pixelBytes))),
-                                  hn::And(word, hn::Set(U32(), 3)));
+        const auto wordsInBlock = hn::Set(U32(), uint32_t(pixelBytes));
+        const auto early = hn::Add(hn::Mul(hn::ShiftRight<2>(word), hn::Add(wordsInBlock, wordsInBlock)),
+                                   hn::And(word, hn::Set(U32(), 3)));
         const Window window = loadWindow(first);
-        const V pixels{_mm512_permutex2var_epi32(window.a.raw, from.raw, window.b.raw)};
+        return {V{_mm512_permutex2var_epi32(window.a.raw, early.raw, window.b.raw)},
+                V{_mm512_permutex2var_epi32(window.a.raw, hn::Add(early, wordsInBlock).raw, window.b.raw)}};
 #else
-        const V pixels = loadBlocks(first, first + 8 * pixelBytes);
+        return {loadBlocks(first, first + 8 * pixelBytes),
+                loadBlocks(first + 4 * pixelBytes, first + 12 * pixelBytes)};
 #endif
-        return {shuffle(pixels, redGreen), shuffle(pixels, blueAlpha)};
+    }
+    /// R G pairs and then B alpha pairs, of each of the two vectors.
+    HWY_INLINE Four read(const uint8_t* row, size_t x) const {
+        const auto [early, late] = pixels(row, x);
+        return {shuffle(early, redGreen), shuffle(early, blueAlpha), shuffle(late, redGreen),
+                shuffle(late, blueAlpha)};
     }
 };
 

@@ -121,9 +121,11 @@ HWY_INLINE Two interleave(V a, V b) {
 //   narrow16   a, then b, saturated from signed 16 bits to unsigned 8
 //   addPairs   a, then b, each two 32-bit neighbours added
 //   dotBytes   as dotPairs, for unsigned bytes times weights below 128, into 16 bits
-//   pickLanes  b's lane where its bit is set, else a's
+//   nearest32  floats rounded to 32-bit integers, which they must fit: Highway's own check takes four more
+//   steps pickLanes  b's lane where its bit is set, else a's
 // clang-format off
 #if HWY_ARCH_ARM
+HWY_INLINE V nearest32(Floats v) { return as<U16>(hn::NearestInt(v)); }
 HWY_INLINE V dotPairs(V a, V b) {
     const int16x8_t x = as<I16>(a).raw;
     const int16x8_t y = as<I16>(b).raw;
@@ -146,6 +148,7 @@ HWY_INLINE V pickLanes(V a, V b) {
     return V(vbslq_u16(vtstq_u16(vdupq_n_u16(kBits), uint16x8_t{1, 2, 4, 8, 16, 32, 64, 128}), b.raw, a.raw));
 }
 #elif HWY_TARGET == HWY_SSE4
+HWY_INLINE V nearest32(Floats v) { return V{_mm_cvtps_epi32(v.raw)}; }
 HWY_INLINE V dotBytes(V a, V b) { return V{_mm_maddubs_epi16(a.raw, b.raw)}; }
 template <int kBits>
 HWY_INLINE V pickLanes(V a, V b) { return V{_mm_blend_epi16(a.raw, b.raw, kBits)}; }
@@ -154,11 +157,13 @@ HWY_INLINE V narrow32(V a, V b) { return V{_mm_packs_epi32(a.raw, b.raw)}; }
 HWY_INLINE V narrow16(V a, V b) { return V{_mm_packus_epi16(a.raw, b.raw)}; }
 HWY_INLINE V addPairs(V a, V b) { return V{_mm_hadd_epi32(a.raw, b.raw)}; }
 #elif HWY_TARGET == HWY_AVX3_DL
+HWY_INLINE V nearest32(Floats v) { return V{_mm512_maskz_cvtps_epi32(0xFFFF, v.raw)}; }
 HWY_INLINE V dotBytes(V a, V b) { return V{_mm512_maddubs_epi16(a.raw, b.raw)}; }
 HWY_INLINE V dotPairs(V a, V b) { return V{_mm512_madd_epi16(a.raw, b.raw)}; }
 HWY_INLINE V narrow32(V a, V b) { return V{_mm512_packs_epi32(a.raw, b.raw)}; }
 HWY_INLINE V narrow16(V a, V b) { return V{_mm512_packus_epi16(a.raw, b.raw)}; }
 #else
+HWY_INLINE V nearest32(Floats v) { return V{_mm256_cvtps_epi32(v.raw)}; }
 HWY_INLINE V dotBytes(V a, V b) { return V{_mm256_maddubs_epi16(a.raw, b.raw)}; }
 template <int kBits>
 HWY_INLINE V pickLanes(V a, V b) { return V{_mm256_blend_epi16(a.raw, b.raw, kBits)}; }

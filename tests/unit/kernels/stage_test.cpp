@@ -249,6 +249,23 @@ TEST(Convert, RowsWrittenInPlaceEndAtTheirGuardPages) {
                 expectModel({from, width, 4}, {.format = to});
 }
 
+TEST(Convert, AMatrixAloneIsRightInEveryRangeAndAtAnyWidth) {
+    for (const PixelFormat from : {P::Rgb, P::Bgra, P::Argb, P::Gray8, P::Gray16, P::Nv12, P::I444})
+        for (const PixelFormat to : {P::Gray8, P::Gray16, P::I444})
+            for (const Range range : {Range::Limited, Range::Full})
+                for (const int width : {1, 129, 192, 256})
+                    expectModel({from, width + 2, 6},
+                                {.format = to, .crop = Rect{2, 1, width, 4}, .range = range});
+}
+
+TEST(Convert, BytesAreReorderedWithAndWithoutBars) {
+    for (const PixelFormat from : {P::Rgb, P::Bgra, P::Bgrx, P::Abgr, P::Gray8})
+        for (const PixelFormat to : {P::Argb, P::Xrgb, P::Bgr, P::Gbrp})
+            for (const int height : {6, 10})
+                expectModel({from, 128, 6},
+                            {.format = to, .width = 128, .height = height, .fit = kernels::Fit::Letterbox});
+}
+
 TEST(Convert, WholeRatiosAreRightWithAndWithoutACrop) {
     for (const PixelFormat from : {P::Yuyv, P::Nv21, P::I420, P::Nv16})
         for (const PixelFormat to : {P::Nv12, P::I420, P::Rgba})
