@@ -247,7 +247,12 @@ long Pcm::tryRead(std::span<uint8_t> block, int64_t& timeNs) {
 }
 
 void Pcm::disconnect(int status) {
-    const bool unplugged = status == -ENODEV || snd_pcm_state(pcm_.get()) == SND_PCM_STATE_DISCONNECTED;
+    // The kernel fails a removed card's polls, as -EIO, a moment before it changes the state. Any ioctl
+    // tells.
+    snd_pcm_info_t* info = nullptr;
+    snd_pcm_info_alloca(&info);
+    const bool unplugged = status == -ENODEV || snd_pcm_info(pcm_.get(), info) == -ENODEV ||
+                           snd_pcm_state(pcm_.get()) == SND_PCM_STATE_DISCONNECTED;
     const std::string cause =
         settings_.device +
         (unplugged ? " was unplugged" : std::string(" has failed: ") + snd_strerror(status));
