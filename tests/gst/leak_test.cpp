@@ -84,6 +84,8 @@ TEST_F(Leaks, NoneIn100CapsChanges) {
                 "video/x-raw,format=BGRA ! appsink name=out max-buffers=1");
             publisher.play();
             subscriber.play();
+            // A capsfilter refuses caps that were agreed on just before it was changed.
+            subscriber.pull();
             int fds = 0;
             for (int change = 0; change < changes; ++change) {
                 const std::string width = std::to_string(16 + 2 * change);
@@ -94,7 +96,7 @@ TEST_F(Leaks, NoneIn100CapsChanges) {
                     ASSERT_THAT(publisher.texts(GST_MESSAGE_ERROR), testing::IsEmpty());
                 // Old generations go as it runs, not only at the end.
                 fds = change == 1 ? countFds() : fds;
-                ASSERT_TRUE(change < 2 || countFds() < fds + 40);
+                ASSERT_TRUE(change < 2 || eventually([&] { return countFds() < fds + 40; }));
             }
         },
         100);

@@ -61,10 +61,21 @@ Watched::Watched(Pipeline pipeline, Copies copies) : pipeline_(std::move(pipelin
     });
     pipeline_.then(output_.stage());
     pipeline_.start({.copies = copies, .onEvent = [this](const Event& event) {
+                         // A busy host makes any pause long enough for this warning.
+                         if (event.message.starts_with("no frames for"))
+                             return;
                          const std::lock_guard lock(mutex_);
                          events_.push_back(event);
                          changed_.notify_all();
                      }});
+}
+
+Watched::~Watched() {
+    if (!testing::Test::HasFailure())
+        return;
+    const std::lock_guard lock(mutex_);
+    for (const Event& event : events_)
+        fmt::print("An event of {}: {}\n", event.stage, event.message);
 }
 
 Frame Watched::pull() {

@@ -48,6 +48,8 @@ public:
     explicit Watched(const std::string& description, Copies copies = Copies::Forbid)
         : Watched(Pipeline::parse(description), copies) {}
     Watched(Pipeline pipeline, Copies copies);
+    /// Prints the events, if the test has failed.
+    ~Watched();
 
     /// Throws what ended the run, if there is no frame.
     Frame pull();
