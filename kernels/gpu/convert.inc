@@ -12,6 +12,16 @@
 #define FL_X 0
 #define FL_Y 1
 
+// Mesa 22 unrolls a loop only after the loops in it, and those only if it knows their length. So it never
+// unrolls a loop over the grids or the planes, on which those lengths depend, and these are written out.
+#if FL_SPECIALISED && !defined(__OPENCL_VERSION__)
+#define FL_EACH_GRID(i, body) { const int i = 0; body } { const int i = 1; body }
+#define FL_EACH_PLANE(i, body) FL_EACH_GRID(i, body) { const int i = 2; body }
+#else
+#define FL_EACH_GRID(i, body) FL_UNROLL for (int i = 0; i < 2; ++i) { body }
+#define FL_EACH_PLANE(i, body) FL_UNROLL for (int i = 0; i < 3; ++i) { body }
+#endif
+
 // An empty sum. It starts at -0 because a compiler may remove an addition of -0, but not one of +0.
 FL_FUNCTION fl_pixel fl_zero_sum() {
     fl_pixel pixel;
@@ -142,9 +152,10 @@ FL_FUNCTION fl_pixel fl_make(fl_job job, int grid, int block, int column, int x,
     }
     fl_pixel sum = fl_zero_sum();
     if (shown) {
-        FL_UNROLL for (int from = 0; from < 2; ++from)
+        FL_EACH_GRID(from,
             if (FL_READS(2 * from + grid) != 0)
                 sum = fl_resample(job, sum, 2 * from + grid, block, column, x, y);
+        )
     }
     fl_pixel made;
     FL_UNROLL for (int k = 0; k < 4; ++k)
@@ -175,7 +186,7 @@ FL_FUNCTION void fl_main(fl_job job, int block, int band) {
     FL_UNROLL for (int i = 0; i < FL_MOST_WORDS; ++i)
         words[i] = 0u;
 
-    FL_UNROLL for (int grid = 0; grid < 2; ++grid) {
+    FL_EACH_GRID(grid,
         FL_UNROLL for (int row = 0; row < FL_SAMPLES_DOWN(grid); ++row) {
             FL_UNROLL for (int column = 0; column < FL_SAMPLES_ACROSS(grid); ++column) {
                 int x = block * FL_SAMPLES_ACROSS(grid) + column;
@@ -190,9 +201,9 @@ FL_FUNCTION void fl_main(fl_job job, int block, int band) {
                 }
             }
         }
-    }
+    )
 
-    FL_UNROLL for (int plane = 0; plane < 3; ++plane) {
+    FL_EACH_PLANE(plane,
         FL_UNROLL for (int row = 0; row < FL_WORDS_DOWN(plane); ++row) {
             int y = band * FL_WORDS_DOWN(plane) + row;
             FL_UNROLL for (int i = 0; i < FL_WORDS_ACROSS(plane); ++i)
@@ -200,5 +211,5 @@ FL_FUNCTION void fl_main(fl_job job, int block, int band) {
                     fl_write_word(job, plane, block * FL_WORDS_ACROSS(plane) + i, y,
                                   words[fl_first_word(job, plane, row) + i]);
         }
-    }
+    )
 }

@@ -49,6 +49,7 @@ public:
         plan_.grid = {blocks_.across, blocks_.down};
         number(Home::Constant, "OUT_SLOT", kOutputSlot);
         number(Home::Constant, "TABLE_SLOT", kTableSlot);
+        define("SPECIALISED", specialised_ ? "1" : "0");
         define("UNROLL", specialised_ ? "FL_ALWAYS_UNROLL" : "FL_NEVER_UNROLL");
         list(specialised_ ? Home::Constant : Home::Values, "ALIGNED", 2,
              [&](int side) { return side == 0 ? alignment.input : alignment.output; });
