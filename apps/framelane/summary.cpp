@@ -44,8 +44,8 @@ std::string ratesText(const Report& now, const Report& before, double seconds) {
 }  // namespace
 
 std::string totalsText(const Report& now, const Report& before, double seconds) {
-    std::string text =
-        fmt::format("{} frames, {}, {} dropped", now.frames, ratesText(now, before, seconds), now.dropped);
+    std::string text = fmt::format("{} frame{}, {}, {} dropped", now.frames, now.frames == 1 ? "" : "s",
+                                   ratesText(now, before, seconds), now.dropped);
     if (now.repeated > 0)
         text += fmt::format(", {} repeated", now.repeated);
     // A hole in capture is also a gap in each file, so the stages' losses do not add up.
