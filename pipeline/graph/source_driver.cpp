@@ -42,9 +42,10 @@ Frame SourceDriver::next() {
     if (cancel().requested() || frames_ == frameLimit_)
         return {};
     return node_.guarded([&] {
-        // A live source spends most of its time waiting for a frame, so only its CPU time counts as work.
-        const bool live = node_.live();
-        const int64_t startCpuNs = live ? threadCpuNs() : 0;
+        // A source that is live, or is fed by another process, spends most of its time waiting for a frame.
+        // So only its CPU time counts as work.
+        const bool waits = node_.live() || node_.source()->upstreamPolicy();
+        const int64_t startCpuNs = waits ? threadCpuNs() : 0;
         const int64_t startNs = monotonicNs();
         Frame frame = node_.source()->next();
         if (!frame)
@@ -57,7 +58,7 @@ Frame SourceDriver::next() {
         completeMetadata(frame, endNs);
         countHoleBefore(frame.metadata());
         node_.countFrame({startNs, endNs, captureTime(frame), frame.metadata().sequence},
-                         live ? std::min(threadCpuNs() - startCpuNs, endNs - startNs) : endNs - startNs);
+                         waits ? std::min(threadCpuNs() - startCpuNs, endNs - startNs) : endNs - startNs);
         return frame;
     });
 }

@@ -66,6 +66,13 @@ TEST_F(Stages, ALiveSourceStartsOnlyOnceItsAudienceIsThere) {
     EXPECT_EQ(valueOf(reader.next()), 0);
 }
 
+TEST_F(Stages, AnEditorThatWaitsForItsStreamIsNoBottleneck) {
+    Pipeline source = parse(std::string(kCounter) + "live=true fps=20 ! publish stream=STREAM");
+    source.start(run);
+    const Report report = parse("subscribe stream=STREAM edit=1 frames=5 ! discard").run(run);
+    EXPECT_LT(report.stages.at(0).busy, 0.5);
+}
+
 TEST_F(Stages, OnlyACleanEndEndsSubscribers) {
     Subscriber reader(stream, {}, run);
     const auto outlives = [&](const std::function<void(Pipeline&)>& end) {
