@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The `write` sink: frames to a file or a pipe.
 #include <fmt/core.h>
+#include <framelane/arrival.h>
 
 #include <algorithm>
 
@@ -195,11 +196,13 @@ private:
     bool losesAttachments(const Frame& frame) const {
         if (muxer_->keepsAttachments() || packedAttachments(frame).empty())
             return false;
-        return !files::isMultimedia(options_.container()) ||
-               std::ranges::any_of(frame.attachmentKeys(), [](std::string_view key) {
-                   return key != codecs::kConfigKey && key != codecs::kDecodeDelayKey &&
-                          key != codecs::kTimecodeKey;
-               });
+        const bool multimedia = files::isMultimedia(options_.container());
+        return std::ranges::any_of(frame.attachmentKeys(), [&](std::string_view key) {
+            const bool kept = multimedia && (key == codecs::kConfigKey || key == codecs::kDecodeDelayKey ||
+                                             key == codecs::kTimecodeKey);
+            // `pull` adds the time of arrival by itself.
+            return !kept && key != kArrivalKey;
+        });
     }
 
     /// Unless the user asked, only for frames that are live, or were when they were recorded.

@@ -2,6 +2,7 @@
 // A raw recording's index: what it keeps, its two versions, and what is left when a recording is cut short.
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <framelane/arrival.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -137,6 +138,10 @@ TEST_F(Indexed, AttachmentsAreRecordedAndComeBack) {
 
     for (const char* sink : {"write path=$/a.y4m", "write path=$/a.raw index=false"})
         EXPECT_THAT(send(frames, sink).events, HasSubstr("attachments are left out"));
+
+    Frame pulled = frameOfBytes(kOnePixel, "a", {});
+    attachText(pulled, std::string(kArrivalKey), "12345678");
+    EXPECT_EQ(send({pulled}, "write path=$/b.y4m").events, "");
 }
 
 TEST_F(Indexed, AStreamWithoutPixelsIsRecordedInTheIndexAlone) {
