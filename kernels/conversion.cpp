@@ -29,10 +29,10 @@ std::string nameOf(const FormatInfo& info) {
     return name;
 }
 
-std::string convertibleNames() {
+std::string convertibleNames(bool asInput) {
     std::string names;
     for (const FormatInfo& info : allFormats())
-        if (info.model != Model::Opaque && !info.isMosaic())
+        if (info.model != Model::Opaque && !info.isMosaic() && !(asInput && info.isFloat))
             names += (names.empty() ? "" : ", ") + std::string(info.name);
     return names;
 }
@@ -49,11 +49,12 @@ void checkSize(std::string_view side, const FormatInfo& info, int width, int hei
 
 void checkFormats(const VideoFormat& input, const FormatInfo& from, const FormatInfo& to) {
     if (from.model == Model::Opaque)
-        refuse(
-            fmt::format("cannot convert from {}", nameOf(from)),
-            "put decode before it if it is coded video, or ask the source for one of: " + convertibleNames());
+        refuse(fmt::format("cannot convert from {}", nameOf(from)),
+               "put decode before it if it is coded video, or ask the source for one of: " +
+                   convertibleNames(true));
     if (to.model == Model::Opaque)
-        refuse(fmt::format("cannot convert to {}", nameOf(to)), "the formats are: " + convertibleNames());
+        refuse(fmt::format("cannot convert to {}", nameOf(to)),
+               "the formats are: " + convertibleNames(false));
     if (input.modifier != 0)
         refuse(fmt::format("cannot convert {} with DRM modifier {:#018x}", from.name, input.modifier),
                "only linear frames can be converted; ask the source for modifier 0");

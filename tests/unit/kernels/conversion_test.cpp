@@ -145,7 +145,8 @@ TEST(Planning, ACropFromAnOddRowSwapsTheFieldOrder) {
 
 TEST(Planning, WhatCannotBeDoneIsRefusedByName) {
     EXPECT_TRUE(refuses({P::Mjpeg, 640, 480}, {.format = P::Nv12}, {"mjpeg"}));
-    EXPECT_TRUE(refuses({*findFormat("yuv411p"), 640, 480}, {}, {"yuv411p"}));
+    EXPECT_TRUE(refuses({*findFormat("yuv411p"), 640, 480}, {}, {"yuv411p", "nv12"}));
+    EXPECT_FALSE(refuses({*findFormat("yuv411p"), 640, 480}, {}, {"rgbp-f32"}));
     EXPECT_TRUE(refuses({P{fourcc('A', 'B', 'C', 'D')}, 640, 480}, {}, {"fourcc:ABCD"}));
     EXPECT_TRUE(refuses(kHd, {.format = P::Mjpeg}, {"to mjpeg", "nv12"}));
     EXPECT_TRUE(refuses({P::RgbpF32, 64, 64}, {.format = P::Rgb}, {"from rgbp-f32"}));
