@@ -1,6 +1,6 @@
 # Stages that the library loads on first use. They include public headers only.
 module_dir = library_dir / 'framelane'
-# Those that programs in the build folder find by themselves, once they are built.
+# Programs in the build folder find these by themselves, once they are built.
 linked_modules = []
 
 subdir('alsa')

@@ -8,3 +8,4 @@ cuda_module = shared_module(
   install: true,
   install_dir: module_dir,
 )
+linked_modules += cuda_module

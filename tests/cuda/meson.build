@@ -16,7 +16,6 @@ cuda_tests = executable(
 )
 cuda_env = {
   'LD_LIBRARY_PATH': meson.current_build_dir(),
-  'FRAMELANE_PLUGIN_PATH': meson.project_build_root() / 'modules/cuda',
   'FRAMELANE_TEST_CUDA': 'stand-in',
 }
 test(

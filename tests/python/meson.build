@@ -14,7 +14,7 @@ foreach name, files : python_tests
     name, find_program('run'),
     args: [meson.project_build_root(), python.full_path(), files],
     env: name == 'python-cuda' ? {'LD_LIBRARY_PATH': meson.project_build_root() / 'tests/cuda'} : {},
-    depends: [python_package, framelane_cli, framelaned, inode_reader, cuda_module, cuda_stand_in, linked_modules],
+    depends: [python_package, framelane_cli, framelaned, inode_reader, cuda_stand_in, linked_modules],
     suite: python_suites,
     timeout: 600,
   )
