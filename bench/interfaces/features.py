@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The features that run.py times, and how each interface and each peer is asked for them."""
+"""The features that race.py times, and how each interface and each peer is asked for them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -5,7 +5,7 @@ endif
 benchmark(
   'interfaces', python,
   args: [
-    '-B', files('run.py'),
+    '-B', files('race.py'),
     '--cli', framelane_cli,
     '--daemon', framelaned,
     '--caller', executable('bench-caller', 'caller.cpp', dependencies: framelane_dep),

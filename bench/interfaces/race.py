@@ -210,7 +210,7 @@ def write_colour_table() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("cli", "daemon", "caller"):
-        parser.add_argument(f"--{name}", required=True, type=os.path.abspath)
+        parser.add_argument(f"--{name}", required=True, type=lambda path: str(Path(path).absolute()))
     parser.add_argument("--ffmpeg", default="ffmpeg")
     parser.add_argument("--only", default="", help="the features whose name contains this")
     parser.add_argument("--sizes", default="small,large,drawn")
