@@ -188,8 +188,9 @@ TEST_F(Chain, NothingIsAllocatedMappedOrImportedPerFrame) {
         // The recording is synced by the clock, every second.
         for (const char* syncing : {"fdatasync", "newfstatat", "poll", "pwrite64"})
             calls.erase(syncing);
-        // The software GPUs' own heaps grow now and then.
-        for (const char* rare : {"mmap", "ftruncate", "mprotect", "brk", "madvise", "sysinfo"}) {
+        // The software GPUs' own heaps grow now and then, and a file's first sync also syncs its folder.
+        for (const char* rare : {"mmap", "ftruncate", "mprotect", "brk", "madvise", "sysinfo", "getcwd",
+                                 "readlink", "openat", "fsync", "close"}) {
             EXPECT_LT(calls[rare], 8) << rare << " in " << chain;
             calls.erase(rare);
         }
