@@ -49,7 +49,7 @@ def test_a_slow_detectors_boxes_are_drawn_in_place_while_other_readers_keep_ever
 
     with running("framelaned", "--config", "streams.toml") as daemon:
         try:
-            until(lambda: (status("boxes") or {}).get("frames"))
+            until(lambda: all((status(name) or {}).get("frames") for name in ("boxes", "marked")))
             options = {"policy": "queue", "hold": 100, "timeout": PATIENCE}
             cam, marked, boxes = (fl.subscribe(name, **options) for name in ("cam", "marked", "boxes"))
             frames = {frame.sequence: frame for frame in itertools.islice(cam, 45)}
