@@ -163,7 +163,17 @@ private:
 
     GstFlowReturn create(GstBuffer** result) {
         try {
-            return produce(result);
+            // GStreamer 1.26 also interrupts for a pause. If the pipeline is playing again by the time that
+            // FLUSHING is returned, it stops the task for good. And it clears that interruption late, with
+            // any from a flush that has begun since. So an interruption only prompts a look at the state.
+            while (!GST_PAD_IS_FLUSHING(GST_BASE_SRC_PAD(self_))) {
+                if (const GstFlowReturn state = gst_base_src_wait_playing(self_); state != GST_FLOW_OK)
+                    return state;
+                if (const GstFlowReturn flow = produce(result); flow != GST_FLOW_FLUSHING)
+                    return flow;
+                std::this_thread::yield();
+            }
+            return GST_FLOW_FLUSHING;
         } catch (const std::exception&) {
             // A flush may start the task again, which then connects anew.
             stop();

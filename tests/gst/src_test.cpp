@@ -369,16 +369,20 @@ TEST_F(Src, ABlockedReadSurvivesPausesFlushesAndEnds) {
     launch.play();
     publish();
     launch.pull();
-    launch.reach(GST_STATE_PAUSED);
-    launch.reach(GST_STATE_PLAYING);
-    publish();
-    EXPECT_EQ(GST_BUFFER_OFFSET(bufferOf(launch.pull())), 1);
+    // Some of these pauses are over before the source has woken.
+    constexpr uint64_t kPauses = 100;
+    for (uint64_t pause = 1; pause <= kPauses; ++pause) {
+        launch.reach(GST_STATE_PAUSED);
+        launch.reach(GST_STATE_PLAYING);
+        publish();
+        ASSERT_EQ(GST_BUFFER_OFFSET(bufferOf(launch.pull())), pause);
+    }
 
     EXPECT_TRUE(gst_element_send_event(launch.element("it"), gst_event_new_flush_start()));
     EXPECT_TRUE(gst_element_send_event(launch.element("it"), gst_event_new_flush_stop(FALSE)));
     EXPECT_FALSE(gst_element_seek_simple(launch.element(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 0));
     publish();
-    EXPECT_EQ(GST_BUFFER_OFFSET(bufferOf(launch.pull())), 2);
+    EXPECT_EQ(GST_BUFFER_OFFSET(bufferOf(launch.pull())), kPauses + 1);
     gst_element_send_event(launch.element(), gst_event_new_eos());
     EXPECT_EQ(launch.finish(), "");
 
