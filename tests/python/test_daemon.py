@@ -51,15 +51,20 @@ def test_a_slow_detectors_boxes_are_drawn_in_place_while_other_readers_keep_ever
         try:
             until(lambda: all((status(name) or {}).get("frames") for name in ("boxes", "marked")))
             options = {"policy": "queue", "hold": 100, "timeout": PATIENCE}
-            cam, marked, boxes = (fl.subscribe(name, **options) for name in ("cam", "marked", "boxes"))
+            marked, boxes = (fl.subscribe(name, **options) for name in ("marked", "boxes"))
+            # On a busy machine `marked` may be joined late, or lag behind `cam`.
+            next(marked)
+            cam = fl.subscribe("cam", **options)
             frames = {frame.sequence: frame for frame in itertools.islice(cam, 45)}
-            drawn = [frame for frame in itertools.islice(marked, 30) if frame.sequence in frames]
+            dropped = cam.report()["dropped"]
+            later = itertools.dropwhile(lambda frame: frame.sequence < min(frames), marked)
+            drawn = [frame for frame in itertools.islice(later, 30) if frame.sequence in frames]
             detections = list(itertools.islice(boxes, 4))
         finally:
             daemon.terminate()
             daemon.wait(PATIENCE)
 
-    assert cam.report()["dropped"] == 0 and {frame.fps for frame in [*frames.values(), *drawn]} == {30}
+    assert dropped == 0 and {frame.fps for frame in [*frames.values(), *drawn]} == {30}
     # The detector skips frames, and the overlay does not wait for it.
     assert detections[-1].sequence - detections[0].sequence >= 8
     assert np.diff([frame.sequence for frame in drawn]).min() == 1
