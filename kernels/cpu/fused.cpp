@@ -128,8 +128,9 @@ std::optional<FusedPlan> planSwizzle(const Setup& setup) {
     const FormatInfo staged = stagedFormat(setup.to);
     const bool fromGray =
         setup.from.format == PixelFormat::Gray8 && setup.map.gain[0][0] == 1 && setup.map.offset[0] == 0;
-    if (!(fromGray || (setup.from.hasBytePixels() && keepsValues(setup))) || !staged.hasBytePixels() ||
-        wholeRatio(setup.conversion) != 1)
+    const std::optional<Family> to = familyOf(staged);
+    if (!(fromGray || (setup.from.hasBytePixels() && keepsValues(setup))) || !to ||
+        staged.model != Model::Rgb || wholeRatio(setup.conversion) != 1)
         return std::nullopt;
     FormatInfo from = setup.from;
     if (fromGray) {
@@ -137,8 +138,7 @@ std::optional<FusedPlan> planSwizzle(const Setup& setup) {
         from.components[2] = from.components[1] = from.components[0];
     }
     const Kernels& kernels = writingKernels(setup);
-    const Family to = staged.components[0].step == 3 ? Family::Rgb24 : Family::Rgb32;
-    FusedPlan plan{.setup = setup, .loop = kernels.sameSize[size_t(Family::Rgb24)][size_t(to)]};
+    FusedPlan plan{.setup = setup, .loop = kernels.sameSize[size_t(Family::Rgb24)][size_t(*to)]};
     // A swizzle can put alpha first itself, so the rows need packing only for the sake of any bars.
     const bool direct = setup.to.hasBytePixels() && !setup.conversion.hasBars();
     plan.decoding.swizzle = makeSwizzle(from, direct ? setup.to : staged, kernels.blocks);

@@ -116,7 +116,7 @@ constexpr FusedLoops sameSizeLoops() {
             sameSizeFrom<YuvSource<WordReader, PlanarWordReader, 3>>(),
             sameSizeFrom<V210RunSource, Decode<V210Source, Rgb24Writer, false>,
                          Decode<V210Source, Rgb32Writer, false>>(),
-            withRgb<Reorder<3>, Reorder<4>>(),
+            // Rgb24's loops take pixels of any size.
             withRgb<Reorder<3>, Reorder<4>>()};
 }
 

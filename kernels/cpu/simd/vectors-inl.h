@@ -121,8 +121,8 @@ HWY_INLINE Two interleave(V a, V b) {
 //   narrow16   a, then b, saturated from signed 16 bits to unsigned 8
 //   addPairs   a, then b, each two 32-bit neighbours added
 //   dotBytes   as dotPairs, for unsigned bytes times weights below 128, into 16 bits
-//   nearest32  floats rounded to 32-bit integers, which they must fit: Highway's own check takes four more
-//   steps pickLanes  b's lane where its bit is set, else a's
+//   nearest32  floats rounded to 32-bit integers, which they must fit, as it skips Highway's check
+//   pickLanes  b's lane where its bit is set, else a's
 // clang-format off
 #if HWY_ARCH_ARM
 HWY_INLINE V nearest32(Floats v) { return as<U16>(hn::NearestInt(v)); }
