@@ -10,6 +10,10 @@
 
 namespace framelane::bench {
 
+/// The 1080p phone clip of Debian's forensics-samples-files (CC-BY-SA-4.0).
+inline constexpr const char* kClip =
+    "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4";
+
 /// Rings are at least this large, so that a frame has left every cache before its turn comes again.
 inline constexpr size_t kRingBytes = size_t{160} << 20;
 

@@ -5,6 +5,12 @@ bench_harness_dep = declare_dependency(
   dependencies: fmt,
 )
 
+# For the benchmarks in Python: harness.py, and the package.
+bench_python_env = {
+  'PYTHONPATH': meson.current_source_dir() + ':' + meson.project_build_root() / 'python',
+  'PYTHONDONTWRITEBYTECODE': '1',
+}
+
 # The benchmarks that take this race the FFmpeg in `bench_ffmpeg`, or else the system's.
 ffmpeg_prefix = get_option('bench_ffmpeg')
 newest_ffmpeg = []

@@ -6,62 +6,32 @@
 #include <algorithm>
 #include <opencv2/core.hpp>
 
-extern "C" {
-#include <libavfilter/buffersink.h>
-#include <libavfilter/buffersrc.h>
-}
-
+#include "filter_graph.h"
 #include "peers.h"
 
 namespace framelane::bench {
 namespace {
 
-class FilterGraph {
+class Filters {
 public:
-    FilterGraph(const VideoFormat& format, const std::string& filters)
-        : pixels_(format.pixels == PixelFormat::P010   ? AV_PIX_FMT_P010
-                  : format.pixels == PixelFormat::I420 ? AV_PIX_FMT_YUV420P
-                                                       : AV_PIX_FMT_BGR0) {
-        graph_->nb_threads = 1;
-        const std::string description =
-            fmt::format("buffer=video_size={}x{}:pix_fmt={}:time_base=1/25,{},buffersink", format.width,
-                        format.height, int(pixels_), filters);
-        expect(avfilter_graph_parse_ptr(graph_, description.c_str(), nullptr, nullptr, nullptr));
-        source_ = graph_->filters[0];
-        sink_ = graph_->filters[graph_->nb_filters - 1];
-        expect(avfilter_graph_config(graph_, nullptr));
-    }
-    FilterGraph(const FilterGraph&) = delete;
-    FilterGraph& operator=(const FilterGraph&) = delete;
-    ~FilterGraph() {
-        avfilter_graph_free(&graph_);
-        av_frame_free(&frame_);
-    }
+    Filters(const VideoFormat& format, const std::string& filters)
+        : graph_(format.width, format.height,
+                 format.pixels == PixelFormat::P010   ? AV_PIX_FMT_P010
+                 : format.pixels == PixelFormat::I420 ? AV_PIX_FMT_YUV420P
+                                                      : AV_PIX_FMT_BGR0,
+                 filters) {}
 
     void run(const Image& input) {
-        frame_->buf[0] = av_buffer_create(
+        AVFrame* frame = graph_.input();
+        frame->buf[0] = av_buffer_create(
             input.data[0], 1, [](void*, uint8_t*) {}, nullptr, AV_BUFFER_FLAG_READONLY);
-        frame_->format = pixels_;
-        frame_->width = input.width;
-        frame_->height = input.height;
-        std::ranges::copy(input.data, frame_->data);
-        std::ranges::copy(input.stride, frame_->linesize);
-        expect(av_buffersrc_add_frame(source_, frame_));
-        expect(av_buffersink_get_frame(sink_, frame_));
-        av_frame_unref(frame_);
+        std::ranges::copy(input.data, frame->data);
+        std::ranges::copy(input.stride, frame->linesize);
+        graph_.run(1);
     }
 
 private:
-    static void expect(int result) {
-        if (result < 0)
-            throw std::runtime_error("FFmpeg's filters failed");
-    }
-
-    AVPixelFormat pixels_;
-    AVFilterGraph* graph_ = avfilter_graph_alloc();
-    AVFilterContext* source_ = nullptr;
-    AVFilterContext* sink_ = nullptr;
-    AVFrame* frame_ = av_frame_alloc();
+    FilterGraph graph_;
 };
 
 void rotateWithOpenCv(const Image& in, const Image& out, int degrees) {
@@ -98,7 +68,7 @@ std::vector<Peer> rotationPeers(const Task& task, int degrees) {
 }
 
 Peer ffmpegPeer(const Task& task, const std::string& name, const std::string& filters) {
-    const auto graph = std::make_shared<FilterGraph>(task.input, filters);
+    const auto graph = std::make_shared<Filters>(task.input, filters);
     return {name, [graph](const Image& in, const Image&) { graph->run(in); }, false};
 }
 

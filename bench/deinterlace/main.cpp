@@ -8,86 +8,64 @@
 
 extern "C" {
 #include <libavcodec/avcodec.h>
-#include <libavfilter/buffersink.h>
-#include <libavfilter/buffersrc.h>
 #include <libavutil/imgutils.h>
 }
 
+#include "filter_graph.h"
 #include "harness.h"
 
 namespace framelane::bench {
 namespace {
 
-void check(int result, const char* call) {
-    if (result < 0)
-        throw std::runtime_error(fmt::format("{} failed", call));
-}
-
 /// FFmpeg unpacks to planes, and its output stays so.
 class Bwdif {
 public:
-    Bwdif(const VideoFormat& format, AVPixelFormat pixels) : format_(format), pixels_(pixels) {
+    Bwdif(const VideoFormat& format, AVPixelFormat pixels)
+        : format_(format),
+          pixels_(pixels),
+          graph_(format.width, format.height, pixels, "bwdif=send_field:tff") {
         if (format.pixels == PixelFormat::V210) {
             decoder_ = avcodec_alloc_context3(avcodec_find_decoder(AV_CODEC_ID_V210));
             decoder_->width = format.width;
             decoder_->height = format.height;
             decoder_->thread_count = 1;
-            check(avcodec_open2(decoder_, decoder_->codec, nullptr), "avcodec_open2");
+            checkFfmpeg(avcodec_open2(decoder_, decoder_->codec, nullptr), "avcodec_open2");
         }
-        graph_->nb_threads = 1;
-        const std::string description = fmt::format(
-            "buffer@in=video_size={}x{}:pix_fmt={}:time_base=1/25,bwdif=send_field:tff,buffersink@out",
-            format.width, format.height, int(pixels));
-        check(avfilter_graph_parse_ptr(graph_, description.c_str(), nullptr, nullptr, nullptr), "parsing");
-        check(avfilter_graph_config(graph_, nullptr), "avfilter_graph_config");
-        source_ = graph_->filters[0];
-        sink_ = graph_->filters[2];
     }
     Bwdif(const Bwdif&) = delete;
     Bwdif& operator=(const Bwdif&) = delete;
     ~Bwdif() {
-        avfilter_graph_free(&graph_);
         avcodec_free_context(&decoder_);
         av_packet_free(&packet_);
-        av_frame_free(&frame_);
     }
 
     void run(uint8_t* memory, size_t bytes) {
         AVBufferRef* buffer = av_buffer_create(
             memory, bytes, [](void*, uint8_t*) {}, nullptr, 0);
+        AVFrame* frame = graph_.input();
         if (decoder_) {
             packet_->buf = buffer;
             packet_->data = memory;
             packet_->size = int(bytes);
-            check(avcodec_send_packet(decoder_, packet_), "avcodec_send_packet");
-            check(avcodec_receive_frame(decoder_, frame_), "avcodec_receive_frame");
+            checkFfmpeg(avcodec_send_packet(decoder_, packet_), "avcodec_send_packet");
+            checkFfmpeg(avcodec_receive_frame(decoder_, frame), "avcodec_receive_frame");
             av_packet_unref(packet_);
         } else {
-            frame_->buf[0] = buffer;
-            frame_->format = pixels_;
-            frame_->width = format_.width;
-            frame_->height = format_.height;
-            av_image_fill_arrays(frame_->data, frame_->linesize, memory, pixels_, format_.width,
-                                 format_.height, 1);
+            frame->buf[0] = buffer;
+            av_image_fill_arrays(frame->data, frame->linesize, memory, pixels_, format_.width, format_.height,
+                                 1);
         }
-        frame_->pts = count_++;
-        check(av_buffersrc_add_frame(source_, frame_), "av_buffersrc_add_frame");
-        for (int field = 0; field < 2 && count_ > 1; ++field) {
-            check(av_buffersink_get_frame(sink_, frame_), "av_buffersink_get_frame");
-            av_frame_unref(frame_);
-        }
+        // The first frame gives no fields yet.
+        graph_.run(std::exchange(started_, true) ? 2 : 0);
     }
 
 private:
     VideoFormat format_;
     AVPixelFormat pixels_;
-    AVFilterGraph* graph_ = avfilter_graph_alloc();
-    AVFilterContext* source_ = nullptr;
-    AVFilterContext* sink_ = nullptr;
+    FilterGraph graph_;
     AVCodecContext* decoder_ = nullptr;
     AVPacket* packet_ = av_packet_alloc();
-    AVFrame* frame_ = av_frame_alloc();
-    int64_t count_ = 0;
+    bool started_ = false;
 };
 
 void printRow(const VideoFormat& format, AVPixelFormat theirs) {

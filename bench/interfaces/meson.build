@@ -5,13 +5,13 @@ endif
 benchmark(
   'interfaces', python,
   args: [
-    '-B', files('race.py'),
+    files('race.py'),
     '--cli', framelane_cli,
     '--daemon', framelaned,
     '--caller', executable('bench-caller', 'caller.cpp', dependencies: framelane_dep),
     '--ffmpeg', ffmpeg_prefix == '' ? 'ffmpeg' : ffmpeg_prefix / 'bin/ffmpeg',
   ],
-  env: {'PYTHONPATH': meson.project_build_root() / 'python', 'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins'},
+  env: bench_python_env + {'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins'},
   depends: [python_package, linked_modules, gst_plugin],
   timeout: 3600,
 )

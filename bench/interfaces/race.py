@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,20 +19,14 @@ from typing import Any
 import cv2
 import numpy as np
 from features import Feature, Input, features
+from harness import CLIP, QUIET, children_seconds
 
-CLIP = "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4"
-QUIET = ["-nostdin", "-v", "error", "-y"]
 INTERFACES = ["CLI", "C++", "Python", "GStreamer", "Daemon"]
 FEW = 4
 LEAST_SECONDS = 0.15
 
 Contender = Callable[[int], float]
 """Does that many frames, and returns the CPU seconds."""
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def program(*command: str) -> float:

@@ -242,9 +242,7 @@ void run(const char* clip) {
 
 int main(int count, char** arguments) {
     try {
-        framelane::bench::run(
-            count > 1 ? arguments[1]
-                      : "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4");
+        framelane::bench::run(count > 1 ? arguments[1] : framelane::bench::kClip);
     } catch (const std::exception& error) {
         fmt::print(stderr, "bench-mjpeg: {}\n", error.what());
         return 1;

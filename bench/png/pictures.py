@@ -12,8 +12,8 @@ import sys
 import tempfile
 import time
 
-CLIP = "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4"
-QUIET = ["-nostdin", "-v", "error", "-y"]
+from harness import CLIP, QUIET
+
 FRAMES, ROUNDS = 40, 5
 
 

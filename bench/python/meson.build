@@ -2,7 +2,7 @@ python_bench_reader = executable('bench-python-reader', 'reader.cpp', dependenci
 benchmark(
   'python', python,
   args: [files('run.py'), python_bench_reader],
-  env: {'PYTHONPATH': meson.project_build_root() / 'python'},
+  env: bench_python_env,
   depends: [python_package, linked_modules],
   timeout: 600,
 )

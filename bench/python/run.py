@@ -19,12 +19,12 @@ from typing import Any
 
 import cv2
 import numpy as np
+from harness import CLIP
 
 import framelane as fl
 
 WIDTH, HEIGHT, FPS = 3840, 2160, 60
 ROUNDS = 5
-CLIP = "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4"
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 STD = np.array([0.229, 0.224, 0.225], np.float32)
 SIDE = 640

@@ -6,7 +6,6 @@ usage: record.py FRAMELANE X264-TIMER [ROUNDS [recording|decoding|start-up]]
 """
 
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -14,8 +13,9 @@ import tempfile
 import time
 from dataclasses import dataclass
 
-CLIP = "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4"
-FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
+from harness import CLIP, QUIET, children_seconds
+
+FFMPEG = ["ffmpeg", *QUIET]
 # A short run is subtracted from a long one, which leaves out loading libraries and making pools. Both
 # are whole passes through the clip.
 SHORT, LONG = 41, 123
@@ -33,17 +33,13 @@ class Cost:
         return self.total - self.encoder
 
 
-def children_cpu_ms() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (usage.ru_utime + usage.ru_stime) * 1e3
-
-
 def measure(command: list[str], timer: str) -> Cost:
-    before = children_cpu_ms()
+    before = children_seconds()
     result = subprocess.run(
         command, env={**os.environ, "LD_PRELOAD": timer}, stderr=subprocess.PIPE, text=True, check=True
     )
-    return Cost(children_cpu_ms() - before, float(result.stderr.split("x264-seconds")[-1].split()[0]) * 1e3)
+    encoder_seconds = float(result.stderr.split("x264-seconds")[-1].split()[0])
+    return Cost((children_seconds() - before) * 1e3, encoder_seconds * 1e3)
 
 
 def compare(values: list[float], peers: list[float]) -> tuple[float, float]:
@@ -133,9 +129,9 @@ def start_up(framelane: str, folder: str) -> None:
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
     for _ in range(15):
         for name, command in commands.items():
-            start, cpu = time.perf_counter(), children_cpu_ms()
+            start, cpu = time.perf_counter(), children_seconds()
             subprocess.run(command.split(), stderr=subprocess.DEVNULL, check=True)
-            times[name].append(((time.perf_counter() - start) * 1e3, children_cpu_ms() - cpu))
+            times[name].append(((time.perf_counter() - start) * 1e3, (children_seconds() - cpu) * 1e3))
     print(f"\n{'One small frame, from start to exit':44} {'ms':>7} {'CPU ms':>7}")
     for name, runs in times.items():
         elapsed = statistics.median(run[0] for run in runs)

@@ -25,7 +25,6 @@
 namespace framelane::bench {
 namespace {
 
-constexpr const char* kClip = "/usr/share/forensics-samples/original-files/movie1/VID_20191220_170832.mp4";
 constexpr const char* kToken = "a-token-for-the-benchmark";
 constexpr int kFramesInTurn = 30;
 constexpr int kTurns = 5;
