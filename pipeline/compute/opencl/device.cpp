@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "compute/adopted_devices.h"
 #include "compute/opencl/backend.h"
 
 namespace framelane::compute::opencl {
@@ -152,14 +153,7 @@ Device::~Device() {
 }
 
 std::shared_ptr<Device> Device::adopt(cl_command_queue queue) {
-    static std::mutex mutex;
-    static std::map<cl_command_queue, std::weak_ptr<Device>> adopted;
-    const std::lock_guard lock(mutex);
-    std::erase_if(adopted, [](const auto& entry) { return entry.second.expired(); });
-    std::shared_ptr<Device> device = adopted[queue].lock();
-    if (!device)
-        adopted[queue] = device = std::make_shared<Device>(queue);
-    return device;
+    return adoptedDevice<Device>(queue, queue);
 }
 
 }  // namespace framelane::compute::opencl

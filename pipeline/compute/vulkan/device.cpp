@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/system.h"
+#include "compute/adopted_devices.h"
 #include "compute/vulkan/backend.h"
 
 namespace framelane::compute::vulkan {
@@ -240,14 +241,7 @@ Device::~Device() {
 }
 
 std::shared_ptr<Device> Device::adopt(const Context& context) {
-    static std::mutex mutex;
-    static std::map<VkQueue, std::weak_ptr<Device>> adopted;
-    const std::lock_guard lock(mutex);
-    std::erase_if(adopted, [](const auto& entry) { return entry.second.expired(); });
-    std::shared_ptr<Device> device = adopted[context.queue].lock();
-    if (!device)
-        adopted[context.queue] = device = std::make_shared<Device>(context);
-    return device;
+    return adoptedDevice<Device>(context.queue, context);
 }
 
 }  // namespace framelane::compute::vulkan
