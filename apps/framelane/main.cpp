@@ -114,18 +114,20 @@ CLI::App* addPipelineCommand(CLI::App& app, const std::string& name, const std::
 CLI::App* addViewCommand(CLI::App& app, Arguments& given) {
     CLI::App* command = app.add_subcommand("view", "Show published streams in a browser")->footer(kViewHelp);
     command->add_option("STREAM", given.words, "The streams to show; by default all");
-    const auto addProperty = [&](const std::string& key, const std::string& syntax, const std::string& help) {
-        command
-            ->add_option_function<std::string>(
-                "--" + key, [&given, key](const std::string& value) { given.view.set(key, value); }, help)
-            ->option_text(syntax);
-    };
-    addProperty("listen", "HOST:PORT", "By default 127.0.0.1:7480, or the next free port");
-    addProperty("token-file", "FILE", "Holds the token, and is made if it is missing");
-    addProperty("certificate", "FILE", "A PEM chain for HTTPS; by default a self-signed one is kept");
-    addProperty("private-key", "FILE", "The certificate's key, if that is in a file of its own");
-    addProperty("width", "N", "Shrink wider pictures to this width");
-    addProperty("quality", "N", "Of the JPEG pictures, from 1 to 100; by default 80");
+    // Its options are the stage's properties. Only this command loads the module that has them.
+    command->preparse_callback([command, &given](size_t /*remaining*/) {
+        for (const PropertyInfo& property : describeStage("view").properties) {
+            if (property.name == "streams" || property.name == "name")
+                continue;
+            const auto set = [&given, key = property.name](const std::string& value) {
+                given.view.set(key, value);
+            };
+            const std::string byDefault =
+                property.defaultValue.empty() ? "" : "; by default " + property.defaultValue;
+            command->add_option_function<std::string>("--" + property.name, set, property.help + byDefault)
+                ->option_text(property.values);
+        }
+    });
     return command;
 }
 
