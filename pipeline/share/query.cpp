@@ -71,10 +71,6 @@ std::set<std::string> socketsIn(const std::string& directory) {
     return names;
 }
 
-int64_t deadlineAfter(std::chrono::milliseconds timeout) {
-    return monotonicNs() + std::chrono::nanoseconds(timeout).count();
-}
-
 }  // namespace
 }  // namespace share
 
@@ -90,22 +86,13 @@ std::vector<StreamStatus> listStreams(const std::string& directory, std::chrono:
             }
         }
     }
-    const int64_t deadlineNs = share::deadlineAfter(timeout);
+    const int64_t deadlineNs = monotonicNs() + std::chrono::nanoseconds(timeout).count();
     std::vector<StreamStatus> streams;
     streams.reserve(queries.size());
     for (share::Query& query : queries)
         streams.push_back(share::awaitAnswer(std::move(query), deadlineNs));
     std::ranges::sort(streams, {}, &StreamStatus::name);
     return streams;
-}
-
-std::optional<StreamStatus> queryStream(const std::string& name, const std::string& directory,
-                                        std::chrono::milliseconds timeout) {
-    checkStreamName(name);
-    for (const std::string& folder : share::searchPath(directory))
-        if (std::optional<share::Query> query = share::ask(folder, name))
-            return share::awaitAnswer(std::move(*query), share::deadlineAfter(timeout));
-    return std::nullopt;
 }
 
 }  // namespace framelane

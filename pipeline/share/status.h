@@ -6,13 +6,7 @@
 
 #include "share/protocol.h"
 
-namespace framelane {
-
-/// As listStreams(), for one. Nothing if it has no live publisher.
-std::optional<StreamStatus> queryStream(const std::string& name, const std::string& directory = {},
-                                        std::chrono::milliseconds timeout = std::chrono::seconds(2));
-
-namespace share {
+namespace framelane::share {
 
 /// Room for kMaxSubscribers, and less than a socket takes in one packet.
 inline constexpr size_t kLongestStatus = size_t{192} << 10;
@@ -21,5 +15,4 @@ std::vector<uint8_t> encodeStatus(const StreamStatus& status);
 /// Fills in what the publisher knows. Throws if the message is malformed.
 void decodeStatus(std::span<const uint8_t> message, StreamStatus& status);
 
-}  // namespace share
-}  // namespace framelane
+}  // namespace framelane::share

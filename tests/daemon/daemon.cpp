@@ -72,7 +72,7 @@ std::string Daemon::beside(const std::string& command) const {
 }
 
 StreamStatus Daemon::status(const std::string& stream) const {
-    return queryStream(stream, directory(), std::chrono::minutes(1)).value_or(StreamStatus{});
+    return statusOf(stream, directory());
 }
 
 testing::AssertionResult Daemon::flows(const std::string& stream) const {

@@ -4,7 +4,7 @@
 
 #include <framelane/streams.h>
 
-#include "share/status.h"
+#include "tests/support/streams.h"
 #include "tests/support/support.h"
 
 namespace framelane::test {

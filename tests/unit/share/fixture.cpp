@@ -91,7 +91,7 @@ std::string Sharing::command(const std::string& description) const {
 }
 
 StreamStatus Sharing::query() const {
-    return queryStream(stream, run.share.directory, std::chrono::minutes(1)).value_or(StreamStatus{});
+    return statusOf(stream, run.share.directory);
 }
 
 bool Sharing::awaitSubscribers(size_t count) const {

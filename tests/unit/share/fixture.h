@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "share/status.h"
+#include "tests/support/streams.h"
 #include "tests/support/support.h"
 
 namespace framelane::test {

@@ -448,7 +448,6 @@ TEST_F(Streams, AreListedWithWhoHoldsWhat) {
     const SubscriberStatus& row = streams[1].subscribers.at(0);
     EXPECT_EQ(row.name, "view\\x1b[2J");
     EXPECT_EQ(std::tuple(row.pid, row.hold, row.held, row.dropped), std::tuple(getpid(), 2, 2, uint64_t{3}));
-    EXPECT_FALSE(queryStream("absent", run.share.directory));
 }
 
 }  // namespace
