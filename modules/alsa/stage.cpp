@@ -65,6 +65,7 @@ graph::StageType alsaType() {
                 {"reconnect", value::flag(), "true", "Wait for a device that was unplugged while running"},
             },
         .make = graph::makeStage<AlsaSource>,
+        .makesVideo = false,
     };
 }
 

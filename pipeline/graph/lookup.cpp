@@ -46,7 +46,7 @@ bool declares(const StageType& type, std::string_view key) {
 
 std::vector<PropertySpec> allProperties(const StageType& type) {
     std::vector<PropertySpec> properties = type.properties;
-    if (type.role == Role::Source && !type.standsAlone)
+    if (type.role == Role::Source && type.makesVideo && !type.standsAlone)
         for (PropertySpec& tag : Tags::properties())
             if (!declares(type, tag.name))
                 properties.push_back(std::move(tag));

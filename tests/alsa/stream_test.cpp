@@ -305,5 +305,12 @@ TEST(AlsaStage, BadInputIsRefusedWithItsCauseAndNothingElse) {
                 testing::HasSubstr("not a V4L2 device"));
 }
 
+TEST(AlsaStage, ItHasNoColourTags) {
+    EXPECT_THAT(shell("framelane stages alsa").out, testing::Not(testing::HasSubstr("primaries")));
+    const test::Outcome tagged = shell("framelane run alsa device=hw:31 matrix=bt709 ! discard");
+    EXPECT_EQ(tagged.status, 2);
+    EXPECT_THAT(tagged.err, testing::HasSubstr("'matrix'"));
+}
+
 }  // namespace
 }  // namespace framelane::alsa

@@ -265,6 +265,8 @@ struct StageType {
     /// A Filter that never blocks and needs no particular thread. While it is quick, it runs on the thread of
     /// the stage before it.
     bool sharesThread = false;
+    /// False for a source of audio or data, which gets no colour tags.
+    bool makesVideo = true;
 };
 
 /// A stage of a type that is not registered, for Pipeline::then().
@@ -276,7 +278,7 @@ std::unique_ptr<Stage> makeStage(const Properties& properties) {
 }
 
 /// Rises whenever this header, or one that it includes, changes in a way that compiled modules would notice.
-inline constexpr int kModuleInterface = 1;
+inline constexpr int kModuleInterface = 2;
 
 /// What a module exports, under the name `framelane_module`. FRAMELANE_MODULE defines it.
 struct Module {
