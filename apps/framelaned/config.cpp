@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <framelane/address.h>
 #include <framelane/streams.h>
 #include <toml++/toml.h>
 
@@ -29,20 +30,16 @@ constexpr const char* kExampleTable =
 
 /// HOST:PORT with a numeric host, if the text is an IP address or `localhost`, and a port.
 std::optional<std::string> numericAddress(const std::string& address) {
-    const size_t colon = address.rfind(':');
-    if (colon == std::string::npos)
+    std::optional<HostPort> given = HostPort::parse(address);
+    if (!given)
         return std::nullopt;
-    std::string host = address.substr(0, colon);
-    if (host == "localhost")
-        host = "127.0.0.1";
+    if (given->host == "localhost")
+        given->host = "127.0.0.1";
     in6_addr ignored{};
-    const bool valid = host.starts_with('[') && host.ends_with(']')
-                           ? inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &ignored) == 1
-                           : inet_pton(AF_INET, host.c_str(), &ignored) == 1;
-    const std::optional<int64_t> port = parseInteger(address.substr(colon + 1));
-    if (!valid || !port || *port < 0 || *port > UINT16_MAX)
+    if (inet_pton(AF_INET, given->host.c_str(), &ignored) != 1 &&
+        inet_pton(AF_INET6, given->host.c_str(), &ignored) != 1)
         return std::nullopt;
-    return fmt::format("{}:{}", host, *port);
+    return given->str();
 }
 
 class ConfigReader {

@@ -2,7 +2,6 @@
 #include "framelaned/http_server.h"
 
 #include <microhttpd.h>
-#include <netdb.h>
 
 #include "base/system.h"
 
@@ -38,27 +37,18 @@ MHD_Result answerRequest(void* page, MHD_Connection* connection, const char* url
 
 }  // namespace
 
-HttpServer::HttpServer(const std::string& address, Page page) : page_(std::move(page)) {
-    const size_t colon = address.rfind(':');
-    const bool version6 = address.starts_with('[');
-    const std::string host = version6 ? address.substr(1, colon - 2) : address.substr(0, colon);
-    const addrinfo numeric{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    int number = EINVAL;
-    if (getaddrinfo(host.c_str(), &address[colon + 1], &numeric, &found) == 0) {
-        daemon_ =
-            MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC | (version6 ? MHD_USE_IPv6 : 0), 0,
-                             nullptr, nullptr, answerRequest, &page_,           //
-                             MHD_OPTION_SOCK_ADDR, found->ai_addr,              //
-                             MHD_OPTION_CONNECTION_LIMIT, kMaxHttpConnections,  //
-                             MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,       //
-                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection, MHD_OPTION_END);
-        number = errno;
-        freeaddrinfo(found);
-    }
-    if (!daemon_)
-        throw systemError(ErrorCode::BadInput, "cannot serve metrics at " + address, number,
+HttpServer::HttpServer(const SocketAddress& address, Page page) : page_(std::move(page)) {
+    const unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC | (address.isV6() ? MHD_USE_IPv6 : 0);
+    daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, answerRequest, &page_,  //
+                               MHD_OPTION_SOCK_ADDR, address.data(),               //
+                               MHD_OPTION_CONNECTION_LIMIT, kMaxHttpConnections,   //
+                               MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,        //
+                               MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection, MHD_OPTION_END);
+    if (!daemon_) {
+        const int number = errno;
+        throw systemError(ErrorCode::BadInput, "cannot serve metrics at " + address.str(), number,
                           "use an address of this machine, and a free port above 1023");
+    }
 }
 
 HttpServer::~HttpServer() {

@@ -2,6 +2,8 @@
 // The web server behind the metrics.
 #pragma once
 
+#include <framelane/address.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -18,8 +20,8 @@ public:
     /// Called on the server's thread.
     using Page = std::function<std::string()>;
 
-    /// `address` is a numeric HOST:PORT, with an IPv6 host in brackets. Throws BadInput if it cannot listen.
-    HttpServer(const std::string& address, Page page);
+    /// Throws BadInput if it cannot listen.
+    HttpServer(const SocketAddress& address, Page page);
     HttpServer(const HttpServer&) = delete;
     HttpServer& operator=(const HttpServer&) = delete;
     ~HttpServer();

@@ -149,8 +149,9 @@ void addStream(Scrape& scrape, const std::string& name, const StreamStatus* stat
         addSubscriber(scrape, labels, subscriber);
 }
 
-std::string_view portOf(std::string_view address) {
-    return address.substr(address.rfind(':') + 1);
+SocketAddress socketAddressOf(const std::string& numeric) {
+    const std::optional<HostPort> address = HostPort::parse(numeric);
+    return address ? address->resolve().front() : SocketAddress();
 }
 
 }  // namespace
@@ -200,10 +201,10 @@ struct Metrics::Impl {
 
     /// Throws if it cannot listen there, and then keeps the server that it had.
     void serve(const std::string& where) {
-        server = std::make_unique<HttpServer>(where, [this] { return collector.collect(); });
+        const SocketAddress local = socketAddressOf(where);
+        server = std::make_unique<HttpServer>(local, [this] { return collector.collect(); });
         address = where;
-        log(Level::Info, fmt::format("metrics at http://{}:{}/metrics", where.substr(0, where.rfind(':')),
-                                     server->port()));
+        log(Level::Info, fmt::format("metrics at http://{}/metrics", local.withPort(server->port()).str()));
     }
 };
 
@@ -218,7 +219,7 @@ void Metrics::listen(const Setting& address) {
     if (address.value == impl_->address && impl_->server)
         return;
     // The old server could be in the new one's way, as from 127.0.0.1 to 0.0.0.0.
-    const bool samePort = impl_->server && portOf(address.value) == std::to_string(impl_->server->port());
+    const bool samePort = impl_->server && socketAddressOf(address.value).port() == impl_->server->port();
     if (address.value.empty() || samePort)
         impl_->server.reset();
     try {

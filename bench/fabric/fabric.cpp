@@ -50,7 +50,7 @@ class BareReads : public Link {
 public:
     BareReads(const Ring& ring, size_t inFlight) : ring_(ring), inFlight_(inFlight) {
         using namespace fabric;
-        const Address local = HostPort{"127.0.0.1"}.resolve().front();
+        const SocketAddress local = HostPort{"127.0.0.1"}.resolve().front();
         const auto owner = std::make_shared<Domain>(kTcp, local);
         auto passive = std::make_shared<PassiveEndpoint>(owner);
         const auto reader = std::make_shared<Domain>(kTcp, local, local.withPort(passive->port()));

@@ -2,23 +2,18 @@
 // The server's socket, and the names under which clients reach it.
 #pragma once
 
+#include <framelane/address.h>
 #include <framelane/fd.h>
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 namespace framelane::view {
 
 struct ListenAddress {
-    std::string host = "127.0.0.1";
-    uint16_t port = 7480;
-    /// How many ports to try, from `port` up. So several viewers can run with the default.
+    HostPort first{"127.0.0.1", 7480};
+    /// How many ports to try, from the first up. So several viewers can run with the default.
     int portCount = 16;
-
-    /// Takes HOST:PORT or [IPV6]:PORT.
-    static std::optional<ListenAddress> parse(std::string_view text);
 };
 
 struct Listener {

@@ -20,12 +20,12 @@ SiteOptions siteOptions(const Properties& properties) {
                         .certificate = path("certificate", "fullchain.pem"),
                         .privateKey = path("private-key", "privkey.pem")};
     if (const std::optional<std::string> text = properties.find<std::string>("listen")) {
-        const std::optional<ListenAddress> address = ListenAddress::parse(*text);
-        if (!address)
+        const std::optional<HostPort> address = HostPort::parse(*text);
+        if (!address || address->host.empty())
             throw properties.wrong(
                 "listen", "HOST:PORT or [IPV6]:PORT",
                 "127.0.0.1:7480 serves this machine alone, and 0.0.0.0:7480 every network");
-        options.listen = *address;
+        options.listen = {.first = *address, .portCount = 1};
     }
     if (options.certificate.empty() && !options.privateKey.empty())
         throw Error(ErrorCode::BadInput, "private-key is the key of a certificate, and none is given",

@@ -1,4 +1,5 @@
 library_sources += files(
+  'address.cpp',
   'cancel.cpp',
   'free_memory.cpp',
   'lock_file.cpp',

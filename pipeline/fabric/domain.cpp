@@ -16,7 +16,7 @@ uint32_t apiVersion() {
 }
 
 /// fi_freeinfo() frees the copy.
-void giveAddress(const Address& address, void*& field, size_t& size) {
+void giveAddress(const SocketAddress& address, void*& field, size_t& size) {
     size = address.size();
     field = malloc(size);
     if (!field)
@@ -25,7 +25,8 @@ void giveAddress(const Address& address, void*& field, size_t& size) {
 }
 
 /// Null if there is no such provider at that address.
-Handle<fi_info> query(Provider provider, const Address& local, const std::optional<Address>& remote) {
+Handle<fi_info> query(Provider provider, const SocketAddress& local,
+                      const std::optional<SocketAddress>& remote) {
     const Handle<fi_info> hints(library().dupinfo(nullptr));
     if (!hints)
         throw std::bad_alloc();
@@ -48,27 +49,27 @@ Handle<fi_info> query(Provider provider, const Address& local, const std::option
 
 }  // namespace
 
-std::optional<Address> findRdma(const Address& local) {
+std::optional<SocketAddress> findRdma(const SocketAddress& local) {
     if (local.isLoopback())
         return std::nullopt;
     const Handle<fi_info> found = query(kVerbs, local, {});
     for (const fi_info* info = found.get(); info; info = info->next) {
         if (!info->src_addr || (info->addr_format != FI_SOCKADDR_IN && info->addr_format != FI_SOCKADDR_IN6))
             continue;
-        if (const Address address(info->src_addr, info->src_addrlen); !address.isLoopback())
+        if (const SocketAddress address(info->src_addr, info->src_addrlen); !address.isLoopback())
             return address.withPort(0);
     }
     return std::nullopt;
 }
 
-Error noRdma(const Address& local) {
+Error noRdma(const SocketAddress& local) {
     return {ErrorCode::Failed,
             local.isWildcard() ? "this host has no RDMA device with an IP address"
                                : fmt::format("{} is not the address of an RDMA device", local.host()),
             "`rdma link` lists the devices; without one, use provider=tcp"};
 }
 
-Domain::Domain(Provider provider, const Address& local, const std::optional<Address>& remote)
+Domain::Domain(Provider provider, const SocketAddress& local, const std::optional<SocketAddress>& remote)
     : provider_(provider), info_(query(provider, local, remote)) {
     if (!info_ && provider == kVerbs)
         throw noRdma(local);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "fabric/address.h"
+#include <framelane/address.h>
 #include "fabric/library.h"
 #include "fabric/protocol.h"
 #include "fabric/region.h"
@@ -10,15 +10,15 @@ namespace framelane::fabric {
 
 /// An address of this host on which `verbs` has a device: `local`, or any if that is a wildcard. Loopback
 /// never counts.
-std::optional<Address> findRdma(const Address& local = {});
-Error noRdma(const Address& local = {});
+std::optional<SocketAddress> findRdma(const SocketAddress& local = {});
+Error noRdma(const SocketAddress& local = {});
 
 /// A provider's fabric and domain, at one address of this host. A region's key is valid only within its
 /// domain. Any thread may use it.
 class Domain {
 public:
     /// Give `remote` for a domain whose endpoint will connect to that address.
-    Domain(Provider provider, const Address& local, const std::optional<Address>& remote = {});
+    Domain(Provider provider, const SocketAddress& local, const std::optional<SocketAddress>& remote = {});
 
     Provider provider() const { return provider_; }
     fi_info& info() const { return *info_; }

@@ -80,7 +80,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<FrameReader> makeEncryptedReader(const DataSetup& setup, const Address& server,
+std::unique_ptr<FrameReader> makeEncryptedReader(const DataSetup& setup, const SocketAddress& server,
                                                  const TlsConnection& tls,
                                                  std::chrono::milliseconds timeout) {
     Fd socket = startConnecting(server, timeout);

@@ -89,7 +89,7 @@ uint16_t PassiveEndpoint::port() const {
     sockaddr_storage name{};
     size_t size = sizeof name;
     check(fi_getname(&endpoint_->fid, &name, &size), "cannot find the data connection's port");
-    return Address(&name, size).port();
+    return SocketAddress(&name, size).port();
 }
 
 std::unique_ptr<Endpoint> PassiveEndpoint::admit() {

@@ -4,7 +4,7 @@
 
 #include <poll.h>
 
-#include "fabric/address.h"
+#include <framelane/address.h>
 #include "fabric/protocol.h"
 #include "fabric/registry.h"
 #include "fabric/tls.h"
@@ -48,10 +48,10 @@ public:
 };
 
 /// Reads with libfabric, straight from the server's buffers. `stats` outlives the reader.
-std::unique_ptr<FrameReader> makeOneSidedReader(const DataSetup& setup, const Address& local,
-                                                const Address& server, RegistrationStats& stats);
+std::unique_ptr<FrameReader> makeOneSidedReader(const DataSetup& setup, const SocketAddress& local,
+                                                const SocketAddress& server, RegistrationStats& stats);
 /// Receives encrypted frames over a second TCP connection to the server's port. `tls` outlives the reader.
-std::unique_ptr<FrameReader> makeEncryptedReader(const DataSetup& setup, const Address& server,
+std::unique_ptr<FrameReader> makeEncryptedReader(const DataSetup& setup, const SocketAddress& server,
                                                  const TlsConnection& tls, std::chrono::milliseconds timeout);
 
 }  // namespace framelane::fabric

@@ -5,7 +5,7 @@
 
 namespace framelane::fabric {
 
-LoopbackPair::LoopbackPair(Provider provider, const Address& local)
+LoopbackPair::LoopbackPair(Provider provider, const SocketAddress& local)
     : ownerDomain_(std::make_shared<Domain>(provider, local)), passive_(ownerDomain_) {
     readerDomain_ = std::make_shared<Domain>(provider, local, local.withPort(passive_->port()));
     reader_.emplace(readerDomain_, passive_->token());

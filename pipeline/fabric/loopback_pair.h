@@ -9,7 +9,7 @@ namespace framelane::fabric {
 /// provider fails or takes a minute.
 class LoopbackPair {
 public:
-    LoopbackPair(Provider provider, const Address& local);
+    LoopbackPair(Provider provider, const SocketAddress& local);
 
     DomainTraits owner() const { return ownerDomain_->traits(); }
     DomainTraits reader() const { return readerDomain_->traits(); }

@@ -11,7 +11,6 @@ if not have_fabric
 endif
 
 library_sources += files(
-  'address.cpp',
   'channel.cpp',
   'domain.cpp',
   'encrypted_reader.cpp',

@@ -81,8 +81,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<FrameReader> makeOneSidedReader(const DataSetup& setup, const Address& local,
-                                                const Address& server, RegistrationStats& stats) {
+std::unique_ptr<FrameReader> makeOneSidedReader(const DataSetup& setup, const SocketAddress& local,
+                                                const SocketAddress& server, RegistrationStats& stats) {
     const auto domain =
         std::make_shared<Domain>(Provider(setup.provider), local, server.withPort(uint16_t(setup.port)));
     return std::make_unique<OneSidedReader>(domain, setup.token, stats);

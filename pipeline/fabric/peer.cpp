@@ -6,8 +6,8 @@
 
 namespace framelane::fabric {
 
-Peer::Peer(Fd socket, const Address& from, const Key& key)
-    : local(Address::localOf(socket.get())),
+Peer::Peer(Fd socket, const SocketAddress& from, const Key& key)
+    : local(SocketAddress::localOf(socket.get())),
       remote(from),
       channel(std::move(socket), key),
       stateSinceNs(monotonicNs()) {}

@@ -23,7 +23,7 @@ struct Peer {
         Gone,
     };
 
-    Peer(Fd socket, const Address& from, const Key& key);
+    Peer(Fd socket, const SocketAddress& from, const Key& key);
 
     bool admitted() const { return state == State::Admitted; }
     bool isServed() const { return admitted() || state == State::Connecting; }
@@ -53,8 +53,8 @@ struct Peer {
     [[nodiscard]] std::vector<PreparedFrame> takeFrames();
 
     State state = State::Unauthenticated;
-    const Address local;
-    const Address remote;
+    const SocketAddress local;
+    const SocketAddress remote;
     Channel channel;
     int64_t stateSinceNs;  ///< When it became Unauthenticated or Connecting.
     int64_t keepAliveNs = 0;

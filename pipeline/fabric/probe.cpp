@@ -19,7 +19,7 @@ std::string rdmaProblem() {
 }
 
 RdmaProbe probeRdma(const std::shared_ptr<Buffer>& buffer) {
-    const std::optional<Address> local = findRdma();
+    const std::optional<SocketAddress> local = findRdma();
     if (!local)
         throw noRdma();
     const size_t size = buffer->size();

@@ -84,7 +84,7 @@ Frame Puller::step() {
     return frame;
 }
 
-uint32_t Puller::acceptedProviders(const Address& local, const Address& server) const {
+uint32_t Puller::acceptedProviders(const SocketAddress& local, const SocketAddress& server) const {
     const LinkOptions& link = options_.link;
     if (link.encrypt.value_or(!server.isLoopback()))
         return kEncrypted;
@@ -95,13 +95,13 @@ uint32_t Puller::acceptedProviders(const Address& local, const Address& server) 
 void Puller::connect() {
     if (!context_.cancel().sleepUntil(reconnection_.retryAtNs()))
         return;
-    std::vector<Address> addresses;
+    std::vector<SocketAddress> addresses;
     try {
         addresses = options_.from.resolve();
     } catch (const Error& error) {
         return reconnection_.disconnected(Disconnect::Fault, error, lossless());
     }
-    for (const Address& address : addresses) {
+    for (const SocketAddress& address : addresses) {
         Fd socket;
         try {
             socket = connectTo(address, options_.link.timeout, context_.cancel());
@@ -114,7 +114,7 @@ void Puller::connect() {
             return;
         const Join join{.latest = options_.policy == Policy::Latest,
                         .hold = uint32_t(options_.hold),
-                        .providers = acceptedProviders(Address::localOf(socket.get()), address),
+                        .providers = acceptedProviders(SocketAddress::localOf(socket.get()), address),
                         .start = options_.start,
                         .received = received_};
         const auto findKey = [this](const Token& name) {

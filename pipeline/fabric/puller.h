@@ -39,7 +39,7 @@ public:
 private:
     /// True if a lost frame cannot be had again, though the server promised every frame.
     bool lossless() const;
-    uint32_t acceptedProviders(const Address& local, const Address& server) const;
+    uint32_t acceptedProviders(const SocketAddress& local, const SocketAddress& server) const;
     void connect();
     Frame step();
     /// Reports what has changed in the session's status.

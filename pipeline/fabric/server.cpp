@@ -99,12 +99,12 @@ Route Server::expect(const StreamConfig& config) {
     return route;
 }
 
-Address Server::listen(RunState& run, const LocalKeyOptions& localKey) {
+SocketAddress Server::listen(RunState& run, const LocalKeyOptions& localKey) {
     if (!options_.link.keyFile)
         key_ = localKey_.emplace(localKey).key();
     listener_ = listenAt(address_, options_.link.timeout);
     run_ = &run;
-    const Address bound = Address::localOf(listener_.get());
+    const SocketAddress bound = SocketAddress::localOf(listener_.get());
     if (address_.port() == 0)
         context_.notify(EventKind::Connected, "listening on " + bound.str());
     startGate_.emplace(

@@ -46,7 +46,7 @@ public:
     Route expect(const StreamConfig& config);
     /// Returns the address, with the port that was chosen if it was 0. `localKey` is used if there is no key
     /// file. The run outlives the server.
-    Address listen(RunState& run, const LocalKeyOptions& localKey);
+    SocketAddress listen(RunState& run, const LocalKeyOptions& localKey);
     /// Waits until the stream may start; see lending::StartGate. False if `stop` ended the wait.
     bool awaitAudience(const std::stop_token& stop);
     void serve(Frame frame);
@@ -119,10 +119,10 @@ private:
     const ServerOptions options_;
     StageContext& context_;
     RunState* run_ = nullptr;
-    Address address_;
+    SocketAddress address_;
     Key key_;
     std::optional<LocalKeyFile> localKey_;
-    std::optional<Address> rdma_;  ///< The address of the device on which routes are tried.
+    std::optional<SocketAddress> rdma_;  ///< The address of the device on which routes are tried.
     std::atomic<uint32_t> providers_ = 0;
     std::atomic<uint32_t> providersUsed_ = 0;
     RegistrationStats stats_;

@@ -119,7 +119,7 @@ void Server::accept() {
     }
     // The lock is taken first, so that awaitAudience() sees a puller either in the backlog or as a peer.
     const Lock lock(mutex_);
-    Address from;
+    SocketAddress from;
     if (Fd socket = acceptFrom(listener_.get(), from))
         peers_.push_back(std::make_shared<Peer>(std::move(socket), from, key_));
     else if (errno != EAGAIN && errno != ECONNABORTED)

@@ -28,9 +28,9 @@ void stampArrival(Frame& frame, int64_t timeNs) {
 
 }  // namespace
 
-Session::Session(Fd socket, const Address& server, Config config, RegistrationStats& stats)
+Session::Session(Fd socket, const SocketAddress& server, Config config, RegistrationStats& stats)
     : config_(std::move(config)),
-      local_(Address::localOf(socket.get())),
+      local_(SocketAddress::localOf(socket.get())),
       server_(server),
       stats_(stats),
       channel_(std::move(socket), config_.findKey),

@@ -44,7 +44,7 @@ public:
     };
 
     /// `stats` outlives the session.
-    Session(Fd socket, const Address& server, Config config, RegistrationStats& stats);
+    Session(Fd socket, const SocketAddress& server, Config config, RegistrationStats& stats);
 
     /// Does what can be done without waiting, and returns a frame if one is ready. It throws only for a
     /// problem with this host's memory. A problem with the server becomes the outcome.
@@ -73,8 +73,8 @@ private:
     void finish(lending::Disconnect why, std::optional<Error> reason);
 
     const Config config_;
-    const Address local_;
-    const Address server_;
+    const SocketAddress local_;
+    const SocketAddress server_;
     RegistrationStats& stats_;
     Channel channel_;
     Status status_;

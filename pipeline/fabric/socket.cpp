@@ -12,7 +12,7 @@ void setOption(int socket, int level, int name, int value) {
     setsockopt(socket, level, name, &value, sizeof value);
 }
 
-Error cannotConnect(const Address& address, int number) {
+Error cannotConnect(const SocketAddress& address, int number) {
     return systemError(ErrorCode::Failed, "cannot connect to " + address.str(), number,
                        "start its `serve` first, or drop reconnect=false to wait for it");
 }
@@ -24,7 +24,7 @@ size_t bytesMoved(ssize_t result) {
 }
 
 /// Sockets that a listener accepts inherit these options.
-Fd controlSocket(const Address& address, std::chrono::milliseconds timeout) {
+Fd controlSocket(const SocketAddress& address, std::chrono::milliseconds timeout) {
     Fd fd(socket(address.data()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!fd) {
         const int number = errno;
@@ -43,7 +43,7 @@ Fd controlSocket(const Address& address, std::chrono::milliseconds timeout) {
 
 }  // namespace
 
-Fd listenAt(const Address& address, std::chrono::milliseconds timeout) {
+Fd listenAt(const SocketAddress& address, std::chrono::milliseconds timeout) {
     Fd fd = controlSocket(address, timeout);
     if (bind(fd.get(), address.data(), address.size()) != 0 || listen(fd.get(), SOMAXCONN) != 0) {
         const int number = errno;
@@ -55,14 +55,14 @@ Fd listenAt(const Address& address, std::chrono::milliseconds timeout) {
     return fd;
 }
 
-Fd startConnecting(const Address& address, std::chrono::milliseconds timeout) {
+Fd startConnecting(const SocketAddress& address, std::chrono::milliseconds timeout) {
     Fd fd = controlSocket(address, timeout);
     if (connect(fd.get(), address.data(), address.size()) != 0 && errno != EINPROGRESS)
         throw cannotConnect(address, errno);
     return fd;
 }
 
-Fd connectTo(const Address& address, std::chrono::milliseconds timeout, const Cancel& cancel) {
+Fd connectTo(const SocketAddress& address, std::chrono::milliseconds timeout, const Cancel& cancel) {
     Fd fd = startConnecting(address, timeout);
     pollfd connected{.fd = fd.get(), .events = POLLOUT};
     if (!cancel.poll({&connected, 1}, timeout))
@@ -72,19 +72,19 @@ Fd connectTo(const Address& address, std::chrono::milliseconds timeout, const Ca
     if (connected.revents == 0 || getsockopt(fd.get(), SOL_SOCKET, SO_ERROR, &number, &size) != 0)
         number = ETIMEDOUT;
     // TCP connects a socket to itself, if it is given the port that it asks for and nobody listens there.
-    if (number == 0 && Address::localOf(fd.get()).str() == address.str())
+    if (number == 0 && SocketAddress::localOf(fd.get()).str() == address.str())
         number = ECONNREFUSED;
     if (number != 0)
         throw cannotConnect(address, number);
     return fd;
 }
 
-Fd acceptFrom(int listener, Address& peer) {
+Fd acceptFrom(int listener, SocketAddress& peer) {
     sockaddr_in6 name{};
     socklen_t size = sizeof name;
     Fd fd(accept4(listener, reinterpret_cast<sockaddr*>(&name), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (fd)
-        peer = Address(&name, size);
+        peer = SocketAddress(&name, size);
     return fd;
 }
 

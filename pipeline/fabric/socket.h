@@ -2,20 +2,20 @@
 // TCP sockets. None of them blocks.
 #pragma once
 
+#include <framelane/address.h>
 #include "base/cancel.h"
-#include "fabric/address.h"
 
 namespace framelane::fabric {
 
 /// On these, the kernel reports a link that has been silent for `timeout` as broken. It answers for a process
 /// that is only stopped.
-Fd listenAt(const Address& address, std::chrono::milliseconds timeout);
+Fd listenAt(const SocketAddress& address, std::chrono::milliseconds timeout);
 /// Empty if cancelled. Throws if nobody answers within `timeout`.
-Fd connectTo(const Address& address, std::chrono::milliseconds timeout, const Cancel& cancel);
+Fd connectTo(const SocketAddress& address, std::chrono::milliseconds timeout, const Cancel& cancel);
 /// Does not wait: the socket polls writable when it has connected or failed.
-Fd startConnecting(const Address& address, std::chrono::milliseconds timeout);
+Fd startConnecting(const SocketAddress& address, std::chrono::milliseconds timeout);
 /// Empty, with errno set, if it takes none.
-Fd acceptFrom(int listener, Address& peer);
+Fd acceptFrom(int listener, SocketAddress& peer);
 
 /// Sets one of these sockets up to carry pixels. It no longer breaks when the puller stops reading.
 void useForData(int socket);

@@ -2,13 +2,13 @@
 // The properties that `serve` and `pull` have in common.
 #pragma once
 
+#include <framelane/address.h>
 #include <framelane/plugin.h>
 #include <framelane/stages.h>
 #include "config.h"
 #include "fabric/protocol.h"
 
 #if FRAMELANE_HAVE_FABRIC
-#include "fabric/address.h"
 #include "fabric/link_options.h"
 #endif
 
@@ -34,8 +34,8 @@ inline PropertySpec encryptProperty() {
 
 #if FRAMELANE_HAVE_FABRIC
 
-inline fabric::HostPort hostPortOf(const Properties& properties, std::string_view key) {
-    const auto place = fabric::HostPort::parse(properties.required(key, "127.0.0.1:7400"));
+inline HostPort hostPortOf(const Properties& properties, std::string_view key) {
+    const auto place = HostPort::parse(properties.required(key, "127.0.0.1:7400"));
     if (!place)
         throw properties.wrong(key, "HOST:PORT",
                                "for example 10.0.0.1:7400, camera.local:7400 or [::1]:7400");

@@ -52,7 +52,7 @@ struct Victim : fuzz::QuietContext {
     RunState run;
     Pool pool{ScriptedServer::kFormat, PoolOptions{.frames = 2, .allocator = Allocator::Memfd}};
     Server server;
-    Address address;
+    SocketAddress address;
     std::array<std::jthread, 2> threads;
     uint64_t frames = 0;
 };
@@ -60,7 +60,7 @@ struct Victim : fuzz::QuietContext {
 /// A puller that has the key, and says what the input says.
 class Rogue {
 public:
-    explicit Rogue(const Address& server)
+    explicit Rogue(const SocketAddress& server)
         : server_(server),
           socket_(dial(server)),
           channel_(Fd::duplicate(socket_.get()), keyInWorkingDirectory) {
@@ -115,7 +115,7 @@ private:
                 poll(fds.data(), fds.size(), -1);
     }
 
-    Address server_;
+    SocketAddress server_;
     Fd socket_;
     Channel channel_;
     std::optional<Endpoint> endpoint_;

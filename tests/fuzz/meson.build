@@ -13,10 +13,10 @@ fuzzed = {
   'apps/framelaned': ['completed_pipeline', 'config', 'described_stage', 'stand_in'],
   'kernels': ['formats'],
   'modules/overlay': ['boxes'],
-  'modules/view': ['listener', 'mjpeg'],
+  'modules/view': ['mjpeg'],
   # g++ and Clang lay out nlohmann's ordered_json differently, so all of its users are here.
   'pipeline/api': ['listings', 'report_file'],
-  'pipeline/base': ['text', 'whole_file'],
+  'pipeline/base': ['address', 'text', 'whole_file'],
   'pipeline/compute': ['kernel_file'],
   'pipeline/compute/mjpeg': ['decoder'],
   'pipeline/control': ['protocol'],
@@ -34,7 +34,7 @@ fuzzed = {
 }
 if have_fabric
   fuzz_targets += files('fabric.cpp')
-  fuzzed += {'pipeline/fabric': ['address', 'channel', 'encrypted_reader', 'peer', 'pixel_cipher', 'protocol', 'server_connections', 'session']}
+  fuzzed += {'pipeline/fabric': ['channel', 'encrypted_reader', 'peer', 'pixel_cipher', 'protocol', 'server_connections', 'session']}
 endif
 foreach folder, names : fuzzed
   foreach name : names

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Fuzzes what the viewer parses itself: a camera's JPEG headers, and the address to listen on.
-#include "modules/view/listener.h"
+#include <framelane/address.h>
+
 #include "modules/view/mjpeg.h"
 #include "tests/fuzz/target.h"
 
@@ -12,9 +13,8 @@ std::span<const uint8_t> jpegBytes(std::string_view text) {
 }
 
 void fuzzView(std::string_view input) {
-    if (const auto address = view::ListenAddress::parse(input))
-        require(!address->host.empty() && address->host.find_first_of("/?# ") == std::string::npos,
-                "a host can stand in a URL");
+    if (const auto address = HostPort::parse(input))
+        require(address->host.find_first_of("/?# ") == std::string::npos, "a host can stand in a URL");
 
     const std::array<uint8_t, 5> tables = {0xFF, 0xC4, 0, 3, 42};
     view::Picture picture;

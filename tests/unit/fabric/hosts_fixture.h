@@ -126,7 +126,7 @@ protected:
     test::TempDir folder;
     const std::string streams = folder / "streams";
     RunOptions run;
-    Address address;
+    SocketAddress address;
     Pool pool{kGrey, PoolOptions{.frames = 3}};
     std::optional<Input> input;
     std::optional<Pipeline> server;

@@ -18,12 +18,12 @@ namespace framelane::fabric {
 
 inline constexpr std::chrono::milliseconds kPatience{120'000};
 
-inline Address loopbackAt(uint16_t port = 0) {
+inline SocketAddress loopbackAt(uint16_t port = 0) {
     return HostPort{"127.0.0.1", port}.resolve().front();
 }
 
 /// It ends with a reset, so that no port lingers.
-inline Fd dial(const Address& address) {
+inline Fd dial(const SocketAddress& address) {
     static const Cancel never;
     Fd socket = connectTo(address, kPatience, never);
     const linger reset{.l_onoff = 1};
@@ -44,7 +44,7 @@ inline constexpr uint32_t kTcpOrEncrypted = kTcp | kEncrypted;
 
 /// A real session, which moves only when it is told to.
 struct SteppedPuller {
-    explicit SteppedPuller(const Address& server,
+    explicit SteppedPuller(const SocketAddress& server,
                            const Join& join = {.hold = 4, .providers = kTcpOrEncrypted},
                            const Channel::KeyFinder& findKey = localOrZeroKey,
                            std::chrono::milliseconds timeout = kPatience)
@@ -81,10 +81,10 @@ struct SteppedPuller {
 struct ScriptedServer {
     static constexpr VideoFormat kFormat{.pixels = PixelFormat::Nv12, .width = 32, .height = 32};
 
-    Address address() const { return Address::localOf(listener.get()); }
+    SocketAddress address() const { return SocketAddress::localOf(listener.get()); }
 
     Fd accept() const {
-        Address from;
+        SocketAddress from;
         Cancel().waitFor(listener.get(), POLLIN);
         return acceptFrom(listener.get(), from);
     }

@@ -191,7 +191,7 @@ TEST(Translation, PagesAreAsLargeAsBackingAndAlignmentAllow) {
 }
 
 /// A key reads what is written after it was made, and nothing once its buffer has left the registry.
-void expectStaleKeyFails(Provider provider, const Address& local) {
+void expectStaleKeyFails(Provider provider, const SocketAddress& local) {
     const std::shared_ptr<Buffer> memory = plainPage();
     const std::shared_ptr<Buffer> landing = plainPage();
     RegistrationStats stats;
@@ -217,7 +217,7 @@ TEST(Keys, ReadWithAStaleKeyFails) {
 }
 
 /// The memory after the buffer is mapped, so only the region's bounds can stop the read.
-void expectReadBeyondBufferFails(Provider provider, const Address& local,
+void expectReadBeyondBufferFails(Provider provider, const SocketAddress& local,
                                  const std::shared_ptr<Buffer>& buffer) {
     const std::shared_ptr<Buffer> landing = Buffer::allocate(buffer->size() + 1, Allocator::Memfd);
     RegistrationStats stats;

@@ -257,7 +257,7 @@ TEST_F(Hosts, RecordingThatWasMadeAnewIsNotSplicedOntoTheOld) {
 
 TEST_P(BothTransports, StreamThatIsNotLiveGivesEveryFrameToAllPullersThatWereWaiting) {
     // A port that was free a moment ago.
-    address = Address::localOf(listenAt(loopbackAt(), kPatience).get());
+    address = SocketAddress::localOf(listenAt(loopbackAt(), kPatience).get());
     std::vector<Pipeline> pullers;
     for (int count = 0; count < 2; ++count)
         pullers.emplace_back(Pipeline::parse(fmt::format("pull from={} ! discard", address.str())))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "fabric/address.h"
+#include <framelane/address.h>
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -11,9 +11,9 @@
 #include "base/system.h"
 #include "base/text.h"
 
-namespace framelane::fabric {
+namespace framelane {
 
-Address::Address(const void* socketAddress, size_t size) {
+SocketAddress::SocketAddress(const void* socketAddress, size_t size) {
     std::memcpy(&storage_, socketAddress, std::min(size, sizeof storage_));
     if (!isV6() || !IN6_IS_ADDR_V4MAPPED(&storage_.sin6_addr))
         return;
@@ -23,7 +23,7 @@ Address::Address(const void* socketAddress, size_t size) {
     std::memcpy(&storage_, &plain, sizeof plain);
 }
 
-Address Address::localOf(int socket) {
+SocketAddress SocketAddress::localOf(int socket) {
     sockaddr_in6 name{};
     socklen_t size = sizeof name;
     if (getsockname(socket, reinterpret_cast<sockaddr*>(&name), &size) != 0) {
@@ -33,33 +33,33 @@ Address Address::localOf(int socket) {
     return {&name, size};
 }
 
-uint32_t Address::v4() const {
+uint32_t SocketAddress::v4() const {
     sockaddr_in plain{};
     std::memcpy(&plain, &storage_, sizeof plain);
     return ntohl(plain.sin_addr.s_addr);
 }
 
-bool Address::isLoopback() const {
+bool SocketAddress::isLoopback() const {
     return isV6() ? IN6_IS_ADDR_LOOPBACK(&storage_.sin6_addr) : v4() >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-bool Address::isWildcard() const {
+bool SocketAddress::isWildcard() const {
     return isV6() ? IN6_IS_ADDR_UNSPECIFIED(&storage_.sin6_addr) : v4() == INADDR_ANY;
 }
 
-Address Address::withPort(uint16_t port) const {
-    Address other = *this;
+SocketAddress SocketAddress::withPort(uint16_t port) const {
+    SocketAddress other = *this;
     other.storage_.sin6_port = htons(port);
     return other;
 }
 
-std::string Address::host() const {
+std::string SocketAddress::host() const {
     std::array<char, NI_MAXHOST> text{};
     getnameinfo(data(), size(), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
     return text.data();
 }
 
-std::string Address::str() const {
+std::string SocketAddress::str() const {
     return HostPort{host(), port()}.str();
 }
 
@@ -72,8 +72,8 @@ std::optional<HostPort> HostPort::parse(std::string_view text) {
     const bool bracketed = host.starts_with('[') && host.ends_with(']');
     if (bracketed)
         host = host.substr(1, host.size() - 2);
-    const auto allowed = [&](unsigned char c) {
-        return c > ' ' && c < 0x7F && c != '/' && c != '[' && c != ']' && (c != ':' || bracketed);
+    const auto allowed = [&](char c) {
+        return isPlainName({&c, 1}) || c == '.' || c == '%' || (c == ':' && bracketed);
     };
     const std::optional<int64_t> port = parseInteger(text.substr(colon + 1));
     if (!port || *port < 0 || *port > UINT16_MAX || !std::ranges::all_of(host, allowed))
@@ -81,16 +81,16 @@ std::optional<HostPort> HostPort::parse(std::string_view text) {
     return HostPort{std::string(host), uint16_t(*port)};
 }
 
-std::vector<Address> HostPort::resolve() const {
+std::vector<SocketAddress> HostPort::resolve() const {
     const addrinfo hints{.ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
     if (const int result = getaddrinfo(host.empty() ? "0.0.0.0" : host.c_str(), nullptr, &hints, &found))
         throw Error(ErrorCode::BadInput,
                     fmt::format("cannot find the host {}: {}", quote(host), gai_strerror(result)),
                     "check its name, or give its address");
-    std::vector<Address> addresses;
+    std::vector<SocketAddress> addresses;
     for (const addrinfo* entry = found; entry; entry = entry->ai_next)
-        addresses.push_back(Address(entry->ai_addr, entry->ai_addrlen).withPort(port));
+        addresses.push_back(SocketAddress(entry->ai_addr, entry->ai_addrlen).withPort(port));
     freeaddrinfo(found);
     return addresses;
 }
@@ -100,4 +100,4 @@ std::string HostPort::str() const {
                                                : fmt::format("[{}]:{}", host, port);
 }
 
-}  // namespace framelane::fabric
+}  // namespace framelane
