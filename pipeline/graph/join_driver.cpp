@@ -115,9 +115,15 @@ private:
         }
         Metadata metadata = set_[0].metadata();
         if (slots_.nextNs() >= slots_.endOf(metadata)) {
-            node_.countDropped(timesShown_ == 0 ? 1 : 0);
-            clearSet();
-            return Wake::now();
+            // The set also fills any hole before the next one.
+            const Frame next = inbox_.peek(0);
+            if (!next && matcher_.awaitLead() == Matcher::Status::Waiting)
+                return waitForInput();
+            if (!next || !slots_.isBefore(next.metadata())) {
+                node_.countDropped(timesShown_ == 0 ? 1 : 0);
+                clearSet();
+                return Wake::now();
+            }
         }
         slots_.stampNext(metadata);
         metadata.discontinuity &= timesShown_ == 0;

@@ -267,17 +267,20 @@ Matcher::Status Matcher::pairWithLead(bool& complete) {
     return Status::Matched;
 }
 
+Matcher::Status Matcher::awaitLead() {
+    // Input 0 is held up behind frames of the others that are too early to be paired with its next.
+    for (size_t input = 1; impatient_ && input < held_.size(); ++input)
+        if (inbox_.blocksProducer(int(input)))
+            advance(input);
+    impatient_ = false;
+    return exhausted() ? Status::Ended : waitFor(0);
+}
+
 Matcher::Status Matcher::match(std::span<Frame> set) {
     Held& lead = held_[0];
     for (bool complete = false; !complete;) {
-        if ((!lead.frame || lead.used) && !advance(0)) {
-            // Input 0 is held up behind frames of the others that are too early to be paired with its next.
-            for (size_t input = 1; impatient_ && input < held_.size(); ++input)
-                if (inbox_.blocksProducer(int(input)))
-                    advance(input);
-            impatient_ = false;
-            return exhausted() ? Status::Ended : waitFor(0);
-        }
+        if ((!lead.frame || lead.used) && !advance(0))
+            return awaitLead();
         if (const Status status = pairWithLead(complete); status != Status::Matched)
             return status;
         if (!complete)

@@ -24,6 +24,9 @@ public:
     /// Fills `set` with the newest frame of each live input, or an empty one where it has stalled.
     void takeNewest(std::span<Frame> set);
 
+    /// As match() does when input 0 has no next frame. It returns Waiting or Ended.
+    Status awaitLead();
+
     /// Whether the stage should end because its input 0 has.
     bool exhausted() const;
 

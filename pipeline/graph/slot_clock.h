@@ -43,6 +43,9 @@ public:
                aheadNs < -std::max(kSecondNs, 2 * std::max(periodNs(), durationOf(frame)));
     }
 
+    /// Whether the next slot belongs to a frame before this one.
+    bool isBefore(const Metadata& frame) const { return !breaksAt(frame) && nextNs() < startOf(frame); }
+
     /// Gives a frame the next slot's number, time and duration.
     void stampNext(Metadata& metadata) {
         metadata.sequence = sequence_;

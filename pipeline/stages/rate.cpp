@@ -97,7 +97,7 @@ private:
     int64_t dueNs() const { return arrivedNs_ + int64_t(slots_.nextNs() - current_.metadata().timestampNs); }
     bool owesSlot() const { return current_ && slots_.nextNs() < slots_.endOf(current_.metadata()); }
     bool owesSlotBefore(const Metadata& next) const {
-        return !slots_.breaksAt(next) && slots_.nextNs() < slots_.startOf(next) && (fillsGaps_ || owesSlot());
+        return slots_.isBefore(next) && (fillsGaps_ || owesSlot());
     }
 
     void takeNext(graph::Ports& ports) {

@@ -93,6 +93,23 @@ TEST(Compose, FpsChangesTheRateAndKeepsTheDuration) {
     }
 }
 
+TEST(Compose, FpsFillsAHoleWithTheFrameBeforeIt) {
+    std::vector<int> shown;
+    Pipeline(framesAtMs({0, 100, 400, 500}, 100)).then("compose fps=20").then(record(shown)).run();
+    EXPECT_EQ(shown, (std::vector{0, 0, 1, 1, 1, 1, 1, 1, 2, 2, 3, 3}));
+}
+
+TEST(Compose, FpsWaitsForInputZeroWhileAnotherBranchOfItsTeeIsFull) {
+    for (const char* branches : {"t. ! rate fps=1 ! c.  t. ! c.", "t. ! c.  t. ! rate fps=1 ! c."}) {
+        const Report report =
+            Pipeline::parse(std::string("pattern width=8 height=8 fps=100 frames=300 ! tee name=t  "
+                                        "compose name=c fps=4 ! discard  ") +
+                            branches)
+                .run();
+        EXPECT_EQ(stageOf(report, "discard").frames, 12U) << branches;
+    }
+}
+
 TEST(Compose, LiveItGoesOnWithASlateWhileAnyInputStallsOrIsAbsent) {
     constexpr VideoFormat kFormat{.pixels = PixelFormat::Gray8, .width = 48, .height = 28, .rate = {100, 1}};
     std::array<std::optional<Input>, 2> inputs;
