@@ -26,15 +26,13 @@ std::optional<int64_t> parseChoice(const ValueType& type, std::string_view text)
 
 std::optional<std::chrono::milliseconds> parseDuration(std::string_view key, std::string_view text) {
     const std::string time = lowerCase(trim(text));
-    const size_t unit = time.ends_with("ms") ? 2 : time.ends_with("s") ? 1 : 0;
-    const double milliseconds =
-        parseNumber(trim(std::string_view(time).substr(0, time.size() - unit))).value_or(0) *
-        (unit == 1 ? 1000 : 1);
+    const std::optional<double> seconds = parseSeconds(time);
+    const double milliseconds = seconds ? *seconds * 1000 : parseNumber(time).value_or(0);
     if (constexpr double kDayMs = 86'400'000; milliseconds < 1 || milliseconds > kDayMs)
         return std::nullopt;
     // Elsewhere, as in the daemon's config, a bare timeout is in seconds.
     if (constexpr double kLeastBareTimeout = 100;
-        key == "timeout" && unit == 0 && milliseconds < kLeastBareTimeout)
+        key == "timeout" && !seconds && milliseconds < kLeastBareTimeout)
         throw Error(ErrorCode::BadInput, fmt::format("timeout={} could mean seconds or milliseconds", time),
                     fmt::format("add the unit: timeout={0}s or timeout={0}ms", time));
     return std::chrono::milliseconds(std::llround(milliseconds));

@@ -80,7 +80,7 @@ private:
     }
     static std::string text(Field value) { return word(value, {"progressive", "top-first", "bottom-first"}); }
     static std::string text(Allocator value) {
-        return word(value, {"", "udmabuf", "memfd", "heap", "cma", "hugepages"});
+        return word(value, {"", "udmabuf", "memfd", "heap", "cma", "hugepages", ""});
     }
     static std::string text(PixelFormat value) { return toString(value); }
     static std::string text(Fraction value) { return text(value.num) + "/" + text(value.den); }

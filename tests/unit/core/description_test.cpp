@@ -122,6 +122,16 @@ TEST(Description, RandomTextIsReadOrRefusedAsBadInput) {
     EXPECT_GT(accepted, 20);
 }
 
+TEST(Description, TimesTakeEveryUnit) {
+    const std::vector<PropertySpec> specs = {{"wait", value::duration(), "", ""}};
+    for (const auto& [text, milliseconds] :
+         {std::pair("250", 250), {"1ms", 1}, {"0.5 S", 500}, {"2min", 120'000}, {"24h", 86'400'000}})
+        EXPECT_EQ(Properties("x", specs, {{"wait", text}}).get<std::chrono::milliseconds>("wait").count(),
+                  milliseconds);
+    for (const char* text : {"25h", "0ms", "1m", "min"})
+        EXPECT_THROW(Properties("x", specs, {{"wait", text}}), Error) << text;
+}
+
 TEST(Text, RatesAreExact) {
     EXPECT_EQ(parseFraction("60"), (Fraction{60, 1}));
     EXPECT_EQ(parseFraction("60000/1001"), (Fraction{60000, 1001}));
@@ -179,6 +189,7 @@ TEST(TypedStages, SpellWhatADescriptionWould) {
                      .reconnect = false,
                      .controls = {{"hue", -3}}},
          "v4l2 fps=30000/1001 memory=import allocator=heap reconnect=false control.hue=-3");
+    same(stage::V4l2{.allocator = Allocator::PreferDmaBuf}, "v4l2");
     same(stage::OpenCl{.file = "a b.cl", .inPlace = true, .params = {{"gain", 1.5}}},
          "opencl file='a b.cl' in-place=true param.gain=1.5");
     same(stage::Publish{.stream = "cam", .editors = {1, 2}, .deadline = std::chrono::seconds(2)},
