@@ -50,6 +50,7 @@ bool Interleaver::write(const Frame& frame) {
 }
 
 bool Interleaver::writeAudio(const Frame& frame) {
+    audioCame_ = true;
     // The same holds for audio, and what is left of the old stream has no video to go with.
     while (!audio_.empty() && audio_.back().metadata().timestampNs > frame.metadata().timestampNs)
         audio_.pop_back();
@@ -99,6 +100,9 @@ void Interleaver::passAudio(const Frame& frame) {
 }
 
 void Interleaver::finish() {
+    if (lastDecodeNs_ && !audioCame_)
+        context_.notify(EventKind::Warning,
+                        "no audio came, so the recording has no sound; check the source of input 1");
     try {
         release(true);
     } catch (const Error&) {

@@ -29,6 +29,7 @@ private:
 
     StageContext& context_;
     bool expectsAudio_ = false;
+    bool audioCame_ = false;
     std::deque<Frame> video_;
     std::deque<Frame> audio_;
     std::optional<VideoFormat> audioFormat_;

@@ -164,6 +164,11 @@ TEST_F(WritingAudio, ALiveFileGrowsWhileEitherInputIsSilent) {
     EXPECT_THAT(beeps("a.mp4"), Pointwise(DoubleNear(0.003), {0.0, 2.0, 3.0, 4.0}));
 }
 
+TEST_F(WritingAudio, AudioThatNeverComesIsReported) {
+    EXPECT_THAT(record("a.mkv", steps(0, 30), {}), testing::HasSubstr("no audio came"));
+    EXPECT_EQ(times("a.mkv").size(), 30U);
+}
+
 TEST_F(WritingAudio, OtherClocksNeedMatchLatestAndOtherFilesTakeNoAudio) {
     const std::vector<int64_t> blocks = steps<int64_t>(7'500'000'000, 9'000'000'000, kBlockNs);
     EXPECT_TRUE(fails([&] { record("a.mkv", steps(0, 30), blocks, Clock::Realtime); }, ErrorCode::BadInput,
