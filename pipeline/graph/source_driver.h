@@ -32,6 +32,7 @@ private:
     void countLostTime(int64_t nanoseconds) override { node_.countLostTime(nanoseconds); }
     void notify(EventKind kind, std::string message) override { node_.notify(kind, std::move(message)); }
     const Cancel& cancel() const override { return node_.cancel(); }
+    bool willRestart() const override { return node_.willRestart(); }
     Workers& workers() override { return node_.workers(); }
     StagePosition position() const override { return node_.position(); }
     RunOptions runOptions() const override { return node_.runOptions(); }
