@@ -256,8 +256,9 @@ class Sharing(ViewTest):
     def test_the_figures_name_the_bottleneck(self):
         slow = "pattern live=true fps=500 ! convert name=enlarge width=4096 height=4096 format=rgb"
         self.publish("cam", slow)
-        figures = self.serve("framelane view").await_figures("cam", bottleneck="enlarge")
-        self.assertGreater(figures["dropped"], 0)
+        server = self.serve("framelane view")
+        eventually(lambda: server.figures("cam").get("dropped"), "cam drops frames")
+        figures = server.await_figures("cam", bottleneck="enlarge")
         self.assertGreater(figures["age_p50_us"], 0)
 
 
