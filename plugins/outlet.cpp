@@ -38,7 +38,7 @@ Frame Outlet::copy(const Frame& frame, const std::string& reason) {
     element_.countCopy(Layout::packed(frame.format()).extent(), reason);
     if (!copies_)
         copies_ = makeFramePool(video_.format, video_.layout, video_.size);
-    Frame result = acquireGrowing(*copies_);
+    Frame result = acquireOrGrow(*copies_);
     copyFrame(frame, result);
     return result;
 }

@@ -125,7 +125,8 @@ private:
             return GST_FLOW_FLUSHING;
 
         Owned<GstBuffer> buffer = own(gst_buffer_new());
-        wrapFrame(buffer.get(), acquireGrowing(*frames_), video_, true);
+        // GStreamer never says how many frames a pipeline will hold.
+        wrapFrame(buffer.get(), acquireOrGrow(*frames_), video_, true);
         // The element that fills the buffer sets the field order.
         GST_BUFFER_FLAG_UNSET(buffer.get(), GST_VIDEO_BUFFER_FLAG_INTERLACED | GST_VIDEO_BUFFER_FLAG_TFF);
         GstMemory* memory = gst_buffer_peek_memory(buffer.get(), 0);
@@ -169,12 +170,6 @@ private:
 
 Pool makeFramePool(const VideoFormat& format, const Layout& layout, size_t size) {
     return {format, layout, {.frames = 2, .spareBytes = size - layout.extent() + size_t(getpagesize())}};
-}
-
-Frame acquireGrowing(Pool& pool) {
-    for (;; growPool(pool))
-        if (Frame frame = pool.tryAcquire())
-            return frame;
 }
 
 bool allocatesDmaBufs() {

@@ -10,8 +10,6 @@ namespace framelane::gst {
 
 /// Frames of `layout`, each in a buffer of `size` bytes with a spare page for importers.
 Pool makeFramePool(const VideoFormat& format, const Layout& layout, size_t size);
-/// GStreamer never says how many frames a pipeline will hold, so the pool grows whenever it is empty.
-Frame acquireGrowing(Pool& pool);
 
 /// Whether new buffers are dma-bufs on this machine.
 bool allocatesDmaBufs();

@@ -14,7 +14,7 @@ std::string poolSummary(const PoolReport& pool) {
                        byteCount(pool.bytes));
 }
 
-std::string venueSummary(const StageReport& stage) {
+std::string executionSummary(const StageReport& stage) {
     return stage.path.empty() ? stage.on : fmt::format("{} ({})", stage.on, stage.path);
 }
 
@@ -27,7 +27,7 @@ std::string planText(const Report& plan) {
     std::vector<std::vector<std::string>> pools;
     std::string lastNote;
     for (const StageReport& stage : plan.stages) {
-        stages.push_back({stage.name, venueSummary(stage)});
+        stages.push_back({stage.name, executionSummary(stage)});
         if (const auto& memory = stage.registered)
             pools.push_back(
                 {stage.name,
@@ -75,7 +75,7 @@ std::string planDot(const Report& plan) {
     std::string dot = "digraph framelane {\n  rankdir=LR;\n  node [shape=box];\n";
     for (const StageReport& stage : plan.stages) {
         const std::string label =
-            stage.name + "\n" + venueSummary(stage) + (stage.pool ? "\n" + poolSummary(*stage.pool) : "");
+            stage.name + "\n" + executionSummary(stage) + (stage.pool ? "\n" + poolSummary(*stage.pool) : "");
         dot += fmt::format("  {} [label={}];\n", dotString(stage.name), dotString(label));
     }
     for (const LinkReport& link : plan.links) {

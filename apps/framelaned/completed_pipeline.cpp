@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 
 #include "base/system.h"
 #include "base/text.h"
@@ -102,10 +101,6 @@ void examineFile(const DescribedStage& stage, const std::string& key, FileUse us
         completed.loadedFiles.push_back(path);
 }
 
-bool isTrue(const std::string& flag) {
-    return std::set<std::string>{"true", "yes", "on", "1"}.contains(lowerCase(flag));
-}
-
 void examine(const DescribedStage& stage, CompletedPipeline& completed) {
     for (const char* key : {"group", "edit-group"})
         if (const std::optional<std::string> group = stage.spec.find(key))
@@ -117,7 +112,7 @@ void examine(const DescribedStage& stage, CompletedPipeline& completed) {
     if (stage.spec.type() == "subscribe") {
         completed.subscribed.push_back(stage.value("stream"));
         const std::optional<int64_t> position = parseInteger(stage.value("edit"));
-        if (position && !isTrue(stage.value("optional")))
+        if (position && !parseFlag(stage.value("optional")).value_or(false))
             completed.requiredEditors.push_back({stage.value("stream"), int(*position)});
     }
     if (stage.spec.type() == "v4l2")

@@ -2,7 +2,7 @@
 // Blocks of samples as a device captured them, each with a measurement of its time.
 #pragma once
 
-#include <framelane/format.h>
+#include <framelane/adapter.h>
 
 #include <optional>
 #include <span>
@@ -14,11 +14,6 @@ inline constexpr int64_t kNsPerSecond = 1'000'000'000;
 /// A block is 20 ms, so that a recorder's queue of blocks covers a hiccup as it does for video.
 inline size_t samplesPerBlock(const VideoFormat& format) {
     return (format.rate.num + 49) / 50;
-}
-
-/// The size of one sample of every channel.
-inline size_t bytesPerSample(const VideoFormat& format) {
-    return size_t(format.width) * (format.pixels == PixelFormat::PcmS16 ? 2 : 4);
 }
 
 struct Measurement {

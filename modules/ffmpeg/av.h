@@ -75,6 +75,10 @@ private:
     std::string firstError_;
 };
 
+inline bool isHardware(const AVCodec& codec) {
+    return (codec.capabilities & (AV_CODEC_CAP_HARDWARE | AV_CODEC_CAP_HYBRID)) != 0;
+}
+
 /// Silences a codec on its own threads, which no CapturedLog covers.
 void silence(AVCodecContext& context);
 

@@ -37,8 +37,7 @@ const AVCodec& namedEncoder(const codecs::EncoderOptions& options) {
 const AVCodec& softwareEncoder(PixelFormat codec) {
     void* position = nullptr;
     while (const AVCodec* encoder = av_codec_iterate(&position))
-        if (av_codec_is_encoder(encoder) != 0 && encoder->id == codecIdOf(codec) &&
-            (encoder->capabilities & (AV_CODEC_CAP_HARDWARE | AV_CODEC_CAP_HYBRID)) == 0)
+        if (av_codec_is_encoder(encoder) != 0 && encoder->id == codecIdOf(codec) && !isHardware(*encoder))
             return *encoder;
     throw Error(ErrorCode::BadInput,
                 fmt::format("this FFmpeg has no software encoder for {}", toString(codec)),

@@ -35,10 +35,6 @@ constexpr DefaultOption kDefaultOptions[] = {
     {"ffv1", "g", "1"},
 };
 
-bool isHardware(const AVCodec& encoder) {
-    return (encoder.capabilities & (AV_CODEC_CAP_HARDWARE | AV_CODEC_CAP_HYBRID)) != 0;
-}
-
 const AVPixelFormat* pixelFormatsOf(const AVCodec& encoder) {
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 13, 100)
     const void* list = nullptr;

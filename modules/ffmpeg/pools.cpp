@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "pools.h"
 
-#include <framelane/adapter.h>
-
 #include <algorithm>
 #include <bit>
 
 namespace framelane::ffmpeg {
-
-Frame acquireOrGrow(Pool& pool, Allocator allocator) {
-    Frame frame = pool.tryAcquire();
-    for (; !frame; frame = pool.tryAcquire())
-        growPool(pool, allocator);
-    return frame;
-}
 
 Frame CodedFramePool::frameOf(const VideoFormat& format, std::span<const uint8_t> packet) {
     if (!pool_ || pool_->format() != format || pool_->layout().extent() < packet.size()) {

@@ -2,12 +2,10 @@
 // Pools for codecs, which decide for themselves how many frames they hold and how large those are.
 #pragma once
 
+#include <framelane/adapter.h>
 #include <framelane/stage_context.h>
 
 namespace framelane::ffmpeg {
-
-/// Never waits: it adds a frame to the pool if none is free. The queues behind a stage bound the growth.
-Frame acquireOrGrow(Pool& pool, Allocator allocator);
 
 /// Makes frames of packets. Its buffers start small, and are replaced when a packet would not fit.
 class CodedFramePool {

@@ -31,7 +31,7 @@ struct Rgb {
 
 Size sizeOf(const Artwork& artwork);
 
-/// Throws BadInput for a file that is no PNG, or is larger than a frame may be.
+/// Throws BadInput for a file that is no PNG, or has a side of more than 8192 pixels.
 Artwork loadPng(const std::string& path);
 /// Throws BadInput for text that is not UTF-8.
 void checkText(const std::string& text);

@@ -21,7 +21,7 @@ struct TlsIdentity {
 
     /// Throws BadInput unless the key fits the certificate. With no `keyPath`, one file has both.
     static TlsIdentity load(const std::string& certificatePath, const std::string& keyPath);
-    /// Makes one on first use, and again when it has expired.
+    /// Makes one on first use, and again shortly before it expires.
     static TlsIdentity selfSigned();
 
     /// The certificate's SHA-256, as browsers show it.

@@ -5,27 +5,22 @@
 #include <framelane/streams.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
+#include "api/json.h"
 
 namespace framelane {
 namespace {
 
-using ListingJson = nlohmann::ordered_json;
-
-ListingJson listedText(const std::string& text) {
-    return text.empty() ? ListingJson() : ListingJson(text);
-}
-
-ListingJson latencyJson(const Latency& latency) {
+Json latencyJson(const Latency& latency) {
     return {{"p50_us", latency.p50Us}, {"p99_us", latency.p99Us}};
 }
 
-ListingJson subscriberJson(const SubscriberStatus& subscriber) {
+Json subscriberJson(const SubscriberStatus& subscriber) {
     return {{"id", subscriber.id},
             {"name", subscriber.name},
             {"pid", subscriber.pid},
             {"uid", subscriber.uid},
-            {"edit", subscriber.edit ? ListingJson(*subscriber.edit) : ListingJson()},
+            {"edit", subscriber.edit ? Json(*subscriber.edit) : Json()},
             {"optional", subscriber.optional},
             {"policy", subscriber.policy == Policy::Queue ? "queue" : "latest"},
             {"hold", subscriber.hold},
@@ -38,20 +33,20 @@ ListingJson subscriberJson(const SubscriberStatus& subscriber) {
             {"latency", latencyJson(subscriber.handOff)}};
 }
 
-ListingJson streamJson(const StreamStatus& stream) {
-    ListingJson json = {
-        {"name", stream.name}, {"directory", stream.directory}, {"problem", listedText(stream.problem)}};
+Json streamJson(const StreamStatus& stream) {
+    Json json = {
+        {"name", stream.name}, {"directory", stream.directory}, {"problem", textOrNull(stream.problem)}};
     if (!stream.problem.empty())
         return json;
-    ListingJson subscribers = ListingJson::array();
+    Json subscribers = Json::array();
     for (const SubscriberStatus& subscriber : stream.subscribers)
         subscribers.push_back(subscriberJson(subscriber));
     const std::optional<VideoFormat>& format = stream.format;
     json.update({{"pid", stream.pid},
-                 {"format", format ? ListingJson(toString(format->pixels)) : ListingJson()},
-                 {"width", format ? ListingJson(format->width) : ListingJson()},
-                 {"height", format ? ListingJson(format->height) : ListingJson()},
-                 {"memory", listedText(stream.memory)},
+                 {"format", format ? Json(toString(format->pixels)) : Json()},
+                 {"width", format ? Json(format->width) : Json()},
+                 {"height", format ? Json(format->height) : Json()},
+                 {"memory", textOrNull(stream.memory)},
                  {"live", stream.live},
                  {"frames", stream.frames},
                  {"fps", stream.framesPerSecond},
@@ -68,21 +63,21 @@ ListingJson streamJson(const StreamStatus& stream) {
     return json;
 }
 
-ListingJson listedRate(Fraction rate) {
-    return rate.num == 0 ? ListingJson() : ListingJson(double(rate.num) / rate.den);
+Json listedRate(Fraction rate) {
+    return rate.num == 0 ? Json() : Json(double(rate.num) / rate.den);
 }
 
-ListingJson captureJson(const CaptureDevice& device, const std::vector<CaptureControl>& controls) {
+Json captureJson(const CaptureDevice& device, const std::vector<CaptureControl>& controls) {
     const VideoFormat& now = device.current;
-    ListingJson json = {{"current",
-                         {{"format", toString(now.pixels)},
-                          {"width", now.width},
-                          {"height", now.height},
-                          {"fps", listedRate(now.rate)}}},
-                        {"modes", ListingJson::array()},
-                        {"controls", ListingJson::array()}};
+    Json json = {{"current",
+                  {{"format", toString(now.pixels)},
+                   {"width", now.width},
+                   {"height", now.height},
+                   {"fps", listedRate(now.rate)}}},
+                 {"modes", Json::array()},
+                 {"controls", Json::array()}};
     for (const CaptureMode& mode : device.modes) {
-        ListingJson rates = ListingJson::array();
+        Json rates = Json::array();
         std::ranges::transform(mode.rates, std::back_inserter(rates), listedRate);
         json["modes"].push_back({{"format", toString(mode.pixels)},
                                  {"min_width", mode.minWidth},
@@ -95,31 +90,31 @@ ListingJson captureJson(const CaptureDevice& device, const std::vector<CaptureCo
     }
     for (const CaptureControl& control : controls)
         json["controls"].push_back({{"name", control.name},
-                                    {"value", listedText(control.value)},
+                                    {"value", textOrNull(control.value)},
                                     {"values", control.values},
                                     {"read_only", control.readOnly},
                                     {"inactive", control.inactive}});
     return json;
 }
 
-ListingJson deviceJson(const DeviceInfo& device) {
-    ListingJson json = {{"kind", device.kind},
-                        {"id", device.id},
-                        {"name", device.name},
-                        {"offers", device.offers},
-                        {"problem", listedText(device.problem)}};
+Json deviceJson(const DeviceInfo& device) {
+    Json json = {{"kind", device.kind},
+                 {"id", device.id},
+                 {"name", device.name},
+                 {"offers", device.offers},
+                 {"problem", textOrNull(device.problem)}};
     if (device.kind == "v4l2" && device.problem.empty())
         json.update(captureJson(describeCaptureDevice(device.id), listCaptureControls(device.id)));
     return json;
 }
 
 template <class Item>
-std::string listJson(std::span<const Item> items, ListingJson (*describe)(const Item&)) {
-    ListingJson list = ListingJson::array();
+std::string listJson(std::span<const Item> items, Json (*describe)(const Item&)) {
+    Json list = Json::array();
     for (const Item& item : items)
         list.push_back(describe(item));
     // Names of files and devices need not be UTF-8.
-    return list.dump(-1, ' ', false, ListingJson::error_handler_t::replace);
+    return list.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 // Finding and loading the shared libraries that add stages.
 #include "api/modules.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,7 +10,7 @@
 #include <mutex>
 #include <set>
 
-#include "base/module_folders.h"
+#include "base/module_files.h"
 #include "base/text.h"
 #include "stages/table.h"
 
@@ -95,20 +94,7 @@ private:
         if (!tried_.insert(file).second)
             return;
         try {
-            // A module stays loaded, as frames and errors that its code made may outlive every pipeline.
-            void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-            if (!library)
-                throw Error(ErrorCode::Failed, printable(dlerror()));
-            const auto* module = static_cast<const graph::Module*>(dlsym(library, "framelane_module"));
-            if (!module)
-                throw Error(ErrorCode::Failed, "it has no FRAMELANE_MODULE");
-            if (module->interface != graph::kModuleInterface)
-                throw Error(
-                    ErrorCode::Failed,
-                    fmt::format(
-                        "it was built for version {} of the module interface, and this is {}; build it again",
-                        module->interface, graph::kModuleInterface));
-            for (graph::StageType& type : module->types()) {
+            for (graph::StageType& type : openModule(file).module->types()) {
                 if (builtIn(type.name))
                     problems_.push_back(fmt::format("the module {} cannot replace the built-in stage {}",
                                                     quote(file.string()), type.name));

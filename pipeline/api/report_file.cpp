@@ -8,20 +8,14 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "api/json.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "files/paths.h"
 
 namespace framelane {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-Json textOrNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
 
 Json linkJson(const LinkReport& link) {
     const auto& format = link.format;

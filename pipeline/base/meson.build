@@ -3,7 +3,7 @@ library_sources += files(
   'cancel.cpp',
   'free_memory.cpp',
   'lock_file.cpp',
-  'module_folders.cpp',
+  'module_files.cpp',
   'position_marks.cpp',
   'standard_output.cpp',
   'system.cpp',

@@ -3,8 +3,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,6 +79,27 @@ int writeAll(int fd, std::string_view text) {
     return 0;
 }
 
+bool awaitReadable(int fd, int64_t deadlineNs) {
+    pollfd wanted{.fd = fd, .events = POLLIN};
+    const int ready = retryInterrupted([&] {
+        const timespec left = toTimespec(std::chrono::nanoseconds(deadlineNs - monotonicNs()));
+        return ppoll(&wanted, 1, &left, nullptr);
+    });
+    return ready > 0;
+}
+
+uint64_t stableHash(std::string_view text) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (const char c : text)
+        hash = (hash ^ uint8_t(c)) * 0x100000001b3;
+    return hash;
+}
+
+size_t hugetlbPageSize(int fd) {
+    struct statfs system {};
+    return fstatfs(fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC ? size_t(system.f_bsize) : 0;
+}
+
 size_t pageSize() {
     static const auto size = size_t(sysconf(_SC_PAGESIZE));
     return size;
@@ -95,11 +119,7 @@ uint64_t monotonicClockId() {
     static const uint64_t kId = [] {
         std::string bootId;
         std::ifstream("/proc/sys/kernel/random/boot_id") >> bootId;
-        // FNV-1a, so that every build on this host gets the same number.
-        uint64_t hash = 0xcbf29ce484222325;
-        for (const char digit : bootId)
-            hash = (hash ^ uint8_t(digit)) * 0x100000001b3;
-        return hash | 1;
+        return stableHash(bootId) | 1;
     }();
     return kId;
 }

@@ -38,7 +38,15 @@ auto retryInterrupted(Call call) {
 /// Writes all of the text. Returns 0, or errno.
 int writeAll(int fd, std::string_view text);
 
+/// Returns false if the fd has had nothing to read by that time on the monotonic clock.
+bool awaitReadable(int fd, int64_t deadlineNs);
+
+/// The 64-bit FNV-1a hash, which is the same in every build.
+uint64_t stableHash(std::string_view text);
+
 size_t pageSize();
+/// Returns the page size of a file on hugetlbfs, or 0 for any other.
+size_t hugetlbPageSize(int fd);
 int64_t monotonicNs();
 /// Reads a clock that std::chrono lacks, such as CLOCK_BOOTTIME.
 int64_t clockNs(clockid_t clock);

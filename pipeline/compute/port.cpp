@@ -21,13 +21,6 @@ Extent extentIn(const Layout& layout, int buffer) {
     return extent;
 }
 
-size_t buffersPerFrame(const Layout& layout) {
-    int last = 0;
-    for (int index = 0; index < layout.planeCount; ++index)
-        last = std::max(last, layout.planes[index].buffer);
-    return size_t(last) + 1;
-}
-
 std::pair<const Buffer*, size_t> frameKey(const Frame& frame) {
     const PlaneLayout& first = frame.layout().planes[0];
     return {frame.buffers()[first.buffer].get(), first.offset};

@@ -2,7 +2,6 @@
 // The asking end of control sockets.
 #include <fmt/format.h>
 #include <framelane/control.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <array>
@@ -55,17 +54,12 @@ private:
     std::string awaitLine(int64_t deadlineNs) const {
         std::string line;
         while (!line.ends_with('\n') && line.size() <= kMaxReplyBytes) {
-            pollfd reply{.fd = connection_.socket.fd(), .events = POLLIN};
-            const int ready = retryInterrupted([&] {
-                const timespec left = toTimespec(std::chrono::nanoseconds(deadlineNs - monotonicNs()));
-                return ppoll(&reply, 1, &left, nullptr);
-            });
-            if (ready <= 0)
+            if (!awaitReadable(connection_.socket.fd(), deadlineNs))
                 throw Error(ErrorCode::Failed,
                             fmt::format("the pipeline {} does not answer", quote(target_.name)),
                             "its process may be stopped");
             std::array<char, 16384> bytes{};
-            const ssize_t size = recv(reply.fd, bytes.data(), bytes.size(), MSG_DONTWAIT);
+            const ssize_t size = recv(connection_.socket.fd(), bytes.data(), bytes.size(), MSG_DONTWAIT);
             if (size <= 0)
                 throw Error(ErrorCode::Failed,
                             fmt::format("the pipeline {} hung up before it answered", quote(target_.name)));

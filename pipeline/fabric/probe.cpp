@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "fabric/probe.h"
 
-#include <fmt/core.h>
-
 #include "base/system.h"
 #include "fabric/key.h"
 #include "fabric/loopback_pair.h"
@@ -42,9 +40,7 @@ RdmaProbe probeRdma(const std::shared_ptr<Buffer>& buffer) {
             throw Error(ErrorCode::Failed, "the RDMA device registers this memory, but reads other bytes",
                         "use another allocator, or provider=tcp");
     }
-    return {.provider = fmt::format("verbs ({})", Domain(kVerbs, *local).info().domain_attr->name),
-            .route = std::string(from.route()),
-            .bytesPerSecond = double(size) * 1e9 / double(tookNs)};
+    return {.route = std::string(from.route()), .bytesPerSecond = double(size) * 1e9 / double(tookNs)};
 }
 
 }  // namespace framelane::fabric

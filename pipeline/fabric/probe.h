@@ -12,8 +12,7 @@ namespace framelane::fabric {
 std::string rdmaProblem();
 
 struct RdmaProbe {
-    std::string provider;  ///< With its device: "verbs (mlx5_0)".
-    std::string route;     ///< "fabric-dma-buf" or "fabric-pinned".
+    std::string route;  ///< "fabric-dma-buf" or "fabric-pinned".
     double bytesPerSecond = 0;
 };
 

@@ -2,8 +2,6 @@
 #include "fabric/region.h"
 
 #include <fmt/core.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include <bit>
 
@@ -43,12 +41,10 @@ size_t Extent::largestPage(const uint8_t* first, size_t fileOffset, size_t backi
 }
 
 Extent Extent::of(const Buffer& buffer) {
-    struct statfs system {};
-    const bool huge = fstatfs(buffer.file(), &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
+    const size_t huge = hugetlbPageSize(buffer.file());
     return {.first = buffer.mapping(),
             .bytes = buffer.size(),
-            .pageBytes = huge ? largestPage(buffer.mapping(), buffer.fileOffset(), size_t(system.f_bsize))
-                              : pageSize()};
+            .pageBytes = huge != 0 ? largestPage(buffer.mapping(), buffer.fileOffset(), huge) : pageSize()};
 }
 
 size_t Extent::translationEntries() const {

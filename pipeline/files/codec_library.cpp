@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#include "base/module_folders.h"
+#include "base/module_files.h"
 #include "base/text.h"
 
 namespace framelane::files {
@@ -20,15 +20,14 @@ LoadedCodecs loadCodecs() {
         const std::filesystem::path file = std::filesystem::absolute(folder / "ffmpeg.so", absent);
         if (!std::filesystem::exists(file, absent))
             continue;
-        // It stays loaded, as every module does.
-        void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-        if (!handle)
-            return {.problem = "cannot be loaded: " + printable(dlerror())};
-        const auto* module = static_cast<const graph::Module*>(dlsym(handle, "framelane_module"));
-        const auto* library = static_cast<const codecs::Library* const*>(dlsym(handle, "framelane_codecs"));
-        if (!module || !library || module->interface != graph::kModuleInterface)
-            return {.problem = "was built for another release: " + quote(file.string())};
-        return {.library = *library};
+        try {
+            const void* library = dlsym(openModule(file).handle, "framelane_codecs");
+            if (!library)
+                throw Error(ErrorCode::Failed, "it has no codecs");
+            return {.library = *static_cast<const codecs::Library* const*>(library)};
+        } catch (const Error& error) {
+            return {.problem = "cannot be loaded from " + quote(file.string()) + ": " + error.cause()};
+        }
     }
     return {};
 }

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "files/file_timeline.h"
 
+#include <framelane/adapter.h>
 #include <framelane/codecs.h>
 
 #include <algorithm>
 
 #include "base/system.h"
 #include "files/frame_time.h"
-#include "files/kept_frame.h"
 
 namespace framelane::files {
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "files/kept_frame.h"
 
+#include <framelane/adapter.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -20,10 +22,6 @@ Frame keptCopy(const Frame& frame) {
         Frame::wrap(frame.format(), Layout{1, {{{.length = row.size()}}}}, Buffer::wrap(*bytes), [bytes] {});
     inheritDescription(frame, copy);
     return copy;
-}
-
-size_t bytesPerSample(const VideoFormat& audio) {
-    return size_t(audio.width) * (audio.pixels == PixelFormat::PcmS16 ? 2 : 4);
 }
 
 Frame takeSamplesBefore(Frame& audio, int64_t timestampNs) {

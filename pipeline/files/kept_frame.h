@@ -9,8 +9,6 @@ namespace framelane::files {
 /// A copy of a frame that is one row of bytes, on the heap, with its metadata and attachments.
 Frame keptCopy(const Frame& frame);
 
-/// The bytes of one sample of every channel.
-size_t bytesPerSample(const VideoFormat& audio);
 /// Removes the samples from before a time from `audio`, and returns them. Either frame may end up empty.
 Frame takeSamplesBefore(Frame& audio, int64_t timestampNs);
 

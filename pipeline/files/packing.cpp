@@ -28,13 +28,6 @@ std::vector<Scatter::Piece> rowsInFileOrder(const VideoFormat& format, const Lay
     return pieces;
 }
 
-/// As V4L2 derives them: I420's chroma has half the stride of its luma, and NV12's the same.
-size_t scaledStride(const kernels::FormatInfo& info, int plane, size_t firstStride) {
-    const size_t num = size_t(info.planes[plane].groupBytes) * info.planes[0].groupPixels;
-    const size_t den = size_t(info.planes[plane].groupPixels) * info.planes[0].groupBytes;
-    return (firstStride * num + den - 1) / den;
-}
-
 }  // namespace
 
 Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
@@ -65,7 +58,7 @@ Packing packingOf(const VideoFormat& format, const PackingOptions& options) {
         if (size_t(index) < options.strides.size())
             plane.stride = size_t(options.strides[index]);
         else if (!options.strides.empty())
-            plane.stride = std::max(rowBytes, scaledStride(info, index, layout.planes[0].stride));
+            plane.stride = std::max(rowBytes, derivedStride(info, index, layout.planes[0].stride));
         if (plane.stride < rowBytes)
             throw layoutError(
                 fmt::format("a stride of {} is too small", plane.stride),

@@ -12,7 +12,7 @@ public:
     /// A `live` playback would stall at a long pause, so it skips those.
     explicit PlaybackTimeline(bool live) : live_(live) {}
 
-    /// Numbers and stamps a frame by the rate alone. The rest of `metadata` is kept.
+    /// Numbers and stamps a frame by the rate alone. It keeps its placement and key frame flag.
     Metadata count(const Metadata& metadata, Fraction rate);
     /// Keeps the recorded gaps. Where the recorded numbers or times do not follow on, the frame comes
     /// straight after the last. All frames get the first one's clock.

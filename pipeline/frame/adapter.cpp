@@ -46,6 +46,10 @@ SampleLayout sampleLayoutOf(PixelFormat format) {
     return layout;
 }
 
+size_t bytesPerSample(const VideoFormat& audio) {
+    return size_t(audio.width) * (audio.pixels == PixelFormat::PcmS16 ? 2 : 4);
+}
+
 Colour colourWithDefaults(const VideoFormat& format) {
     return kernels::resolvedColour(format);
 }
@@ -66,6 +70,12 @@ void growPool(Pool& pool, Allocator allocator) {
         throw Error(ErrorCode::Failed, "a pool cannot grow without a buffer whose size it can take");
     const std::shared_ptr<Buffer> buffer = Buffer::allocate(buffers.front()->size(), allocator);
     pool.add({&buffer, 1});
+}
+
+Frame acquireOrGrow(Pool& pool, Allocator allocator) {
+    for (;; growPool(pool, allocator))
+        if (Frame frame = pool.tryAcquire())
+            return frame;
 }
 
 }  // namespace framelane

@@ -103,6 +103,19 @@ size_t Layout::extent(int buffer) const {
     return end;
 }
 
+size_t derivedStride(const kernels::FormatInfo& info, int plane, size_t firstStride) {
+    const size_t numerator = size_t(info.planes[plane].groupBytes) * info.planes[0].groupPixels;
+    const size_t denominator = size_t(info.planes[plane].groupPixels) * info.planes[0].groupBytes;
+    return (firstStride * numerator + denominator - 1) / denominator;
+}
+
+size_t buffersPerFrame(const Layout& layout) {
+    int last = 0;
+    for (int index = 0; index < layout.planeCount; ++index)
+        last = std::max(last, layout.planes[index].buffer);
+    return size_t(last) + 1;
+}
+
 Layout croppedLayout(const VideoFormat& format, Layout layout, const Rect& part) {
     const kernels::FormatInfo info = kernels::formatInfo(format.pixels);
     for (int index = 0; index < layout.planeCount; ++index) {

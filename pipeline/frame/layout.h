@@ -6,6 +6,10 @@
 
 namespace framelane {
 
+namespace kernels {
+struct FormatInfo;
+}
+
 /// Throws BadInput unless the size is within kMaxSide and kMaxFrameBytes.
 void checkSize(const VideoFormat& format);
 /// Throws BadInput if a plane's rows overlap, or extend beyond its buffer.
@@ -24,6 +28,12 @@ Layout croppedLayout(const VideoFormat& format, Layout layout, const Rect& part)
 Plane<uint8_t> planeShape(const VideoFormat& format, const Layout& layout, int plane);
 /// Returns the total size of all rows, without their padding.
 size_t payloadBytes(const VideoFormat& format, const Layout& layout);
+
+/// Returns a plane's stride where only the first plane's is stated, as V4L2 derives it: I420's chroma has
+/// half the stride of its luma, and NV12's the same.
+size_t derivedStride(const kernels::FormatInfo& info, int plane, size_t firstStride);
+/// Returns the number of buffers that one frame has.
+size_t buffersPerFrame(const Layout& layout);
 
 /// Returns true if frames of this format have rows that we can address.
 bool hasRows(const VideoFormat& format);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "frame/fence_wait.h"
+#include "frame/layout.h"
 #include "graph/lookup.h"
 #include "graph/planner.h"
 #include "memory/buffer_state.h"
@@ -251,10 +252,7 @@ void Node::describePool(const StreamConfig& config) {
     PoolReport pool{.allocator = std::string(first.origin()),
                     .stride = config.layout.planes[0].stride,
                     .note = Internals::of(first).note};
-    int buffersInFrame = 1;
-    for (int plane = 0; plane < config.layout.planeCount; ++plane)
-        buffersInFrame = std::max(buffersInFrame, config.layout.planes[plane].buffer + 1);
-    pool.frames = int(config.buffers.size()) / buffersInFrame;
+    pool.frames = int(config.buffers.size() / buffersPerFrame(config.layout));
     for (const std::shared_ptr<Buffer>& buffer : config.buffers)
         pool.bytes += buffer->size();
     const std::lock_guard lock(mutex_);

@@ -2,11 +2,10 @@
 #include "kms/screen.h"
 
 #include <fmt/format.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 
+#include "base/system.h"
 #include "frame/layout.h"
 #include "frame/lease.h"
 #include "kernels/formats.h"
@@ -18,9 +17,7 @@ namespace {
 
 /// This checks the fd's file system, since a subscriber does not know the allocator.
 bool isOfHugePages(const std::shared_ptr<Buffer>& buffer) {
-    struct statfs system {};
-    return buffer->origin() == "hugepages" ||
-           (fstatfs(buffer->file(), &system) == 0 && system.f_type == HUGETLBFS_MAGIC);
+    return buffer->origin() == "hugepages" || hugetlbPageSize(buffer->file()) != 0;
 }
 
 }  // namespace
@@ -122,9 +119,7 @@ void Screen::fallBackToCopies(const VideoFormat& format, const Error& refusal) {
 Route Screen::prepare(const StreamConfig& config) {
     copies_.reset();
     modesetDone_ = false;
-    size_t perFrame = 1;
-    for (const PlaneLayout& plane : config.layout.planes)
-        perFrame = std::max(perFrame, size_t(plane.buffer) + 1);
+    const size_t perFrame = buffersPerFrame(config.layout);
     const std::span buffers(config.buffers);
     try {
         projection_ = project(framebuffers_, config.format, config.layout, buffers.first(perFrame));

@@ -79,9 +79,7 @@ std::string_view whyExposed(const StreamConfig& config) {
     // What idle buffers hold says nothing about the frames to come.
     if (config.idle && config.wholePictureBytes == 0)
         return {};
-    size_t buffers = 1;
-    for (int plane = 0; plane < config.layout.planeCount; ++plane)
-        buffers = std::max(buffers, size_t(config.layout.planes[plane].buffer) + 1);
+    const size_t buffers = buffersPerFrame(config.layout);
     return whyExposed(config.format, config.layout, std::span(config.buffers).first(buffers),
                       config.wholePictureBytes);
 }

@@ -32,17 +32,21 @@ gid_t requireGroup(const std::string& name) {
     throw Error(ErrorCode::BadInput, "there is no group " + quote(name), "`getent group` lists them");
 }
 
-bool peerMayEdit(int socket, std::optional<gid_t> editGroup) {
-    ucred peer{};
+ucred peerOf(int socket) {
+    ucred peer{.pid = 0, .uid = uid_t(-1), .gid = gid_t(-1)};
     socklen_t size = sizeof peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
-        return false;
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer;
+}
+
+bool peerMayEdit(int socket, std::optional<gid_t> editGroup) {
+    const ucred peer = peerOf(socket);
     if (peer.uid == 0 || peer.uid == geteuid() || peer.gid == editGroup)
         return true;
     if (!editGroup)
         return false;
     std::vector<gid_t> groups(NGROUPS_MAX);
-    size = socklen_t(groups.size() * sizeof(gid_t));
+    auto size = socklen_t(groups.size() * sizeof(gid_t));
     return getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) == 0 &&
            std::ranges::count(std::span(groups).first(size / sizeof(gid_t)), *editGroup) > 0;
 }

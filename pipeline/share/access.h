@@ -2,6 +2,7 @@
 // Who may reach a stream's sockets.
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include <optional>
@@ -13,6 +14,9 @@ namespace framelane::share {
 std::optional<gid_t> findGroup(const std::string& name);
 /// As findGroup(), and throws BadInput if there is none.
 gid_t requireGroup(const std::string& name);
+
+/// The process at the other end of a Unix socket. If that is unknown, it is no user and in no group.
+ucred peerOf(int socket);
 
 /// Whether the process at the other end of a socket is one that the editors' socket lets in: root, our own
 /// user, or a member of `editGroup`.

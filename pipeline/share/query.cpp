@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Asking publishers how they are doing.
-#include <poll.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -37,11 +36,7 @@ std::optional<Query> ask(const std::string& directory, const std::string& name) 
 StreamStatus awaitAnswer(Query query, int64_t deadlineNs) {
     if (!query.socket)
         return std::move(query.status);
-    pollfd answer{.fd = query.socket.fd(), .events = POLLIN};
-    retryInterrupted([&] {
-        const timespec left = toTimespec(std::chrono::nanoseconds(deadlineNs - monotonicNs()));
-        return ppoll(&answer, 1, &left, nullptr);
-    });
+    awaitReadable(query.socket.fd(), deadlineNs);
     try {
         std::vector<uint8_t> space(kLongestStatus);
         const Socket::Received received = query.socket.receive(space, false);

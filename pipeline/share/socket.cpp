@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "base/system.h"
+#include "share/access.h"
 
 namespace framelane::share {
 namespace {
@@ -20,8 +21,7 @@ Socket Socket::open(int type) {
     Fd fd(socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!fd) {
         const int number = errno;
-        throw systemError(ErrorCode::Failed, "cannot create a socket", number,
-                          number == EMFILE ? "raise the limit on open files: ulimit -n" : "");
+        throw systemError(ErrorCode::Failed, "cannot create a socket", number);
     }
     return Socket(std::move(fd));
 }
@@ -83,10 +83,7 @@ size_t Socket::unreadBytes() const {
 }
 
 ucred Socket::peer() const {
-    ucred peer{.pid = 0, .uid = uid_t(-1), .gid = gid_t(-1)};
-    socklen_t size = sizeof peer;
-    getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    return peer;
+    return peerOf(fd());
 }
 
 void Socket::stopSending() const {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Asking a publisher how it is doing. Its answer is a JSON object, so a new figure needs no new protocol.
+// A publisher's status on the wire. It is a JSON object, so a new figure needs no new protocol.
 #pragma once
 
 #include <framelane/streams.h>

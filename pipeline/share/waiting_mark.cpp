@@ -5,16 +5,15 @@
 
 #include <filesystem>
 
+#include "base/system.h"
+
 namespace framelane::share {
 namespace {
 
-/// The byte that stands for a socket's path below a directory: its 64-bit FNV-1a hash, less the lowest two
-/// bits.
+/// The byte that stands for a socket's path below a directory: its hash, less the lowest two bits.
 struct flock lockOfPath(short type, const std::string& relativePath) {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (const char c : relativePath)
-        hash = (hash ^ uint8_t(c)) * 0x100000001b3;
-    return {.l_type = type, .l_whence = SEEK_SET, .l_start = off_t(hash >> 2), .l_len = 1};
+    return {
+        .l_type = type, .l_whence = SEEK_SET, .l_start = off_t(stableHash(relativePath) >> 2), .l_len = 1};
 }
 
 /// Calls `visit` with each directory above the socket that can be opened, nearest first, and the socket's

@@ -8,6 +8,7 @@
 #include "files/multimedia_input.h"
 #include "files/playback_timeline.h"
 #include "frame/lease.h"
+#include "graph/tags.h"
 #include "stages/pacing.h"
 #include "stages/table.h"
 
@@ -31,9 +32,7 @@ public:
         : path_(properties.required("path", "in.y4m")),
           options_(inputOptions(properties)),
           rate_(properties.find<Fraction>("fps")),
-          matrix_(properties.find<Matrix>("matrix")),
-          range_(properties.find<Range>("range")),
-          field_(properties.find<Field>("field")),
+          tags_(properties),
           allocator_(properties.find<Allocator>("allocator").value_or(Allocator::Default)),
           loop_(properties.get<bool>("loop")),
           decode_(properties.get<bool>("decode")),
@@ -188,10 +187,7 @@ private:
 
     VideoFormat retagged(VideoFormat format) const {
         format.rate = rate_.value_or(format.rate);
-        format.colour.matrix = matrix_.value_or(format.colour.matrix);
-        format.colour.range = range_.value_or(format.colour.range);
-        format.field = field_.value_or(format.field);
-        return format;
+        return tags_.appliedTo(format);
     }
 
     void makePool() {
@@ -274,9 +270,7 @@ private:
     std::string path_;
     files::InputOptions options_;
     std::optional<Fraction> rate_;
-    std::optional<Matrix> matrix_;
-    std::optional<Range> range_;
-    std::optional<Field> field_;
+    graph::Tags tags_;
     Allocator allocator_;
     bool loop_;
     bool decode_;

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "frame/layout.h"
 #include "kernels/formats.h"
 
 namespace framelane::v4l2 {
@@ -93,14 +94,6 @@ template <class Tag, size_t Size>
 uint32_t v4l2CodeOf(const std::pair<uint32_t, Tag> (&table)[Size], Tag tag) {
     const auto* row = std::ranges::find(table, tag, &std::pair<uint32_t, Tag>::second);
     return row == std::end(table) ? 0 : row->first;
-}
-
-/// Within one buffer only the first plane's stride is stated. The other strides are in proportion to their
-/// planes' row sizes.
-size_t derivedStride(const kernels::FormatInfo& info, int plane, size_t first) {
-    const size_t numerator = size_t(info.planes[plane].groupBytes) * info.planes[0].groupPixels;
-    const size_t denominator = size_t(info.planes[plane].groupPixels) * info.planes[0].groupBytes;
-    return (first * numerator + denominator - 1) / denominator;
 }
 
 }  // namespace

@@ -34,6 +34,9 @@ struct SampleLayout {
 
 FRAMELANE_API SampleLayout sampleLayoutOf(PixelFormat format);
 
+/// The bytes of one sample of every channel.
+FRAMELANE_API size_t bytesPerSample(const VideoFormat& audio);
+
 /// The format's colour tags, with the matrix, range and siting that the library assumes for missing ones.
 FRAMELANE_API Colour colourWithDefaults(const VideoFormat& format);
 
@@ -51,5 +54,7 @@ FRAMELANE_API bool isLive(const StageContext& context);
 
 /// Adds one frame to a pool that has each frame in one buffer.
 FRAMELANE_API void growPool(Pool& pool, Allocator allocator = Allocator::Default);
+/// Returns a free frame of such a pool, and adds one if there is none. So it never waits.
+FRAMELANE_API Frame acquireOrGrow(Pool& pool, Allocator allocator = Allocator::Default);
 
 }  // namespace framelane

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The whole API, apart from the OpenCL and Vulkan interop headers.
+// The API for programs. GPU interop, modules and adapters have headers of their own.
 #pragma once
 
 #include <framelane/arrival.h>

@@ -62,7 +62,8 @@ struct FRAMELANE_API StreamConfig {
     std::string sharedBecause{};
     /// Null for foreign buffers.
     std::shared_ptr<Supply> supply{};
-    /// As Lease::wholePictureBytes. A stage that passes on a view leaves it as it is.
+    /// The size of the picture that the buffers are filled with, if they hold nothing else; otherwise 0. A
+    /// stage that passes on a view leaves it as it is.
     size_t wholePictureBytes = 0;
 
     /// For a pool whose frames are all at rest.

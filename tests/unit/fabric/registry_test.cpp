@@ -252,7 +252,6 @@ TEST(SoftRoce, ReadWithAStaleKeyFails) {
 TEST(SoftRoce, ProbeNamesTheRouteOrWhyThereIsNone) {
     EXPECT_EQ(rdmaProblem(), "");
     const RdmaProbe probe = probeRdma(Buffer::allocate(size_t{3} << 20, Allocator::Udmabuf));
-    EXPECT_EQ(probe.provider, "verbs (rxe0)");
     EXPECT_EQ(probe.route, "fabric-pinned");
     EXPECT_TRUE(fails([] { probeRdma(Buffer::allocate(kPageFrameBytes, Allocator::Heap)); },
                       ErrorCode::Failed, {"cannot be pinned"}));

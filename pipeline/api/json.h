@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+// What the report and the listings share as JSON.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace framelane {
+
+using Json = nlohmann::ordered_json;
+
+inline Json textOrNull(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+}  // namespace framelane
