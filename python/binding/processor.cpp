@@ -18,8 +18,9 @@ struct LockedProcessor {
     std::shared_ptr<Account> account;
     std::mutex mutex;
     Processor processor;
-    /// How many frames a sink has been given. The GIL guards it.
+    /// How many frames a sink has been given. The GIL guards it, and the stamper.
     uint64_t sent = 0;
+    Stamper stamper;
 };
 
 using ProcessorHandle = Handle<LockedProcessor>;
@@ -56,9 +57,9 @@ void sendFrame(const ProcessorHandle& self, Lease& input, Lease* like, std::pair
     attachAll(frame, attachments);
     const uint64_t sequence = self.get()->sent++;
     if (like)
-        takeTiming(frame, like->frame());
+        takeTiming(frame, like->frame(), {rate.first, rate.second});
     if (!(like ? *like : input).live())
-        stamp(frame, sequence, {rate.first, rate.second}, false);
+        self.get()->stamper.stamp(frame, sequence, {rate.first, rate.second}, false);
     useProcessor(self, [&](Processor& processor) { processor.process(std::move(frame)); });
 }
 

@@ -47,9 +47,9 @@ public:
         const std::optional<bool> originLive = origin ? origin->live() : std::nullopt;
         const bool live = live_.value_or(originLive.value_or(true));
         if (like)
-            takeTiming(frame, like->frame());
+            takeTiming(frame, like->frame(), rate_);
         if (!originLive)
-            stamp(frame, sent_, rate_, live);
+            stamper_.stamp(frame, sent_, rate_, live);
         attachAll(frame, attachments);
 
         const auto publish = [&](const std::stop_token& stop) {
@@ -88,6 +88,7 @@ private:
     Hold hold_;
     std::optional<Pool> pool_;
     uint64_t sent_ = 0;
+    Stamper stamper_;
 };
 
 using WriterHandle = Handle<StreamWriter>;

@@ -22,7 +22,7 @@ class Publisher:
 
     live: a live stream drops what a subscriber has no room for, and any other waits for it. By default the
         stream is as live as the frames that it passes on, or that it is `like`; and else it is live.
-    fps: the rate of frames that are not `like` another.
+    fps: the rate of frames that are not `like` another. For audio it is the sample rate, and is needed.
     wait: how many subscribers to await before the first frame. By default one, if the stream is not live.
     editors: the positions that every frame must pass.
     hold: how many frames of acquire() the program may keep.

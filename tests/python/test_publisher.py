@@ -105,11 +105,56 @@ def test_frames_of_the_program_are_numbered_and_timed():
     with fl.Publisher("data", wait=1) as publisher:
         frames, before = fl.subscribe("data", policy="queue"), time.monotonic_ns()
         publisher.send({})
-        publisher.send(np.ones((480, 2), np.int16), format="pcm-s16")
+        publisher.send(np.ones((480, 2), np.uint8), format="gray8")
         first, second = next(frames), next(frames)
     assert (first.sequence, second.sequence) == (0, 1)
     assert before <= first.timestamp_ns <= second.timestamp_ns <= time.monotonic_ns()
-    assert np.array_equal(second, np.ones((480, 2), np.int16))
+    assert np.array_equal(second, np.ones((480, 2), np.uint8))
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_audio_is_timed_by_its_samples(live):
+    blocks = [np.full((count, 2), count, np.int16) for count in (480_000, 960_000, 48_000)]
+    with fl.Publisher("sound", fps=48000, live=live, wait=1) as publisher:
+        frames = fl.subscribe("sound", policy="queue", on_event=lambda event: None)
+        for block in blocks:
+            publisher.send(block, format="pcm-s16")
+        got = [next(frames) for _ in blocks]
+    assert all(map(np.array_equal, got, blocks))
+    assert [(frame.fps, frame.duration_ns / 1e9) for frame in got] == [(48000, 10), (48000, 20), (48000, 1)]
+    if not live:
+        assert [frame.timestamp_ns / 1e9 for frame in got] == [0, 10, 30]
+
+
+def test_live_audio_follows_on_through_jitter_and_catches_up_after_a_pause():
+    block = np.ones((48, 1), np.int16)
+    with fl.Publisher("sound", fps=48000, wait=1, on_event=lambda event: None) as publisher:
+        frames = fl.subscribe("sound", policy="queue")
+        times = []
+        for _ in range(20):
+            publisher.send(block, format="pcm-s16")
+            times.append(next(frames).timestamp_ns)
+        time.sleep(0.3)
+        before = time.monotonic_ns()
+        publisher.send(block, format="pcm-s16")
+        assert next(frames).timestamp_ns >= before
+    assert np.median(np.diff(times)) == 1_000_000
+
+
+def test_audio_that_is_like_a_frame_keeps_its_own_rate_and_length():
+    _, picture = fl.frames(counter(2, more="fps=25"))
+    with fl.Publisher("sound", fps=8000) as publisher, fl.Publisher("louder") as louder:
+        sounds, louds = fl.subscribe("sound"), fl.subscribe("louder")
+        publisher.send(np.ones((80, 1), np.int16), format="pcm-s16", like=picture)
+        sound = next(sounds)
+        louder.send(2 * np.asarray(sound), format="pcm-s16", like=sound)
+        for frame in (sound, next(louds)):
+            assert (frame.fps, frame.timestamp_ns, frame.duration_ns) == (8000, 40_000_000, 10_000_000)
+
+
+def test_audio_without_a_rate_is_refused():
+    with fl.Publisher("sound") as publisher, pytest.raises(fl.BadInputError, match="fps=48000"):
+        publisher.send(np.ones((480, 2), np.int16), format="pcm-s16")
 
 
 def test_acquiring_more_than_the_hold_is_an_error():
