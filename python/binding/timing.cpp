@@ -10,7 +10,7 @@
 namespace framelane::python {
 namespace {
 
-/// Live audio follows on from the block before unless the clock is further from that than this.
+/// Live audio follows on from the block before unless that is further behind the clock than this.
 constexpr int64_t kLongestAudioJitterNs = 100'000'000;
 
 bool isAudio(const Frame& frame) {
@@ -71,7 +71,7 @@ void Stamper::stamp(Frame& frame, uint64_t sequence, Fraction rate, bool live) {
 void Stamper::stampAudio(Frame& frame, bool live) {
     int64_t& timestampNs = frame.metadata().timestampNs;
     const int64_t followingNs = originNs_ + lengthNs(samples_, frame.format().rate);
-    if (live && std::abs(timestampNs - followingNs) > kLongestAudioJitterNs) {
+    if (live && timestampNs - followingNs > kLongestAudioJitterNs) {
         originNs_ = timestampNs;
         samples_ = 0;
     } else {

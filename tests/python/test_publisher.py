@@ -122,8 +122,8 @@ def test_audio_is_timed_by_its_samples(live):
         got = [next(frames) for _ in blocks]
     assert all(map(np.array_equal, got, blocks))
     assert [(frame.fps, frame.duration_ns / 1e9) for frame in got] == [(48000, 10), (48000, 20), (48000, 1)]
-    if not live:
-        assert [frame.timestamp_ns / 1e9 for frame in got] == [0, 10, 30]
+    start = got[0].timestamp_ns if live else 0
+    assert [(frame.timestamp_ns - start) / 1e9 for frame in got] == [0, 10, 30]
 
 
 def test_live_audio_follows_on_through_jitter_and_catches_up_after_a_pause():
