@@ -67,11 +67,11 @@ if libsystemd.found() and prometheus.found()
     'service',
     find_program('../../scripts/guest'),
     args: [
-      '--timeout', '1200', '--module', 'vivid n_devs=1 node_types=0x1',
+      '--timeout', '1200', '--module', 'vivid n_devs=1 node_types=0x1', '--module', 'snd-aloop',
       meson.current_source_dir() / 'service_test.sh', meson.project_build_root(),
     ],
     env: {'FRAMELANE_BUILD': meson.project_build_root()},
-    depends: [framelane_cli, framelaned],
+    depends: [framelane_cli, framelaned, linked_modules],
     protocol: 'tap',
     suite: ['guest', 'daemon', 'extended'],
     priority: 1,

@@ -221,13 +221,14 @@ TEST(Systemd, TheUnitIsValidAndHardened) {
     EXPECT_EQ(rated.status, 0) << rated.out << rated.err;
 }
 
-TEST(Systemd, TheUserIsInTheGroupsOfCaptureNodesGpusAndUdmabuf) {
+TEST(Systemd, TheUserIsInTheGroupsOfCaptureNodesSoundGpusAndUdmabuf) {
     const TempDir folder;
     const Outcome made = shell("mkdir etc && systemd-sysusers --dry-run --root=\"$PWD\" - <'" +
                                    sourcePath("data/framelane.sysusers") + "'",
                                folder.path());
     EXPECT_EQ(made.status, 0) << made.err;
-    for (const char* line : {"user 'framelane'", "group 'video'", "group 'render'", "group 'kvm'"})
+    for (const char* line :
+         {"user 'framelane'", "group 'video'", "group 'audio'", "group 'render'", "group 'kvm'"})
         EXPECT_THAT(made.err, HasSubstr(line));
 }
 #endif

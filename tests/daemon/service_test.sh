@@ -14,7 +14,7 @@ framelane=$build/apps/framelane/framelane
 install_service() {
     local folder
     modprobe overlay
-    mkdir -p /run/etc/{upper,work} /run/units /run/bin/{apps/framelaned,pipeline}
+    mkdir -p /run/etc/{upper,work} /run/units /run/bin/{apps/framelaned,pipeline/framelane}
     mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work etc /etc
     for folder in lib cache log tmp; do
         mount -t tmpfs -o mode=755 tmpfs "/var/$folder"
@@ -22,14 +22,16 @@ install_service() {
     systemd-sysusers - <"$source/data/framelane.sysusers" 2>/dev/null
     # What udev would do.
     chgrp video /dev/video0
+    chgrp audio /dev/snd/*
     chgrp kvm /dev/udmabuf
     mknod /dev/closed c 1 11
     chgrp kvm /dev/closed
-    chmod 660 /dev/video0 /dev/udmabuf /dev/closed
+    chmod 660 /dev/video0 /dev/snd/* /dev/udmabuf /dev/closed
 
     # In the build's layout, where it looks for its library.
     cp "$build/apps/framelaned/framelaned" /run/bin/apps/framelaned/
     cp "$(ldd "$build/apps/framelaned/framelaned" | awk '/libframelane/ { print $3 }')" /run/bin/pipeline/
+    cp "$build/modules/alsa/alsa.so" /run/bin/pipeline/framelane/
     sed 's|=/.*/framelaned --|=/run/bin/apps/framelaned/framelaned --|' "$build/apps/framelaned/framelaned.service" \
         >/run/units/framelaned.service
     cp /lib/systemd/system/systemd-journald.{service,socket} /run/units/
@@ -43,6 +45,8 @@ metrics = "127.0.0.1:9477"
 [streams.cam]
 pipeline = "v4l2 device=/dev/video0 width=320 height=180 control.brightness=100"
 group = "video"
+[streams.sound]
+pipeline = "alsa device=hw:Loopback,1 sample-rate=8000 channels=1"
 [streams.bars]
 pipeline = "pattern width=64 height=16 fps=5 live=true allocator=udmabuf"
 END
@@ -69,6 +73,7 @@ frames_of() { timeout 300 "$framelane" run subscribe "stream=$1" frames=3 ! disc
 
 runs_as_its_user() { [[ $(stat -c %U "/proc/$(stream cam .pid)") == framelane ]]; }
 captures() { frames_of cam && [[ $(stat -c %G:%a /run/framelane/cam) == video:660 ]]; }
+captures_sound() { frames_of sound; }
 allocates() { frames_of bars && [[ $(stream bars .memory) == dma-buf ]]; }
 serves_metrics() { curl -sf --max-time 300 --noproxy '*' http://127.0.0.1:9477/metrics | grep -c 'stream_frames_total{' >/dev/null; }
 
@@ -149,6 +154,7 @@ start_systemd
 check "the service gets ready" inside systemctl start framelaned
 check "it runs as its own user" runs_as_its_user
 check "it captures, and gives the stream to its group" captures
+check "it captures sound" captures_sound
 check "it allocates udmabufs" allocates
 check "it serves metrics" serves_metrics
 check "a reload changes a control in place, and refuses a value that the camera does" changes_a_control_in_place
