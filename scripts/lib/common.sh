@@ -49,7 +49,7 @@ host_package_lists() {
     local list
     for list in "$root"/scripts/packages/*; do
         case ${list##*/} in
-        card-vm | cross | driver | fuzz | guest | lint | packaging | root | sanitizers) ;;
+        card-vm | cross | driver | fuzz | guest | lint | root | sanitizers) ;;
         *) echo "${list##*/}" ;;
         esac
     done

@@ -70,7 +70,7 @@ while IFS=$'\t' read -r file target flags; do
     add_to_unit "$unit" "$file" "$flags"
 done < <(jq -r '.[] | [.file, (.output | split("/")[-2]),
     (.command | sub("^.*? -I"; "-I") | sub(" -MD -MQ .*"; "")
-        | gsub(" -fno-ipa-ra| -fpch-preprocess| -include \\S*pch\\S*"; ""))] | join("\t")' "$build/compile_commands.json" |
+        | sub(" -fno-ipa-ra"; ""))] | join("\t")' "$build/compile_commands.json" |
     split_unity_files)
 
 # What this build leaves out, such as a fuzzer, is read alone with the flags of its nearest neighbours.
