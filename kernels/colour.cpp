@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/colour.h"
 
+#include "kernels/luma_weights.h"
+
 #include <cmath>
 
 namespace framelane::kernels {
@@ -9,20 +11,6 @@ namespace {
 using Matrix3 = std::array<std::array<double, 3>, 3>;
 
 constexpr Matrix3 kIdentity{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-
-struct LumaWeights {
-    double r;
-    double g;
-    double b;
-};
-
-LumaWeights lumaWeights(Matrix matrix) {
-    if (matrix == Matrix::Bt601)
-        return {0.299, 0.587, 0.114};
-    if (matrix == Matrix::Bt709)
-        return {0.2126, 0.7152, 0.0722};
-    return {0.2627, 0.6780, 0.0593};
-}
 
 Matrix3 toRgb(Model model, Matrix matrix) {
     if (model == Model::Rgb)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/conversion.h"
 
+#include "kernels/frame_size.h"
 #include "kernels/siting.h"
 
 #include <fmt/core.h>
@@ -18,17 +19,6 @@ namespace {
     throw Error(ErrorCode::BadInput, cause, remedy);
 }
 
-std::string nameOf(const FormatInfo& info) {
-    if (!info.name.empty())
-        return std::string(info.name);
-    std::string name = "fourcc:";
-    for (int shift = 0; shift < 32; shift += 8) {
-        const char letter = char(uint32_t(info.format) >> shift);
-        name += letter >= ' ' && letter <= '~' ? letter : '?';
-    }
-    return name;
-}
-
 std::string convertibleNames(bool asInput) {
     std::string names;
     for (const FormatInfo& info : allFormats())
@@ -37,23 +27,13 @@ std::string convertibleNames(bool asInput) {
     return names;
 }
 
-void checkSize(std::string_view side, const FormatInfo& info, int width, int height) {
-    if (width < 1 || height < 1 || width > kMaxSide || height > kMaxSide)
-        refuse(fmt::format("the {} cannot be {}x{}", side, width, height),
-               fmt::format("each side must be from 1 to {}", kMaxSide));
-    const size_t bytes = info.frameBytes(width, height);
-    if (bytes > kMaxFrameBytes)
-        refuse(fmt::format("a {} frame of {}x{} takes {} MiB", info.name, width, height, bytes >> 20),
-               fmt::format("the limit is {} MiB; choose a smaller size", kMaxFrameBytes >> 20));
-}
-
 void checkFormats(const VideoFormat& input, const FormatInfo& from, const FormatInfo& to) {
     if (from.model == Model::Opaque)
-        refuse(fmt::format("cannot convert from {}", nameOf(from)),
+        refuse(fmt::format("cannot convert from {}", toString(from.format)),
                "put decode before it if it is coded video, or ask the source for one of: " +
                    convertibleNames(true));
     if (to.model == Model::Opaque)
-        refuse(fmt::format("cannot convert to {}", nameOf(to)),
+        refuse(fmt::format("cannot convert to {}", toString(to.format)),
                "the formats are: " + convertibleNames(false));
     if (input.modifier != 0)
         refuse(fmt::format("cannot convert {} with DRM modifier {:#018x}", from.name, input.modifier),
@@ -349,7 +329,7 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
     const FormatInfo from = formatInfo(input.pixels);
     const FormatInfo to = formatInfo(options.format.value_or(defaultFormat(from)));
     checkFormats(input, from, to);
-    checkSize("input", from, input.width, input.height);
+    checkFrameSize("the input", from, input.width, input.height);
     checkLevels(options, to);
     checkSensorLevels(options, from);
 
@@ -370,7 +350,7 @@ Conversion planConversion(const VideoFormat& input, const ConvertOptions& option
     if (turn.transposes && input.pixelAspect.num != 0)
         output.pixelAspect = {input.pixelAspect.den, input.pixelAspect.num};
     chooseSize(output, turned, options);
-    checkSize("output", to, output.width, output.height);
+    checkFrameSize("the output", to, output.width, output.height);
     output.colour = outputColour(conversion, from, to);
     chooseTransform(conversion, from, to);
 

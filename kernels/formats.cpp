@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/formats.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -249,3 +251,19 @@ Colour resolvedColour(const VideoFormat& format) {
 }
 
 }  // namespace framelane::kernels
+
+namespace framelane {
+
+std::string toString(PixelFormat format) {
+    if (const std::string_view name = kernels::formatInfo(format).name; !name.empty())
+        return std::string(name);
+    std::string text;
+    for (int shift = 0; shift < 32; shift += 8)
+        text += char(uint32_t(format) >> shift);
+    text.erase(text.find_last_not_of(' ') + 1);
+    const bool plain = !text.empty() &&
+                       std::ranges::all_of(text, [](unsigned char c) { return c < 0x80 && std::isalnum(c); });
+    return "fourcc:" + (plain ? text : fmt::format("{:#010x}", uint32_t(format)));
+}
+
+}  // namespace framelane

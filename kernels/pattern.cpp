@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "kernels/cpu/samples.h"
+#include "kernels/luma_weights.h"
 
 namespace framelane::kernels {
 namespace {
@@ -46,10 +47,8 @@ std::array<float, 4> patternSamples(const PatternColour& rgb, const FormatInfo& 
     const auto difference = [&](double value) {
         return float(std::round(std::min(top, 128 * scale + value * (full ? top : 224 * scale))));
     };
-    const auto [kr, kb] = colour.matrix == Matrix::Bt601    ? std::pair(0.299, 0.114)
-                          : colour.matrix == Matrix::Bt2020 ? std::pair(0.2627, 0.0593)
-                                                            : std::pair(0.2126, 0.0722);
-    const double luma = kr * rgb.red + (1 - kr - kb) * rgb.green + kb * rgb.blue;
+    const auto [kr, kg, kb] = lumaWeights(colour.matrix);
+    const double luma = kr * rgb.red + kg * rgb.green + kb * rgb.blue;
     return {level(luma), difference((rgb.blue - luma) / (2 - 2 * kb)),
             difference((rgb.red - luma) / (2 - 2 * kr))};
 }

@@ -28,16 +28,6 @@ std::optional<PixelFormat> parseFourcc(std::string_view code) {
     return PixelFormat{fourcc(padded[0], padded[1], padded[2], padded[3])};
 }
 
-std::string fourccText(uint32_t code) {
-    std::string text;
-    for (int shift = 0; shift < 32; shift += 8)
-        text += char(code >> shift);
-    text.erase(text.find_last_not_of(' ') + 1);
-    const bool plain = !text.empty() &&
-                       std::ranges::all_of(text, [](unsigned char c) { return c < 0x80 && std::isalnum(c); });
-    return plain ? text : fmt::format("{:#010x}", code);
-}
-
 }  // namespace
 
 StreamKind kindOf(PixelFormat format) {
@@ -75,11 +65,6 @@ PixelFormat parsePixelFormat(std::string_view name) {
         names.push_back(info.name);
     throw Error(ErrorCode::BadInput, fmt::format("there is no pixel format {}", quote(name)),
                 fmt::format("use one of {}, or FFmpeg's or GStreamer's name for it", fmt::join(names, ", ")));
-}
-
-std::string toString(PixelFormat format) {
-    const std::string_view name = kernels::formatInfo(format).name;
-    return name.empty() ? std::string(kFourccPrefix) + fourccText(uint32_t(format)) : std::string(name);
 }
 
 std::string toString(const VideoFormat& format) {

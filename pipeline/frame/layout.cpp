@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/system.h"
-#include "kernels/formats.h"
+#include "kernels/frame_size.h"
 
 namespace framelane {
 namespace {
@@ -25,16 +25,7 @@ bool hasRows(const VideoFormat& format) {
 }
 
 void checkSize(const VideoFormat& format) {
-    if (format.width < 1 || format.height < 1 || format.width > kMaxSide || format.height > kMaxSide)
-        throw Error(ErrorCode::BadInput,
-                    fmt::format("{}x{} is not a possible frame size", format.width, format.height),
-                    fmt::format("each side must be from 1 to {}", kMaxSide));
-    const size_t bytes = kernels::formatInfo(format.pixels).frameBytes(format.width, format.height);
-    if (bytes > kMaxFrameBytes)
-        throw Error(ErrorCode::BadInput,
-                    fmt::format("a frame of {} at {}x{} takes {} bytes", toString(format.pixels),
-                                format.width, format.height, bytes),
-                    "the limit is 1 GiB a frame; use a smaller size");
+    kernels::checkFrameSize("a frame", kernels::formatInfo(format.pixels), format.width, format.height);
 }
 
 void checkLayout(const VideoFormat& format, const Layout& layout,
