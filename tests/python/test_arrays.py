@@ -263,7 +263,7 @@ def test_a_jpeg_is_taken_as_bytes_and_a_damaged_one_is_an_error():
         (np.zeros((4, 4, 3)), "bgr", r"float64[\s\S]*uint8 \(4, 4, 3\)"),
         (np.zeros((4, 4), np.uint8), "bgr", r"\(4, 4, 3\)"),
         (np.zeros((4, 4), ">u2"), "gray16", "uint16"),
-        (np.zeros((0, 4), np.uint8), "gray8", "size"),
+        (np.zeros((0, 4), np.uint8), "gray8", "cannot be 4x0"),
         (None, "gray8", "rows and columns"),
     ],
 )
