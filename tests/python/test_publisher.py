@@ -114,7 +114,7 @@ def test_frames_of_the_program_are_numbered_and_timed():
 
 @pytest.mark.parametrize("live", [False, True])
 def test_audio_is_timed_by_its_samples(live):
-    blocks = [np.full((count, 2), count, np.int16) for count in (480_000, 960_000, 48_000)]
+    blocks = [np.full((count, 2), count % 30_011, np.int16) for count in (480_000, 960_000, 48_000)]
     with fl.Publisher("sound", fps=48000, live=live, wait=1) as publisher:
         frames = fl.subscribe("sound", policy="queue", on_event=lambda event: None)
         for block in blocks:
