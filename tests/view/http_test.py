@@ -257,9 +257,10 @@ class Sharing(ViewTest):
         slow = "pattern live=true fps=500 ! convert name=enlarge width=4096 height=4096 format=rgb"
         self.publish("cam", slow)
         server = self.serve("framelane view")
-        eventually(lambda: server.figures("cam").get("dropped"), "cam drops frames")
-        figures = server.await_figures("cam", bottleneck="enlarge")
-        self.assertGreater(figures["age_p50_us"], 0)
+        server.await_figures("cam", bottleneck="enlarge")
+        # A stage can be named while it is still in its first frame.
+        eventually(lambda: server.figures("cam")["dropped"] > 0, "cam drops frames")
+        eventually(lambda: server.figures("cam")["age_p50_us"] > 0, "cam's frames have an age")
 
 
 class Access(ViewTest):
