@@ -2,17 +2,10 @@
 // What the commands' JSON has in common.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "api/json.h"
 #include "common/printing.h"
 
 namespace framelane::apps {
-
-using Json = nlohmann::ordered_json;
-
-inline Json textOrNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
 
 /// An `indent` of -1 makes one line. Names of files and devices need not be UTF-8.
 inline void printJson(const Json& json, int indent = 2) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What the report and the listings share as JSON.
+// What the report, the listings and the commands share as JSON.
 #pragma once
 
 #include <nlohmann/json.hpp>
